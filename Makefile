@@ -1,0 +1,23 @@
+# make               every command into build/bin, and the boot files into build/
+# make programs      the commands alone
+# make unit-tests    the cmocka programs, into build/tests
+# make clean
+#
+# V=1                show each command in full
+# O=DIR              build in DIR
+# SANITIZE=1         link everything dynamically, under ASan and UBSan, in build/sanitize
+
+VERSION := 0.1.0
+
+O ?= $(if $(filter 1,$(SANITIZE)),build/sanitize,build)
+
+folders := lib hwprobe image pxe sched bmc-agent headnode cli initramfs scripts tests
+
+.PHONY: all programs boot unit-tests clean
+all: programs boot
+
+include scripts/rules.mk
+
+clean:
+	$(call say,CLEAN,$(O))
+	$(Q)rm -rf $(addprefix $(O)/,obj bin tests cflags) $(generated)
