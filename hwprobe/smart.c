@@ -1,41 +1,138 @@
-/* The health of ATA disks, from libatasmart. */
-#include <stddef.h> /* which atasmart.h forgets */
+/*
+ * libatasmart interprets the data but does not fetch it. It would switch SMART on, where a probe should
+ * change nothing, and it gives up on a disk whose sense data has not one exact form, as with QEMU's AHCI.
+ */
+#include "hwprobe/smart.h"
 
 #include <atasmart.h>
+#include <fcntl.h>
+#include <scsi/sg.h>
+#include <sys/ioctl.h>
 
 #include "hwprobe/block.h"
 #include "hwprobe/probe.h"
 
-/* In SCSI's "ATA information" page: the low byte of word 85 of the disk's IDENTIFY data. */
-#define AT_ENABLED_FEATURES (60 + 2 * 85)
+#define PAGE_BYTES 512
+#define TIMEOUT_MS 10000
+
+/* In SCSI's "ATA information" page, which only ATA disks have. */
+#define AT_IDENTIFY 60
+#define AT_ENABLED_FEATURES (AT_IDENTIFY + 2 * 85)
 #define FEATURE_SMART 0x01
+
+/* Both only read. */
+enum smart_command {
+	SMART_READ_DATA = 0xd0,
+	SMART_RETURN_STATUS = 0xda,
+};
 
 DEFINE_CLEANUP(SkDisk *, sk_disk_free)
 
-/* libatasmart would switch SMART on, and a probe changes no setting. */
-static bool is_ata_with_smart_on(int root_fd, const char *name)
+int smart_parse_blob(struct span blob, json_t *smart, struct err *err)
 {
-	AUTO(buf_free) struct buf page = { 0 };
-	return sysfs_read(root_fd, &page, "sys/block/%s/device/vpd_pg89", name) == 0 &&
-	       page.len > AT_ENABLED_FEATURES && page.data[AT_ENABLED_FEATURES] & FEATURE_SMART;
-}
-
-static int read_smart(const char *name, json_t *smart, struct err *err)
-{
-	AUTO(freep) char *path = block_device_path(name);
 	AUTO(sk_disk_freep) SkDisk *disk = NULL;
+	if (sk_disk_open(NULL, &disk) < 0 || sk_disk_set_blob(disk, blob.data, blob.len) < 0)
+		return err_set(err, -EBADMSG, "the SMART data is cut short or damaged");
 	SkBool passed;
-	if (sk_disk_open(path, &disk) < 0 || sk_disk_smart_status(disk, &passed) < 0)
-		return err_sys(err, "cannot read the SMART status of %s", name);
-	js_set_bool(smart, "passed", passed);
-
-	if (sk_disk_smart_read_data(disk) < 0)
-		return err_sys(err, "cannot read the SMART attributes of %s", name);
-	/* Not every disk counts them. */
+	if (sk_disk_smart_status(disk, &passed) == 0)
+		js_set_bool(smart, "passed", passed);
 	uint64_t bad_sectors;
 	if (sk_disk_smart_get_bad(disk, &bad_sectors) == 0)
 		js_set_int(smart, "bad_sectors", (int64_t)bad_sectors);
 	return 0;
+}
+
+int smart_parse_status(const uint8_t sense[SMART_SENSE_BYTES])
+{
+	/* The verdict is in the LBA's middle and high bytes, whose place depends on the sense data's format.
+	 */
+	int format = sense[0] & 0x7f, verdict = 0;
+	if (format == 0x72 && sense[8] == 0x09)
+		verdict = sense[17] << 8 | sense[19];
+	else if (format == 0x70)
+		verdict = sense[10] << 8 | sense[11];
+	return verdict == 0x4fc2 ? 1 : verdict == 0xf42c ? 0 : -EBADMSG;
+}
+
+/* Sends @command by ATA PASS-THROUGH (16). It gives a page if @page is set, and otherwise sense data. */
+static int send_command(int fd, enum smart_command command, void *page, uint8_t sense[SMART_SENSE_BYTES])
+{
+	uint8_t cdb[16] = {
+		[0] = 0x85,
+		[1] = page ? 4 << 1 : 3 << 1, /* PIO in, or no data */
+		[2] = page ? 0x0e : 0x20,     /* count in sectors from the disk, or return the registers */
+		[4] = command,
+		[6] = page ? 1 : 0,
+		[10] = 0x4f, /* with the next, the key that SMART commands need */
+		[12] = 0xc2,
+		[14] = 0xb0, /* SMART */
+	};
+	struct sg_io_hdr io = {
+		.interface_id = 'S',
+		.cmdp = cdb,
+		.cmd_len = sizeof(cdb),
+		.dxfer_direction = page ? SG_DXFER_FROM_DEV : SG_DXFER_NONE,
+		.dxferp = page,
+		.dxfer_len = page ? PAGE_BYTES : 0,
+		.sbp = sense,
+		.mx_sb_len = SMART_SENSE_BYTES,
+		.timeout = TIMEOUT_MS,
+	};
+	if (ioctl(fd, SG_IO, &io) < 0)
+		return negative_errno();
+	return io.host_status || (page && io.status) ? -EIO : 0;
+}
+
+static void add_part(struct buf *blob, const char *tag, const void *data, uint32_t len)
+{
+	buf_add_str(blob, tag);
+	buf_add_u32(blob, len);
+	buf_add(blob, data, len);
+}
+
+static int fetch_status(int fd, struct buf *blob)
+{
+	uint8_t sense[SMART_SENSE_BYTES] = { 0 };
+	int r = send_command(fd, SMART_RETURN_STATUS, NULL, sense);
+	if (r == 0)
+		r = smart_parse_status(sense);
+	if (r >= 0)
+		add_part(blob, "SMST", (uint8_t[]){ 0, 0, 0, r }, 4);
+	return r;
+}
+
+static int fetch_attributes(int fd, struct buf *blob)
+{
+	uint8_t page[PAGE_BYTES] = { 0 }, sense[SMART_SENSE_BYTES];
+	int r = send_command(fd, SMART_READ_DATA, page, sense);
+	if (r == 0)
+		add_part(blob, "SMDT", page, sizeof(page));
+	return r;
+}
+
+static int read_smart(int root_fd, const char *name, json_t *smart, struct err *err)
+{
+	AUTO(buf_free) struct buf page = { 0 };
+	if (sysfs_read(root_fd, &page, "sys/block/%s/device/vpd_pg89", name) < 0 ||
+	    page.len < AT_IDENTIFY + PAGE_BYTES || !(page.data[AT_ENABLED_FEATURES] & FEATURE_SMART))
+		return 0;
+	AUTO(freep) char *path = block_device_path(name);
+	AUTO(closep) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return err_sys(err, "cannot open it");
+
+	/* Either answer is worth having without the other. */
+	AUTO(buf_free) struct buf blob = { 0 };
+	add_part(&blob, "IDFY", page.data + AT_IDENTIFY, PAGE_BYTES);
+	int status = fetch_status(fd, &blob);
+	int attributes = fetch_attributes(fd, &blob);
+	int r = smart_parse_blob(buf_span(&blob), smart, err);
+	if (status < 0)
+		return err_set(err, status, "cannot read its SMART status: %s", strerror(-status));
+	if (attributes < 0)
+		return err_set(err, attributes, "cannot read its SMART attributes: %s",
+			       strerror(-attributes));
+	return r;
 }
 
 int probe_smart(struct probe *probe, struct err *err)
@@ -45,11 +142,9 @@ int probe_smart(struct probe *probe, struct err *err)
 	json_t *disk;
 	json_array_foreach(probe_key(probe, "disks"), i, disk) {
 		const char *name = js_str_or_empty(disk, "name");
-		if (!is_ata_with_smart_on(probe->root_fd, name))
-			continue;
-		int r = read_smart(name, json_object_get(disk, "smart"), err);
+		int r = read_smart(probe->root_fd, name, json_object_get(disk, "smart"), err);
 		if (r < 0)
-			result = r;
+			result = err_prefix(err, r, "%s", name);
 	}
 	return result;
 }
