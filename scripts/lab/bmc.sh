@@ -1,0 +1,57 @@
+# shellcheck shell=bash disable=SC2154
+# A machine's BMC: OpenIPMI's simulator, which calls bmc-chassis and bmc-lan.
+
+bmc_user='admin'
+
+bmc_configuration() {
+	local address=$lab_bmc_net.$1
+	cat <<-CONFIG
+		name "n$1"
+		set_working_mc 0x20
+		startlan 1
+		  addr $address 623
+		  priv_limit admin
+		  guid $(tr -d - </proc/sys/kernel/random/uuid)
+		  lan_config_program "$lab_parts/bmc-lan $1"
+		endlan
+		chassis_control "$lab_parts/bmc-chassis $1"
+		serial 15 127.0.0.1 $(kcs_port "$1") codec VM
+		user 2 true "$bmc_user" "$(<"$lab_files/vms/n$1/bmc-password")" admin 10
+	CONFIG
+}
+
+# The SEL has room for 1000 records, and supports "reserve" and "delete".
+bmc_controller() {
+	cat <<-COMMANDS
+		mc_setbmc 0x20
+		mc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02
+		sel_enable 0x20 1000 0x0a
+		mc_enable 0x20
+	COMMANDS
+}
+
+# bmc_start NUMBER
+bmc_start() {
+	local vm=$lab_files/vms/n$1
+	(
+		umask 077
+		mkdir "$vm/bmc"
+		# 16 characters, as the simulator drops any more.
+		head -c 12 /dev/urandom | base64 | tr +/ xy >"$vm/bmc-password"
+		bmc_configuration "$1" >"$vm/bmc/lan.conf"
+		bmc_controller >"$vm/bmc/commands"
+	)
+	ip address add "$lab_bmc_net.$1/32" dev lo
+	# Some failed logins crash it.
+	spawn "$lab_files/log/n$1-bmc.log" "$lab_parts/supervise" "$vm/bmc.pid" \
+		"$lab_parts/ipmi_sim" -n -c "$vm/bmc/lan.conf" -f "$vm/bmc/commands" -s "$vm/bmc"
+}
+
+bmc_listens() { [[ $(ss -Hlun src "$lab_bmc_net.$1:623") ]]; }
+
+# bmc_register NUMBER: gives the head node the address and the login.
+bmc_register() {
+	await 30 bmc_listens "$1" || die "the BMC of n$1 did not start"
+	drover bmc add "$lab_bmc_net.$1" --name "n$1" --user "$bmc_user" \
+		--password-file "$lab_files/vms/n$1/bmc-password"
+}

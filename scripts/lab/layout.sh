@@ -1,0 +1,36 @@
+# shellcheck shell=bash disable=SC2034
+# Where things are, as seen from inside a lab, and how its daemons are started.
+
+# The caller's DIR under a second name, which is short, needs no quoting in anybody's
+# configuration, and can be reached by every user.
+lab_files=/run/lab/dir
+# A copy of the build, which a rebuild cannot disturb.
+lab_copy=/run/lab/build
+lab_parts=$lab_copy/lab
+
+lab_head_address=10.77.0.1
+# Node K's addresses end in K.
+lab_max_nodes=250
+lab_local_net=10.77.200
+lab_bmc_net=10.77.255
+
+node_mac() { printf '52:54:00:77:00:%02x\n' "$1"; }
+# Where QEMU reaches the simulated BMC, for in-band IPMI.
+kcs_port() { echo $((9000 + $1)); }
+
+# become_daemon COMMAND...: never returns. Keeps nothing of the caller's but standard input, output
+# and error: a held pipe or socket would block its owner, and an ignored signal would reach the jobs.
+become_daemon() {
+	local fd
+	for fd in /proc/self/fd/*; do
+		fd=${fd##*/}
+		((fd <= 2)) || exec {fd}>&-
+	done
+	exec setsid env --default-signal --chdir=/ --unset=NOTIFY_SOCKET "$@"
+}
+
+# spawn LOG COMMAND...: starts a daemon, and leaves its pid in $!.
+spawn() {
+	become_daemon "${@:2}" </dev/null >>"$1" 2>&1 &
+	disown
+}
