@@ -14,6 +14,7 @@ struct builder {
 	uint32_t entry_count;
 	struct buf path; /* of the entry in hand, and after a failure, of the one that failed */
 	void *linked;    /* a search tree of struct linked_inode */
+	enum image_owners owners;
 	dev_t tree_device;
 	struct stat objects_folder;
 	char chunk[CHUNK_BYTES];
@@ -72,8 +73,8 @@ static void start_entry(struct builder *b, char kind)
 static void add_attributes(struct builder *b, const struct statx *st, struct span xattrs)
 {
 	buf_add_u32(&b->entries, st->stx_mode & 07777);
-	buf_add_u32(&b->entries, st->stx_uid);
-	buf_add_u32(&b->entries, st->stx_gid);
+	buf_add_u32(&b->entries, b->owners == IMAGE_OWNED_BY_ROOT ? 0 : st->stx_uid);
+	buf_add_u32(&b->entries, b->owners == IMAGE_OWNED_BY_ROOT ? 0 : st->stx_gid);
 	add_u64(&b->entries, st->stx_mtime.tv_sec);
 	buf_add_u32(&b->entries, st->stx_mtime.tv_nsec);
 	buf_add_u32(&b->entries, xattrs.len);
@@ -345,13 +346,15 @@ static int prepare_folder(const char *folder, struct stat *ret, struct err *err)
 	return 0;
 }
 
-int image_build(const char *tree, const char *objects_folder, char ret_id[HASH_HEX_SIZE], struct err *err)
+int image_build(const char *tree, const char *objects_folder, enum image_owners owners,
+		char ret_id[HASH_HEX_SIZE], struct err *err)
 {
 	AUTO(closep) int fd = open(tree, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
 		return err_sys(err, "cannot open the tree %s", tree);
 	AUTO(builder_freep) struct builder *b = xcalloc(1, sizeof(*b));
 	b->packer = packer_new(objects_folder);
+	b->owners = owners;
 	int r = prepare_folder(objects_folder, &b->objects_folder, err);
 	if (r >= 0)
 		r = add_tree(b, tree, fd, err);

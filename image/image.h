@@ -31,12 +31,18 @@ struct image_source {
 int image_folder_read(void *folder, const char *object, uint64_t offset, size_t len, struct buf *out,
 		      struct err *err);
 
+enum image_owners {
+	IMAGE_OWNED_AS_FOUND,
+	IMAGE_OWNED_BY_ROOT, /* for a tree that was put together without root */
+};
+
 /*
  * Stores @tree in @objects_folder, which is made if missing. The same tree gives the same id. A mount
  * point is stored as an empty directory; sockets and mounted files are left out. Each object appears whole
  * and durable, readable by its owner alone, the manifest last. Needs /proc.
  */
-int image_build(const char *tree, const char *objects_folder, char ret_id[HASH_HEX_SIZE], struct err *err);
+int image_build(const char *tree, const char *objects_folder, enum image_owners owners,
+		char ret_id[HASH_HEX_SIZE], struct err *err);
 
 /* A parsed manifest. */
 struct image;

@@ -89,8 +89,7 @@ NONNULL_RESULT void *vec_grow(void *items, size_t count, size_t *room, size_t it
 #define VEC_REMOVE(v, p) memmove((p), (p) + 1, (size_t)((v)->items + --(v)->count - (p)) * sizeof(*(p)))
 
 /* @p points to each item in turn. */
-#define VEC_EACH(p, v)                                                                                       \
-	for (__typeof__((v)->items)(p) = (v)->items; (p) && (p) < (v)->items + (v)->count; (p)++)
+#define VEC_EACH(p, v) for (__auto_type(p) = (v)->items; (p) && (p) < (v)->items + (v)->count; (p)++)
 
 #define VEC_FREE(v)                                                                                          \
 	do {                                                                                                 \

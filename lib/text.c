@@ -18,6 +18,12 @@ char *text_trim(char *s)
 	return s;
 }
 
+void text_drop_bom(struct buf *text)
+{
+	if (text_after(buf_str(text), "\xef\xbb\xbf"))
+		buf_consume(text, 3);
+}
+
 bool text_copy(char *to, size_t size, const char *from)
 {
 	size_t len = strnlen(from, size - 1);

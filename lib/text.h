@@ -15,6 +15,9 @@ const char *text_after(const char *s, const char *prefix);
 /* Cuts white space off both ends, in place. */
 char *text_trim(char *s);
 
+/* Drops the byte-order mark that Windows puts before UTF-8. */
+void text_drop_bom(struct buf *text);
+
 /* Copies as much as fits, and says whether all did. */
 bool text_copy(char *to, size_t size, const char *from);
 

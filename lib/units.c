@@ -120,10 +120,10 @@ int parse_duration(const char *text, int64_t *ret_seconds, struct err *err)
 struct unit_text format_size(int64_t bytes)
 {
 	static const char *const names[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
-	double value = (double)bytes;
 	size_t unit = 0;
-	for (; value >= 1024; value /= 1024)
+	for (int64_t rest = bytes; rest >= 1024; rest /= 1024)
 		unit++;
+	double value = (double)bytes / (double)((int64_t)1 << 10 * unit);
 	struct unit_text text;
 	snprintf(text.s, sizeof(text.s), "%.*f %s", unit && value < 100, value, names[unit]);
 	return text;

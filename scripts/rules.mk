@@ -70,8 +70,8 @@ obj-y :=
 prog-y :=
 test-y :=
 -include $(2)/Kbuild
-$(1)-objects += $$(addprefix $(O)/obj/$(2)/,$$(filter %.o,$$(obj-y)))
-$(1)-kbuilds += $$(wildcard $(2)/Kbuild)
+$(1)-objects := $$($(1)-objects) $$(addprefix $(O)/obj/$(2)/,$$(filter %.o,$$(obj-y)))
+$(1)-kbuilds := $$($(1)-kbuilds) $$(wildcard $(2)/Kbuild)
 $$(foreach p,$$(prog-y),$$(eval $$(call program,$$(p),$(2))))
 $$(foreach t,$$(test-y),$$(eval $$(call test,$$(t),$(2))))
 $$(foreach d,$$(patsubst %/,%,$$(filter %/,$$(obj-y))),$$(eval $$(call descend,$(1),$(2)/$$(d))))

@@ -162,8 +162,8 @@ TEST(an_unpacked_tree_has_the_id_of_its_image)
 	assert_done(link("tree/z", "tree/a/z"));
 	assert_ok(round_trip());
 	char id[HASH_HEX_SIZE], again[HASH_HEX_SIZE];
-	assert_ok(image_build("tree", "objects", id, &err));
-	assert_ok(image_build("root", "new/folder", again, &err));
+	assert_ok(image_build("tree", "objects", IMAGE_OWNED_AS_FOUND, id, &err));
+	assert_ok(image_build("root", "new/folder", IMAGE_OWNED_AS_FOUND, again, &err));
 	assert_string_equal(id, again);
 	assert_int_equal(stat_of("new/folder").st_mode, S_IFDIR | 0700);
 }
@@ -189,9 +189,9 @@ TEST(mounts_are_not_entered)
 TEST(a_missing_tree_or_a_store_inside_the_tree_is_refused)
 {
 	char id[HASH_HEX_SIZE];
-	assert_int_equal(image_build("nothing", "objects", id, &err), -ENOENT);
+	assert_int_equal(image_build("nothing", "objects", IMAGE_OWNED_AS_FOUND, id, &err), -ENOENT);
 	assert_string_equal(err.text, "cannot open the tree nothing: No such file or directory");
-	assert_int_equal(image_build("tree", "tree/store", id, &err), -EINVAL);
+	assert_int_equal(image_build("tree", "tree/store", IMAGE_OWNED_AS_FOUND, id, &err), -EINVAL);
 	assert_contains(err.text, "tree/store: the image would be stored inside itself");
 }
 

@@ -200,7 +200,7 @@ TEST(a_failed_read_is_reported_and_a_second_unpack_finishes)
 TEST(a_manifest_must_match_its_id)
 {
 	char id[HASH_HEX_SIZE];
-	assert_ok(image_build("tree", objects_folder, id, &err));
+	assert_ok(image_build("tree", objects_folder, IMAGE_OWNED_AS_FOUND, id, &err));
 	struct flaky flaky = { .fault = FAULT_FLIP, .faults_left = 7 };
 	const struct image_source source = { flaky_read, &flaky };
 	AUTO(image_freep) struct image *image = NULL;

@@ -124,7 +124,7 @@ static inline struct image *build(const char *tree)
 {
 	char id[HASH_HEX_SIZE];
 	struct image *image = NULL;
-	assert_ok(image_build(tree, objects_folder, id, &err));
+	assert_ok(image_build(tree, objects_folder, IMAGE_OWNED_AS_FOUND, id, &err));
 	assert_ok(image_open(&objects, id, &image, &err));
 	return image;
 }

@@ -1,0 +1,35 @@
+/*
+ * agent.h - the parts that one binary plays.
+ *
+ * Whatever parses a device's data, writes a disk or runs a job does so in a process of its own, which is free
+ * to crash. Each is this same program, started under another name.
+ */
+#pragma once
+
+#include "lib/mem.h"
+
+#define SELF "/proc/self/exe"
+#define DEFAULT_STATE_DIR "/var/lib/drover-agent"
+#define INITRAMFS_MARKER "/etc/drover-initramfs"
+#define ROOT_PATH "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+#define NAME_AGENT "drover-agent"
+#define NAME_MODULES "drover-modules"
+#define NAME_PROBE "drover-probe"
+#define NAME_PROOF "drover-proof"
+#define NAME_INSTALLER "drover-installer"
+#define NAME_SHEPHERD "drover-shepherd"
+
+__attribute__((noreturn)) void init_main(void); /* PID 1 */
+int agent_main(int argc, char **argv);
+int modules_main(int argc, char **argv);   /* closes its output once the devices present have drivers */
+int probe_main(int argc, char **argv);     /* prints the inventory */
+int proof_main(int argc, char **argv);     /* CHALLENGE: prints the record's number, or why it failed */
+int installer_main(int argc, char **argv); /* STATE_DIR ORDER: prints why it failed, if it did */
+int shepherd_main(int argc, char **argv);  /* STEP_DIR */
+
+/* Loads these modules. A failure is logged, and shows when what needed them fails. */
+void modules_load(const char *const names[], size_t count);
+
+/* True only for the daemon that our own PID 1 started. No other may erase a disk. */
+bool agent_in_initramfs(void);

@@ -1,0 +1,56 @@
+/* daemon.h - the edge around the agent's core: one event loop with its connections and children. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "bmc-agent/core.h"
+#include "bmc-agent/identity.h"
+#include "lib/link.h"
+
+struct agent {
+	struct event_base *base;
+	char *state_dir;
+	struct identity identity;
+	struct agent_core core;
+
+	/* uplink.c */
+	struct link *link;
+	SSL *ssl; /* the link's */
+	struct event *redial;
+	unsigned failures;
+	struct err complaint;
+	int64_t complained_ms;
+
+	pid_t installer; /* or 0 */
+	VEC(struct relay_client *) clients;
+	uint32_t last_relay_id;
+	VEC(struct shepherd *) shepherds;
+	int spool_fd;
+};
+
+/* perform.c: runs the core on @event and carries out what it decides. */
+void agent_feed(struct agent *agent, const struct agent_event *event);
+/* Gives the machine the address and the name in its identity. */
+int agent_apply_identity(const struct agent *agent, struct err *err);
+
+/* uplink.c: the connection to the head node, which is dialled for ever. */
+void uplink_start(struct agent *agent);
+void uplink_send(struct agent *agent, const struct msg *msg); /* dropped while there is no link */
+void uplink_hang_up(struct agent *agent, const char *why);    /* with NULL, dials again at once */
+
+/* relay.c: commands on this node, whose requests go up the link under the caller's uid. */
+int relay_start(struct agent *agent, struct err *err);
+void relay_answer(struct agent *agent, struct msg *reply);
+void relay_drop_all(struct agent *agent);
+
+/* shepherds.c: the steps on this node, each with a folder in the spool. */
+int shepherds_recover(struct agent *agent, struct err *err);
+void shepherds_launch(struct agent *agent, struct step_id id, const struct msg *order);
+void shepherds_tell(struct agent *agent, struct step_id id, const char *fmt, ...) PRINTF(3, 4);
+void shepherds_forget(struct agent *agent, struct step_id id);
+
+/* errands.c: orders that run a child and report how it ended. */
+void errand_write_proof(struct agent *agent, const char *challenge);
+void errand_install(struct agent *agent, const struct msg *order);
+void errand_exec(struct agent *agent, const struct msg *order);
+void errand_reboot(struct agent *agent);

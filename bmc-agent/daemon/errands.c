@@ -1,0 +1,140 @@
+#include <signal.h>
+#include <sys/reboot.h>
+
+#include "bmc-agent/agent.h"
+#include "bmc-agent/daemon/child.h"
+#include "bmc-agent/daemon/daemon.h"
+#include "lib/log.h"
+
+#define PROOF_TIMEOUT_S 60
+
+/* What an order's result has to quote. */
+struct errand {
+	struct agent *agent;
+	int64_t number, term;
+};
+
+static struct errand *errand_new(struct agent *agent, const struct msg *order, const char *key)
+{
+	struct errand errand = { agent, js_int(order->header, key), js_int(order->header, "term") };
+	return xmemdup(&errand, sizeof(errand));
+}
+
+/* A helper that fails prints why. NULL if it succeeded. */
+static const char *helper_failure(const struct child_result *result, struct err *scratch)
+{
+	if (!result->status)
+		return NULL;
+	if (result->timed_out || !result->out.len)
+		err_format(scratch, "its process %s (status %d)", result->timed_out ? "hung" : "crashed",
+			   result->status);
+	else
+		err_format(scratch, "%s", result->out.data);
+	return scratch->text;
+}
+
+static void proof_done(void *agent, UNUSED pid_t pid, const struct child_result *result)
+{
+	struct err err;
+	agent_feed(agent, &(struct agent_event){ .type = AGENT_PROOF_WRITTEN,
+						 .number = strtol(buf_str(&result->out), NULL, 10),
+						 .failure = helper_failure(result, &err) });
+}
+
+void errand_write_proof(struct agent *agent, const char *challenge)
+{
+	struct child_spec spec = { SELF, (const char *[]){ NAME_PROOF, challenge, NULL }, PROOF_TIMEOUT_S,
+				   .done = proof_done, .context = agent };
+	struct err err;
+	if (child_run(&spec, &err) < 0)
+		agent_feed(agent, &(struct agent_event){ .type = AGENT_PROOF_WRITTEN, .failure = err.text });
+}
+
+static void report_install(struct errand *errand, const char *failure)
+{
+	if (failure)
+		log_line("the install failed: %s", failure);
+	agent_feed(errand->agent, &(struct agent_event){ .type = AGENT_INSTALL_ENDED,
+							 .number = errand->number,
+							 .failure = failure });
+	free(errand);
+}
+
+static void install_done(void *context, pid_t pid, const struct child_result *result)
+{
+	struct errand *errand = context;
+	struct err err;
+	if (errand->agent->installer == pid)
+		errand->agent->installer = 0;
+	report_install(errand, helper_failure(result, &err));
+}
+
+void errand_install(struct agent *agent, const struct msg *order)
+{
+	if (agent->installer)
+		kill(-agent->installer, SIGKILL);
+	AUTO(buf_free) struct buf text = { 0 };
+	js_dump(order->header, &text);
+	struct child_spec spec = { SELF,
+				   (const char *[]){ NAME_INSTALLER, agent->state_dir, text.data, NULL },
+				   .done = install_done, .context = errand_new(agent, order, "attempt") };
+	struct err err;
+	pid_t pid = child_run(&spec, &err);
+	agent->installer = pid > 0 ? pid : 0;
+	if (pid < 0)
+		report_install(spec.context, err.text);
+}
+
+static void report_exec(struct errand *errand, const struct child_result *result, const char *failure)
+{
+	AUTO(msg_free)
+	struct msg notice = msg_call(MSG_NOTICE, "exec.result",
+				     js_pack("{s:I, s:I, s:i, s:o}", "order", (json_int_t)errand->number,
+					     "term", (json_int_t)errand->term, "status", result->status,
+					     "failure", js_text(failure)));
+	parts_add(&notice.payload, buf_span(&result->out));
+	parts_add(&notice.payload, buf_span(&result->errors));
+	if (errand->agent->core.link == LINK_SERVING)
+		uplink_send(errand->agent, &notice);
+	free(errand);
+}
+
+static void exec_done(void *errand, UNUSED pid_t pid, const struct child_result *result)
+{
+	report_exec(errand, result,
+		    result->timed_out   ? "it ran out of time and was killed"
+		    : result->truncated ? "its output was cut at 2 MiB"
+					: NULL);
+}
+
+void errand_exec(struct agent *agent, const struct msg *order)
+{
+	VEC(const char *) argv = { 0 };
+	struct span rest = buf_span(&order->payload);
+	do
+		VEC_PUSH(&argv, span_next_field(&rest));
+	while (argv.items[argv.count - 1]);
+
+	struct child_spec spec = {
+		argv.items[0],          argv.items,        js_int(order->header, "timeout_s"),
+		.collect_errors = true, .done = exec_done, .context = errand_new(agent, order, "order")
+	};
+	struct err err = { "there is no command to run" };
+	if (!spec.program || child_run(&spec, &err) < 0)
+		report_exec(spec.context, &(struct child_result){ .status = 127 }, err.text);
+	VEC_FREE(&argv);
+}
+
+void errand_reboot(struct agent *agent)
+{
+	log_line("rebooting, as the head node asks");
+	struct err err;
+	if (agent->core.mode == MODE_INITRAMFS) {
+		sync();
+		reboot(RB_AUTOBOOT);
+		log_line("cannot reboot: %s", strerror(errno));
+	} else if (child_spawn("reboot", (const char *[]){ "reboot", NULL }, (int[]){ -1, -1, -1 }, &err) <
+		   0) {
+		log_line("%s", err.text);
+	}
+}

@@ -1,0 +1,75 @@
+#include "bmc-agent/daemon/daemon.h"
+#include "lib/log.h"
+
+int agent_apply_identity(const struct agent *agent, struct err *err)
+{
+	const char *name = agent->identity.name;
+	if (name && sethostname(name, strlen(name)) < 0)
+		return err_sys(err, "cannot set the host name to %s", name);
+	return network_apply(&agent->identity.network, err);
+}
+
+static void identify(struct agent *agent, const json_t *fields)
+{
+	struct err err;
+	int r = identity_update(&agent->identity, fields, &err);
+	if (r > 0) {
+		log_line("this node is %s, at %s", agent->identity.name, agent->identity.address);
+		if (identity_save(&agent->identity, agent->state_dir, &err) < 0)
+			log_line("%s", err.text);
+		r = agent_apply_identity(agent, &err);
+	}
+	if (r < 0)
+		log_line("%s", err.text);
+}
+
+static void perform(struct agent *agent, const struct agent_action *action)
+{
+	switch (action->type) {
+	case DO_SEND:
+		uplink_send(agent, &action->msg);
+		break;
+	case DO_HANG_UP:
+		uplink_hang_up(agent, action->text);
+		break;
+	case DO_IDENTIFY:
+		identify(agent, action->msg.header);
+		break;
+	case DO_WRITE_PROOF:
+		errand_write_proof(agent, action->text);
+		break;
+	case DO_LAUNCH:
+		shepherds_launch(agent, action->step, &action->msg);
+		break;
+	case DO_SIGNAL:
+		shepherds_tell(agent, action->step, "%s %d", action->main_only ? "signal-main" : "signal",
+			       action->number);
+		break;
+	case DO_END:
+		shepherds_tell(agent, action->step, "end %s", action->text);
+		break;
+	case DO_FORGET:
+		shepherds_forget(agent, action->step);
+		break;
+	case DO_INSTALL:
+		errand_install(agent, &action->msg);
+		break;
+	case DO_EXEC:
+		errand_exec(agent, &action->msg);
+		break;
+	case DO_REBOOT:
+		errand_reboot(agent);
+		break;
+	case DO_LOG:
+		log_line("%s", action->text);
+		break;
+	}
+}
+
+void agent_feed(struct agent *agent, const struct agent_event *event)
+{
+	AUTO(agent_actions_free) agent_actions actions = { 0 };
+	agent_step(&agent->core, event, &actions);
+	VEC_EACH(action, &actions)
+		perform(agent, action);
+}

@@ -1,0 +1,182 @@
+/* The agent's start-up: drivers, network, inventory, and then the loop. */
+#include <getopt.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#include "bmc-agent/agent.h"
+#include "bmc-agent/daemon/child.h"
+#include "bmc-agent/daemon/daemon.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+#define DRIVERS_LIMIT_MS (5 * MINUTE_MS)
+#define PROBE_LIMIT_S 180
+#define NETWORK_RETRY_MS 200
+#define NETWORK_TRIES_PER_COMPLAINT 150
+
+static const char usage[] =
+	"usage: drover-agent [--state DIR] [--stateless SEED] [--inventory FILE]\n"
+	"A node's agent starts by itself and needs no options. These are for the lab:\n"
+	"  --state DIR       instead of " DEFAULT_STATE_DIR "\n"
+	"  --stateless SEED  join as the system that is running, with SEED for a kernel command line\n"
+	"  --inventory FILE  report this in place of a probe\n"
+	"The agent sets the host name, and the address of the provisioning interface.\n";
+
+struct options {
+	const char *state_dir, *seed, *inventory;
+};
+
+static struct agent the_agent;
+
+static void load_drivers(void)
+{
+	int ends[2];
+	struct err err = { "cannot make a pipe" };
+	if (pipe2(ends, O_CLOEXEC) < 0) {
+		log_line("%s", err.text);
+		return;
+	}
+	if (child_spawn(SELF, (const char *[]){ NAME_MODULES, NULL }, (int[]){ ends[1], -1, -1 }, &err) < 0)
+		log_line("%s", err.text);
+	close(ends[1]);
+	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ .fd = ends[0], .events = POLLIN }, 1, DRIVERS_LIMIT_MS));
+	close(ends[0]);
+}
+
+/* The interface may appear late, or its driver may be loaded by the system's udevd. */
+static void await_network(const struct agent *agent)
+{
+	struct err err;
+	for (unsigned tries = 0; agent_apply_identity(agent, &err) < 0; tries++) {
+		if (tries % NETWORK_TRIES_PER_COMPLAINT == 10)
+			log_line("cannot reach the head node: %s; still trying", err.text);
+		poll(NULL, 0, NETWORK_RETRY_MS);
+	}
+}
+
+static void probed(void *context, UNUSED pid_t pid, const struct child_result *result)
+{
+	struct agent *agent = context;
+	agent->core.inventory =
+		result->status ? NULL : json_loadb(buf_str(&result->out), result->out.len, 0, NULL);
+	if (!agent->core.inventory) {
+		/* Reported all the same, so that an admin sees the node. With this error it is not taken for
+		 * blank. */
+		const char *why = result->timed_out ? "the probe hung" : "the probe crashed";
+		log_line("%s", why);
+		agent->core.inventory = js_pack("{s:{s:s}}", "errors", "disks", why);
+	}
+	uplink_start(agent);
+}
+
+static int take_inventory(struct agent *agent, const char *file, struct err *err)
+{
+	if (!file) {
+		struct child_spec spec = { SELF, (const char *[]){ NAME_PROBE, NULL }, PROBE_LIMIT_S,
+					   .done = probed, .context = agent };
+		return child_run(&spec, err);
+	}
+	json_error_t error = { .text = "expected a JSON object" };
+	agent->core.inventory = json_load_file(file, 0, &error);
+	if (!json_is_object(agent->core.inventory))
+		return err_set(err, -EINVAL, "%s:%d: %s", file, error.line, error.text);
+	uplink_start(agent);
+	return 0;
+}
+
+static int read_state(struct agent *agent, const struct options *options, struct err *err)
+{
+	AUTO(buf_free) struct buf command_line = { 0 };
+	AUTO(buf_free) struct buf boot_id = { 0 };
+	int r = file_read(AT_FDCWD, "/proc/cmdline", MIB, &command_line, err);
+	r = r < 0 ? r : file_read(AT_FDCWD, "/proc/sys/kernel/random/boot_id", 60, &boot_id, err);
+	r = r < 0 ? r : file_make_dirs(options->state_dir, 0755, err);
+	if (r < 0)
+		return r;
+	agent->state_dir = realpath(options->state_dir, NULL);
+	if (!agent->state_dir)
+		return err_sys(err, "cannot use %s", options->state_dir);
+	r = identity_load(&agent->identity, agent->state_dir,
+			  options->seed ? options->seed : command_line.data, err);
+	if (r < 0)
+		return r;
+
+	struct agent_core *core = &agent->core;
+	core->mode = options->seed ? MODE_STATELESS : agent_in_initramfs() ? MODE_INITRAMFS : MODE_INSTALLED;
+	core->enrolled = agent->identity.certificate;
+	text_copy(core->boot_id, sizeof(core->boot_id), text_trim(boot_id.data));
+	text_copy(core->mac, sizeof(core->mac), agent->identity.network.mac);
+	return 0;
+}
+
+static int start(struct agent *agent, const struct options *options, struct err *err)
+{
+	if (geteuid() != 0)
+		return err_set(err, -EPERM, "the agent must run as root");
+	umask(022);
+	signal(SIGPIPE, SIG_IGN);
+	static char path[] = ROOT_PATH;
+	putenv(path);
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	tls_start();
+	agent->base = event_base_new();
+	if (!agent->base)
+		return err_sys(err, "cannot start the event loop");
+	children_start(agent->base);
+
+	int r = read_state(agent, options, err);
+	/* First, because it also shows that no other agent runs here. */
+	r = r < 0 ? r : relay_start(agent, err);
+	r = r < 0 ? r : shepherds_recover(agent, err);
+	if (r < 0)
+		return r;
+	/* A head node that is away must not hold up the system's boot. */
+	sd_notify(1, "READY=1");
+	log_line("version " DROVER_VERSION ", %s", agent_mode_names[agent->core.mode]);
+	if (agent->core.mode != MODE_STATELESS)
+		load_drivers();
+	await_network(agent);
+	return take_inventory(agent, options->inventory, err);
+}
+
+static int parse_options(int argc, char **argv, struct options *ret)
+{
+	static const struct option options[] = {
+		{ "state", required_argument, NULL, 's' },     { "stateless", required_argument, NULL, 'l' },
+		{ "inventory", required_argument, NULL, 'i' }, { "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },         { 0 },
+	};
+	for (int option; (option = getopt_long(argc, argv, "hV", options, NULL)) != -1;) {
+		if (option == '?')
+			return -EINVAL;
+		if (option == 'h' || option == 'V') {
+			fputs(option == 'h' ? usage : NAME_AGENT " " DROVER_VERSION "\n", stdout);
+			exit(0);
+		}
+		*(option == 's' ? &ret->state_dir : option == 'l' ? &ret->seed : &ret->inventory) = optarg;
+	}
+	return optind == argc ? 0 : -EINVAL;
+}
+
+int agent_main(int argc, char **argv)
+{
+	struct options options = { .state_dir = DEFAULT_STATE_DIR };
+	if (parse_options(argc, argv, &options) < 0) {
+		fputs(usage, stderr);
+		return 2;
+	}
+	log_start(NAME_AGENT, true);
+	struct err err;
+	if (start(&the_agent, &options, &err) < 0) {
+		log_line("%s", err.text);
+		return 1;
+	}
+	return event_base_dispatch(the_agent.base) < 0;
+}

@@ -1,0 +1,101 @@
+#include <event2/bufferevent_ssl.h>
+#include <sys/param.h>
+
+#include "bmc-agent/daemon/daemon.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+#define FIRST_PAUSE_MS 50
+#define LONGEST_PAUSE_MS 4000
+#define REMIND_MS MINUTE_MS
+/* Until the hello is answered. Long enough for the head node to give up on a BMC. */
+#define GREETING_LIMIT_S 120
+
+void uplink_send(struct agent *agent, const struct msg *msg)
+{
+	if (agent->link)
+		link_send(agent->link, msg);
+}
+
+/* The console shows each new cause at once, and a lasting one every minute. */
+static void complain(struct agent *agent, const char *why)
+{
+	int64_t now = clock_monotonic_ms();
+	if (streq(agent->complaint.text, why) && now - agent->complained_ms < REMIND_MS)
+		return;
+	err_format(&agent->complaint, "%s", why);
+	agent->complained_ms = now;
+	log_line("cannot reach the head node at %s: %s; still trying", agent->identity.heads, why);
+}
+
+void uplink_hang_up(struct agent *agent, const char *why)
+{
+	int64_t pause_ms = 0;
+	if (why) {
+		complain(agent, why);
+		/* Spread out, so that a whole cluster does not dial in the same instant. */
+		pause_ms = MIN(FIRST_PAUSE_MS << MIN(agent->failures, 10), LONGEST_PAUSE_MS);
+		pause_ms = pause_ms / 2 + arc4random_uniform(pause_ms / 2);
+		agent->failures++;
+	}
+	link_free(TAKE(agent->link));
+	relay_drop_all(agent);
+	agent_feed(agent, &(struct agent_event){ .type = AGENT_DISCONNECTED });
+	struct timeval pause = { pause_ms / 1000, pause_ms % 1000 * 1000 };
+	evtimer_add(agent->redial, &pause);
+}
+
+static void on_open(void *agent)
+{
+	agent_feed(agent, &(struct agent_event){ .type = AGENT_CONNECTED });
+}
+
+static void on_msg(void *context, struct msg *msg)
+{
+	struct agent *agent = context;
+	if (msg->kind != MSG_NOTICE && msg->id != CORE_REQUEST_ID) {
+		relay_answer(agent, msg);
+		return;
+	}
+	bool serving = agent->core.link == LINK_SERVING;
+	agent_feed(agent, &(struct agent_event){ .type = AGENT_MESSAGE, .msg = msg });
+	if (!serving && agent->core.link == LINK_SERVING) {
+		log_line("connected to the head node as %s", agent->identity.name);
+		link_set_idle_limit(agent->link, 0);
+		agent->failures = 0;
+		agent->complaint.text[0] = '\0';
+	}
+}
+
+static void on_close(void *context, const char *why)
+{
+	struct agent *agent = context;
+	bool impostor = SSL_get_verify_result(agent->ssl) != X509_V_OK;
+	uplink_hang_up(agent, impostor ? "what answers there does not hold the cluster's pinned key" : why);
+}
+
+static void dial(UNUSED int unused, UNUSED short what, void *arg)
+{
+	static const struct link_handlers handlers = { on_open, on_msg, on_close };
+	struct agent *agent = arg;
+	struct err err;
+	int fd = identity_dial(&agent->identity, agent->failures, !agent->core.enrolled, &err);
+	if (fd < 0) {
+		uplink_hang_up(agent, err.text);
+		return;
+	}
+	AUTO(SSL_CTX_freep) SSL_CTX *tls = identity_tls(&agent->identity);
+	agent->ssl = SSL_new(tls);
+	agent->link =
+		link_new(bufferevent_openssl_socket_new(agent->base, fd, agent->ssl,
+							BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE),
+			 FRAME_PAYLOAD_MAX, &handlers, agent);
+	link_set_idle_limit(agent->link, GREETING_LIMIT_S);
+}
+
+void uplink_start(struct agent *agent)
+{
+	agent->redial = evtimer_new(agent->base, dial, agent);
+	evtimer_add(agent->redial, &(struct timeval){ 0 });
+}

@@ -1,0 +1,46 @@
+/*
+ * installer.h - writes a system onto the one disk that an order names.
+ *
+ * It runs in a mount namespace of its own, so nothing stays mounted however it ends. It may block.
+ */
+#pragma once
+
+#include "bmc-agent/identity.h"
+#include "image/image.h"
+#include "lib/wire.h"
+
+/* Partitioning, mkfs and the boot loader run chrooted in the second stage, which lives in RAM. */
+#define STAGE2 "/stage2"
+#define TARGET STAGE2 "/target"
+#define ESP_PATH "/boot/efi"
+
+/* depot.c: a connection of the installer's own to the head node, which is dialled again when it breaks. */
+struct depot {
+	const struct identity *identity;
+	SSL_CTX *tls;
+	SSL *ssl; /* NULL while not connected */
+	unsigned attempts;
+};
+
+/* Takes over @request. A refusal is an error. @ret_reply may be NULL. */
+int depot_call(struct depot *depot, struct msg request, struct msg *ret_reply, struct err *err);
+struct image_source depot_source(struct depot *depot);
+
+/* tools.c */
+int tools_unpack(const struct image_source *source, const char *id, struct err *err);
+/* Runs a script of the second stage. On failure, the error has the end of its output. */
+int tools_run(const char *const argv[], struct err *err);
+
+/* disk.c */
+/* Erases and partitions the disk that @fd has open exclusively, and waits for its partitions to appear. */
+int disk_partition(int fd, const char *name, struct err *err);
+NONNULL_RESULT char *disk_partition_path(const char *name, int number);
+
+enum {
+	PARTITION_ESP = 2,
+	PARTITION_ROOT,
+};
+
+/* personal.c: the files that make the unpacked image this node. */
+int personalise(int root_fd, const struct identity *identity, const char *state_dir, const char *root_uuid,
+		struct err *err);

@@ -1,0 +1,43 @@
+/*
+ * launch.h - a step as its shepherd sees it.
+ *
+ * The shepherd stays root, and does nothing but signal, reap and record. Whatever touches a path or a socket
+ * that the user chose runs in the runner, a child that has become the user.
+ */
+#pragma once
+
+#include "lib/protocol.h"
+
+struct launch {
+	struct msg order;
+	struct span parts[PART_COUNT];
+	const char *context[CONTEXT_COUNT];
+	struct span arguments;
+	int64_t job, step;
+	char *script_path;
+};
+
+/* For execve(). Ends in NULL. */
+typedef VEC(char *) string_list;
+
+/* user.c. All but the first are for a process that has called it. */
+int user_become(const struct launch *launch, struct err *err);
+/* Enters the job's directory, or else /tmp with a warning on standard error. */
+void user_enter_directory(const struct launch *launch);
+/* Opens the file that the pattern in @field names, as seen from the job's directory. */
+int user_open(const struct launch *launch, enum context_field field, const char *fallback, int flags,
+	      struct err *err);
+/* Replaces the process with the step's program, as task @task, the @local-th on node number @node. */
+__attribute__((noreturn)) void user_exec(const struct launch *launch, int64_t node, int64_t task,
+					 int64_t local);
+
+/* batch.c: in the runner. batch_run() returns only if the script cannot start. */
+int batch_run(const struct launch *launch, struct err *err);
+/* Adds a line to the job's standard error, saying that it is being ended. */
+void batch_announce_end(const struct launch *launch, const char *state);
+
+/* tasks.c: in the runner. Runs srun's tasks and carries their streams. Returns the highest exit status. */
+int tasks_run(const struct launch *launch, struct err *err);
+
+/* family.c: signals every descendant of this process but @spared. */
+void family_signal(int signal, pid_t spared);

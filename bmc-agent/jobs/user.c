@@ -1,0 +1,188 @@
+/* Becoming the job's user, and starting its program as they would expect. */
+#include <ctype.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "bmc-agent/jobs/launch.h"
+#include "lib/text.h"
+
+/* What programs that use select() can cope with. They may raise it, as after a login. */
+#define USUAL_OPEN_FILES 1024
+
+int user_become(const struct launch *launch, struct err *err)
+{
+	const json_t *order = launch->order.header;
+	/* A missing number would read as 0, which is root; and -1 means "leave as it is" to the kernel. */
+	int64_t uid = js_int(order, "uid"), gid = js_int(order, "gid");
+	if (!json_is_integer(json_object_get(order, "uid")) ||
+	    !json_is_integer(json_object_get(order, "gid")) || uid < 0 || uid >= UINT32_MAX || gid < 0 ||
+	    gid >= UINT32_MAX)
+		return err_set(err, -EINVAL, "the order does not name a user and a group");
+
+	VEC(gid_t) groups = { 0 };
+	VEC_PUSH(&groups, gid);
+	AUTO(freep) char *list = xstrdup(js_str_or_empty(order, "groups"));
+	for (char *rest = list, *word; (word = strsep(&rest, ","));)
+		if (isdigit((unsigned char)*word) && strtoll(word, NULL, 10) != gid)
+			VEC_PUSH(&groups, strtoul(word, NULL, 10));
+	bool done = setgroups(groups.count, groups.items) == 0 && setresgid(gid, gid, gid) == 0 &&
+		    setresuid(uid, uid, uid) == 0;
+	int r = done ? 0 : err_sys(err, "cannot become user %" PRId64, uid);
+	VEC_FREE(&groups);
+	umask(strtol(launch->context[CONTEXT_UMASK], NULL, 8) & 0777);
+	return r;
+}
+
+void user_enter_directory(const struct launch *launch)
+{
+	const char *directory = launch->context[CONTEXT_DIRECTORY];
+	if (chdir(directory) == 0)
+		return;
+	dprintf(STDERR_FILENO, "drover: warning: cannot enter %s on this node (%s); running in /tmp\n",
+		directory, strerror(errno));
+	if (chdir("/tmp") < 0)
+		_exit(1);
+}
+
+static const char *variable(const struct launch *launch, const char *name)
+{
+	return js_str_or_empty(json_object_get(launch->order.header, "variables"), name);
+}
+
+static void expand_letter(const struct launch *launch, char letter, int width, struct buf *out)
+{
+	if (strchr("jJA", letter))
+		buf_printf(out, "%0*" PRId64, width, launch->job);
+	else if (strchr("nt", letter))
+		buf_printf(out, "%0*d", width, 0);
+	else if (letter == 'a')
+		buf_add_str(out, "4294967294"); /* Slurm's index outside an array */
+	else if (letter == 's')
+		buf_add_str(out, "batch");
+	else if (letter == '%')
+		buf_add_str(out, "%");
+	else
+		buf_add_str(out, variable(launch, letter == 'x'   ? "SLURM_JOB_NAME"
+						  : letter == 'u' ? "SLURM_JOB_USER"
+								  : "SLURMD_NODENAME"));
+}
+
+static void expand_pattern(const struct launch *launch, const char *s, struct buf *out)
+{
+	while (*s) {
+		size_t digits = s[0] == '%' ? strspn(s + 1, "0123456789") : 0;
+		char letter = s[0] == '%' && digits <= 2 ? s[1 + digits] : '\0';
+		if (letter && strchr("jJAntas%xuN", letter)) {
+			expand_letter(launch, letter, digits ? (int)strtol(s + 1, NULL, 10) : 0, out);
+			s += 2 + digits;
+			continue;
+		}
+		s += s[0] == '\\' && s[1] == '%';
+		buf_add(out, s++, 1);
+	}
+}
+
+int user_open(const struct launch *launch, enum context_field field, const char *fallback, int flags,
+	      struct err *err)
+{
+	const char *pattern = *launch->context[field] ? launch->context[field] : fallback;
+	AUTO(buf_free) struct buf path = { 0 };
+	if (pattern[0] != '/')
+		buf_printf(&path, "%s/", launch->context[CONTEXT_DIRECTORY]);
+	expand_pattern(launch, pattern, &path);
+	int fd = open(buf_str(&path), flags | O_CLOEXEC | O_NOCTTY, 0666);
+	return fd < 0 ? err_sys(err, "cannot open %s on %s", buf_str(&path),
+				variable(launch, "SLURMD_NODENAME"))
+		      : fd;
+}
+
+/* A job that is submitted from another job inherits variables that describe the wrong one. */
+static bool describes_a_job(const char *entry)
+{
+	static const char *const prefixes[] = {
+		"SLURM_JOB",           "SLURM_STEP",           "SLURM_NTASKS",
+		"SLURM_NPROCS=",       "SLURM_MEM_PER_",       "SLURM_CPUS_",
+		"SLURM_GPUS_ON_NODE=", "SLURM_RESTART_COUNT=", "DROVER_SOCKET="
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_after(entry, prefixes[i]))
+			return true;
+	return false;
+}
+
+static void set_number(const char *name, int64_t value)
+{
+	char text[24];
+	snprintf(text, sizeof(text), "%" PRId64, value);
+	setenv(name, text, true);
+}
+
+static void build_environment(const struct launch *launch)
+{
+	const json_t *order = launch->order.header;
+	static string_list entries;
+	struct span rest = launch->parts[PART_ENVIRONMENT];
+	for (const char *entry; (entry = span_next_field(&rest));)
+		if (strchr(entry, '=') && !describes_a_job(entry))
+			VEC_PUSH(&entries, (char *)entry);
+	VEC_PUSH(&entries, NULL);
+	environ = entries.items;
+
+	const char *name;
+	json_t *value;
+	json_object_foreach(json_object_get(order, "variables"), name, value)
+		if (json_is_string(value))
+			setenv(name, json_string_value(value), true);
+	setenv("HOME", js_str_or_empty(order, "home"), false);
+	setenv("USER", js_str_or_empty(order, "user"), false);
+	setenv("LOGNAME", js_str_or_empty(order, "user"), false);
+	setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
+	setenv("TMPDIR", "/tmp", false);
+	AUTO(freep) char *directory = getcwd(NULL, 0);
+	if (directory)
+		setenv("PWD", directory, true);
+	if (launch->step == STEP_BATCH)
+		setenv("ENVIRONMENT", "BATCH", true);
+}
+
+static void reset_process(void)
+{
+	sigset_t none;
+	sigemptyset(&none);
+	for (int s = 1; s < NSIG; s++)
+		signal(s, SIG_DFL);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > USUAL_OPEN_FILES)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ USUAL_OPEN_FILES, files.rlim_max });
+}
+
+void user_exec(const struct launch *launch, int64_t node, int64_t task, int64_t local)
+{
+	build_environment(launch);
+	set_number("SLURM_NODEID", node);
+	set_number("SLURM_PROCID", task);
+	set_number("SLURM_LOCALID", local);
+	set_number("SLURM_TASK_PID", getpid());
+
+	string_list argv = { 0 };
+	if (launch->script_path)
+		VEC_PUSH(&argv, launch->script_path);
+	struct span rest = launch->arguments;
+	do
+		VEC_PUSH(&argv, (char *)span_next_field(&rest));
+	while (argv.items[argv.count - 1]);
+
+	reset_process();
+	const char *program = argv.items[0] ? argv.items[0] : "";
+	/* execvp() also hands a script without a "#!" line to /bin/sh. */
+	execvp(program, argv.items);
+	dprintf(STDERR_FILENO, "drover: error: on %s, execve(): %s: %s%s\n",
+		variable(launch, "SLURMD_NODENAME"), program, strerror(errno),
+		launch->script_path && errno == ENOENT ? " (the interpreter that its #! line names)" : "");
+	_exit(2);
+}

@@ -1,0 +1,36 @@
+#include <signal.h>
+#include <sys/prctl.h>
+
+#include "bmc-agent/agent.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	int argc;
+	bool outlives_agent;
+} helpers[] = {
+	{ NAME_MODULES, modules_main, .argc = 1 },
+	{ NAME_PROBE, probe_main, .argc = 1 },
+	{ NAME_PROOF, proof_main, .argc = 2 },
+	{ NAME_INSTALLER, installer_main, .argc = 3 },
+	{ NAME_SHEPHERD, shepherd_main, .argc = 2, .outlives_agent = true },
+};
+
+int main(int argc, char **argv)
+{
+	if (getpid() == 1 && access(INITRAMFS_MARKER, F_OK) == 0)
+		init_main();
+	for (size_t i = 0; argc && i < ARRAY_SIZE(helpers); i++) {
+		if (!streq(argv[0], helpers[i].name) || argc != helpers[i].argc)
+			continue;
+		prctl(PR_SET_NAME, helpers[i].name);
+		if (!helpers[i].outlives_agent)
+			prctl(PR_SET_PDEATHSIG, SIGKILL);
+		log_start(helpers[i].name, false);
+		return helpers[i].run(argc, argv);
+	}
+	prctl(PR_SET_NAME, NAME_AGENT);
+	return agent_main(argc, argv);
+}

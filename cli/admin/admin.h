@@ -1,0 +1,61 @@
+/* admin.h - the verbs of "drover". Each returns an exit status, or a negative errno with a sentence. */
+#pragma once
+
+#include "cli/client.h"
+
+enum option_id {
+	OPT_JSON,
+	OPT_WAIT,
+	OPT_FORCE,
+	OPT_DISK,
+	OPT_REASON,
+	OPT_TIMEOUT,
+	OPT_NAME,
+	OPT_USER,
+	OPT_PASSWORD_FILE,
+	OPT_ROOT_OWNED,
+	OPT_INTERFACE,
+	OPT_DOMAIN,
+	OPT_CONFIG,
+	OPT_ALLOW_DEFAULT_ROUTE,
+	OPT_ALLOW_OTHER_DHCP,
+	OPT_COUNT,
+};
+
+struct invocation {
+	const char *verb;
+	const char *options[OPT_COUNT]; /* NULL if not given; "" for a flag that was */
+	char **operands;                /* ends in NULL */
+};
+
+typedef int verb_fn(const struct invocation *in, struct err *err);
+
+verb_fn verb_init;                                           /* init.c */
+verb_fn verb_node_list, verb_node_show;                      /* nodes.c */
+verb_fn verb_node_timeline, verb_node_wait;                  /* timeline.c */
+verb_fn verb_power, verb_node_operate, verb_node_hold;       /* operate.c */
+verb_fn verb_exec;                                           /* exec.c */
+verb_fn verb_image_import, verb_image_list, verb_image_pack; /* images.c */
+verb_fn verb_bmc_add, verb_cluster_pin, verb_config_reload;  /* setup.c */
+
+/* The seconds in --timeout, or @fallback. */
+int option_timeout(const struct invocation *in, int64_t fallback, int64_t *ret_seconds, struct err *err);
+
+/* nodes.c: an array of what "node.list" says of each node. Takes over @query. */
+int nodes_fetch(json_t *query, json_t **ret_nodes, struct err *err);
+/* A few words on what a node is doing, or why it takes no jobs. The caller frees them. */
+NONNULL_RESULT char *node_status(const json_t *node);
+
+/* timeline.c: appends the entries of node @node_id (0: of all) that follow *@after, and moves that on. */
+int timeline_fetch(int64_t node_id, int64_t since_ms, int64_t *after, json_t *entries, struct err *err);
+
+/* output.c */
+void print_json(const json_t *value);
+/* Appends each line of JSON in @lines to @array. */
+int parse_json_lines(struct span lines, json_t *array, struct err *err);
+/* @rows is an array of arrays of strings. Columns get the width that they need. */
+void print_table(const json_t *rows);
+/* One line of live progress, with the seconds since @start_ms. */
+void print_progress(FILE *to, int64_t start_ms, int64_t time_ms, const char *node, const char *text);
+/* @answers maps node names to text. Prints "NODES: text" once for each distinct text. */
+void print_grouped(FILE *to, json_t *answers);

@@ -1,0 +1,188 @@
+/* drover NOUN VERB: one table drives parsing and help. */
+#include <getopt.h>
+
+#include "cli/admin/admin.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+static const struct {
+	const char *name, *value, *help;
+} options[OPT_COUNT] = {
+	[OPT_JSON] = { "json", NULL, "print JSON" },
+	[OPT_WAIT] = { "wait", NULL, "show progress, and return when the nodes are back" },
+	[OPT_FORCE] = { "force", NULL, "do not spare running jobs, or an operation under way" },
+	[OPT_DISK] = { "disk", "DISK", "erase this disk, by serial number, WWN or name" },
+	[OPT_REASON] = { "reason", "TEXT", "why" },
+	[OPT_TIMEOUT] = { "timeout", "SECONDS", "give up after this long; 0 for never" },
+	[OPT_NAME] = { "name", "NODE", "the node that it belongs to, or a name for a new one" },
+	[OPT_USER] = { "user", "USER", "the IPMI user, who needs operator privilege" },
+	[OPT_PASSWORD_FILE] = { "password-file", "FILE", "holds the password; - for standard input" },
+	[OPT_ROOT_OWNED] = { "root-owned", NULL, "record every file as root's" },
+	[OPT_INTERFACE] = { "interface", "NAME", "the interface on the provisioning network" },
+	[OPT_DOMAIN] = { "domain", "DOMAIN", "the nodes' domain, instead of cluster.internal" },
+	[OPT_CONFIG] = { "config", "FILE", "instead of " DEFAULT_CONFIG_FILE },
+	[OPT_ALLOW_DEFAULT_ROUTE] = { "allow-default-route", NULL,
+				      "take the interface although the default route uses it" },
+	[OPT_ALLOW_OTHER_DHCP] = { "allow-other-dhcp", NULL, "do not check for another DHCP server" },
+};
+
+#define O(name) (1u << OPT_##name)
+#define POWER_OPTIONS (O(WAIT) | O(FORCE) | O(JSON))
+#define ANY 100000
+
+static const struct command {
+	const char *noun, *verb;
+	verb_fn *run;
+	const char *operands;
+	int least, most;
+	unsigned allowed, required;
+	const char *help;
+} commands[] = {
+	{ "init", NULL, verb_init, "", 0, 0,
+	  O(DOMAIN) | O(CONFIG) | O(ALLOW_DEFAULT_ROUTE) | O(ALLOW_OTHER_DHCP), O(INTERFACE),
+	  "Write the head node's configuration" },
+	{ "node", "list", verb_node_list, "[NODES]", 0, 1, O(JSON), 0, "List nodes" },
+	{ "node", "show", verb_node_show, "NODES", 1, 1, O(JSON), 0,
+	  "Show nodes in full, with their hardware" },
+	{ "node", "timeline", verb_node_timeline, "[NODES]", 0, 1, O(JSON), 0,
+	  "Show what has happened to nodes" },
+	{ "node", "wait", verb_node_wait, "NODES", 1, 1, O(TIMEOUT), 0,
+	  "Show progress until nodes are in service" },
+	{ "node", "admit", verb_node_operate, "NODES", 1, 1, O(DISK) | O(WAIT) | O(JSON), 0,
+	  "Erase and install machines that wait" },
+	{ "node", "reimage", verb_node_operate, "NODES", 1, 1, O(DISK) | POWER_OPTIONS, 0,
+	  "Erase and install nodes, once their jobs end" },
+	{ "node", "hold", verb_node_hold, "NODES", 1, 1, 0, O(REASON), "Keep new jobs off nodes" },
+	{ "node", "release", verb_node_hold, "NODES", 1, 1, 0, 0, "Lift an admin's hold" },
+	{ "power", "on", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Power nodes on" },
+	{ "power", "off", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Cut nodes' power" },
+	{ "power", "cycle", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Power nodes off, and on again" },
+	{ "power", "status", verb_power, "NODES", 1, 1, O(WAIT) | O(JSON), 0, "Ask nodes' BMCs" },
+	{ "exec", NULL, verb_exec, "NODES -- COMMAND...", 2, ANY, O(TIMEOUT) | O(JSON), 0,
+	  "Run a command on nodes, as root" },
+	{ "bmc", "add", verb_bmc_add, "ADDRESS", 1, 1, O(NAME), O(USER) | O(PASSWORD_FILE),
+	  "Give Drover a BMC's login" },
+	{ "image", "import", verb_image_import, "NAME FOLDER", 2, 2, O(ROOT_OWNED), 0,
+	  "Make a root folder into an image for nodes" },
+	{ "image", "list", verb_image_list, "", 0, 0, O(JSON), 0, "List images" },
+	{ "image", "pack", verb_image_pack, "FOLDER OBJECTS", 2, 2, O(ROOT_OWNED), 0,
+	  "Pack a folder without the head node, and print its id" },
+	{ "config", "reload", verb_config_reload, "", 0, 0, 0, 0,
+	  "Have the head node read its configuration again" },
+	{ "cluster", "pin", verb_cluster_pin, "", 0, 0, 0, 0, "Print the hash of the cluster's root key" },
+};
+
+static char *title(const struct command *command)
+{
+	return xasprintf("%s%s%s%s%s", command->noun, command->verb ? " " : "",
+			 command->verb ? command->verb : "", *command->operands ? " " : "",
+			 command->operands);
+}
+
+static void print_commands(FILE *to, const char *noun)
+{
+	fputs("usage: drover COMMAND [--help]\n\n", to);
+	for (const struct command *c = commands; c < commands + ARRAY_SIZE(commands); c++) {
+		AUTO(freep) char *text = title(c);
+		if (!noun || streq(noun, c->noun))
+			fprintf(to, "  %-29s %s\n", text, c->help);
+	}
+	fputs("\nNODES is a host list such as n[1-4,7], a partition, or all.\n", to);
+}
+
+static void print_help(FILE *to, const struct command *command)
+{
+	AUTO(freep) char *text = title(command);
+	fprintf(to, "usage: drover %s\n%s.\n", text, command->help);
+	for (int i = 0; i < OPT_COUNT; i++) {
+		if (!((command->allowed | command->required) >> i & 1))
+			continue;
+		AUTO(freep)
+		char *form = xasprintf("--%s %s", options[i].name, options[i].value ? options[i].value : "");
+		fprintf(to, "  %-23s %s%s\n", form, options[i].help,
+			command->required >> i & 1 ? " (required)" : "");
+	}
+}
+
+int option_timeout(const struct invocation *in, int64_t fallback, int64_t *ret_seconds, struct err *err)
+{
+	*ret_seconds = fallback;
+	int r = in->options[OPT_TIMEOUT] ? parse_int(in->options[OPT_TIMEOUT], 0, INT32_MAX, ret_seconds, err)
+					 : 0;
+	return r < 0 ? err_prefix(err, r, "--timeout") : 0;
+}
+
+/* 1 if help was asked for. */
+static int parse(const struct command *command, int argc, char **argv, struct invocation *in, struct err *err)
+{
+	struct option known[OPT_COUNT + 2] = { { "help", no_argument, NULL, 'h' } }, *next = known + 1;
+	for (int i = 0; i < OPT_COUNT; i++)
+		if ((command->allowed | command->required) >> i & 1)
+			*next++ = (struct option){ options[i].name, options[i].value != NULL, NULL, i };
+	opterr = 0;
+	for (int i; (i = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
+		if (i == 'h')
+			return 1;
+		if (i >= OPT_COUNT)
+			return err_set(err, -EINVAL, i == ':' ? "%s needs a value" : "unknown option %s",
+				       argv[optind - 1]);
+		in->options[i] = optarg ? optarg : "";
+	}
+	for (int i = 0; i < OPT_COUNT; i++)
+		if ((command->required >> i & 1) && !in->options[i])
+			return err_set(err, -EINVAL, "--%s is required", options[i].name);
+	if (argc - optind < command->least)
+		return err_set(err, -EINVAL, "expected %s", command->operands);
+	if (argc - optind > command->most)
+		return err_set(err, -EINVAL, "did not expect '%s'", argv[optind + command->most]);
+	in->operands = argv + optind;
+	return 0;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	struct invocation in = { .verb = command->verb };
+	struct err err;
+	int r = parse(command, argc, argv, &in, &err);
+	if (r < 0)
+		log_line("%s", err.text);
+	if (r) {
+		print_help(r < 0 ? stderr : stdout, command);
+		return r < 0 ? 2 : 0;
+	}
+	r = command->run(&in, &err);
+	if (r >= 0 && fflush(stdout) != 0)
+		r = err_sys(&err, "cannot write the output");
+	if (r < 0)
+		log_line("%s", err.text);
+	return r < 0 ? 1 : r;
+}
+
+static bool asks_for_help(const char *word)
+{
+	return streq(word, "--help") || streq(word, "-h") || streq(word, "help");
+}
+
+int main(int argc, char **argv)
+{
+	log_start("drover", false);
+	const char *noun = argc > 1 ? argv[1] : NULL, *verb = argc > 2 ? argv[2] : NULL, *known_noun = NULL;
+	if (streq(noun, "--version")) {
+		puts("drover " DROVER_VERSION);
+		return 0;
+	}
+	for (const struct command *c = commands; c < commands + ARRAY_SIZE(commands); c++) {
+		if (!streq(c->noun, noun))
+			continue;
+		known_noun = noun;
+		int words = c->verb ? 2 : 1;
+		if (!c->verb || streq(c->verb, verb))
+			return run(c, argc - words, argv + words);
+	}
+	const char *unknown = known_noun ? verb : noun;
+	if (unknown && !asks_for_help(unknown))
+		log_line("unknown command '%s'", unknown);
+	print_commands(asks_for_help(unknown) ? stdout : stderr, known_noun);
+	return asks_for_help(unknown) ? 0 : 2;
+}

@@ -1,0 +1,76 @@
+/* Commands that do something to each of many nodes, and report for each. */
+#include "cli/admin/admin.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+struct answers {
+	json_t *by_node; /* a retry may report a node twice */
+	int64_t start_ms;
+};
+
+static bool collect(void *context, const struct msg *msg)
+{
+	struct answers *answers = context;
+	const char *node = js_str_or_empty(msg->header, "node"), *note = js_str(msg->header, "note");
+	if (note)
+		print_progress(stderr, answers->start_ms, js_int(msg->header, "time_ms"), node, note);
+	else
+		json_object_set(answers->by_node, node, msg->header);
+	return false;
+}
+
+/* Returns the exit status. */
+static int report(json_t *by_node, bool json)
+{
+	AUTO_JSON *outcomes = json_object();
+	AUTO_JSON *failures = json_object();
+	AUTO_JSON *list = json_array();
+	const char *node;
+	json_t *answer;
+	json_object_foreach(by_node, node, answer) {
+		const char *failure = js_str(answer, "failure"),
+			   *outcome = failure ? NULL : js_str_or_empty(answer, "outcome");
+		js_set_text(failure ? failures : outcomes, node, failure ? failure : outcome);
+		json_array_append_new(list, js_pack("{s:s, s:s?, s:s?}", "node", node, "outcome", outcome,
+						    "error", failure));
+	}
+	if (json)
+		print_json(list);
+	else
+		print_grouped(stdout, outcomes);
+	fflush(stdout);
+	print_grouped(stderr, failures);
+	return json_object_size(failures) > 0;
+}
+
+static int operate(const char *method, const struct invocation *in, struct err *err)
+{
+	json_t *fields = js_pack("{s:o, s:s, s:b, s:b, s:o}", "nodes", js_text(in->operands[0]), "action",
+				 in->verb, "wait", in->options[OPT_WAIT] != NULL, "force",
+				 in->options[OPT_FORCE] != NULL, "disk", js_text(in->options[OPT_DISK]));
+	client_add_request_id(fields);
+	AUTO_JSON *by_node = json_object();
+	struct answers answers = { by_node, clock_wall_ms() };
+	int r = client_call((struct call){ msg_call(MSG_REQUEST, method, fields), .on_partial = collect,
+					   .context = &answers },
+			    NULL, err);
+	return r < 0 ? r : report(by_node, in->options[OPT_JSON]);
+}
+
+int verb_power(const struct invocation *in, struct err *err)
+{
+	return operate(streq(in->verb, "status") ? "power.status" : "power.set", in, err);
+}
+
+int verb_node_operate(const struct invocation *in, struct err *err)
+{
+	return operate(streq(in->verb, "admit") ? "node.admit" : "node.reimage", in, err);
+}
+
+int verb_node_hold(const struct invocation *in, struct err *err)
+{
+	return client_ask("node.hold",
+			  js_pack("{s:o, s:o, s:b}", "nodes", js_text(in->operands[0]), "reason",
+				  js_text(in->options[OPT_REASON]), "release", streq(in->verb, "release")),
+			  NULL, err);
+}

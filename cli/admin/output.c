@@ -1,0 +1,69 @@
+#include <sys/param.h>
+
+#include "cli/admin/admin.h"
+#include "lib/hostlist.h"
+#include "lib/text.h"
+
+#define COLUMNS_MAX 16
+
+void print_json(const json_t *value)
+{
+	json_dumpf(value, stdout, JSON_INDENT(2));
+	putchar('\n');
+}
+
+int parse_json_lines(struct span lines, json_t *array, struct err *err)
+{
+	for (const char *end; lines.len && (end = memchr(lines.data, '\n', lines.len));) {
+		if (json_array_append_new(array, json_loadb(lines.data, end - lines.data, 0, NULL)) < 0)
+			return err_set(err, -EPROTO, "the head node's answer is not JSON");
+		lines = (struct span){ end + 1, lines.len - (end + 1 - lines.data) };
+	}
+	return 0;
+}
+
+void print_table(const json_t *rows)
+{
+	size_t widths[COLUMNS_MAX] = { 0 }, i, column;
+	json_t *row, *cell;
+	json_array_foreach(rows, i, row)
+		json_array_foreach(row, column, cell)
+			widths[column] = MAX(widths[column], json_string_length(cell));
+	json_array_foreach(rows, i, row)
+		json_array_foreach(row, column, cell) {
+			bool last = column + 1 == json_array_size(row);
+			printf("%-*s%s", last ? 0 : (int)widths[column],
+			       json_is_string(cell) ? json_string_value(cell) : "-", last ? "\n" : "  ");
+		}
+}
+
+void print_progress(FILE *to, int64_t start_ms, int64_t time_ms, const char *node, const char *text)
+{
+	fprintf(to, "%6.1f s  %s: %s\n", (double)MAX(time_ms - start_ms, 0) / 1000, node, text);
+	fflush(to);
+}
+
+void print_grouped(FILE *to, json_t *answers)
+{
+	AUTO(hostlist_free) struct hostlist names = { 0 };
+	const char *key;
+	json_t *value;
+	json_object_foreach(answers, key, value)
+		hostlist_add(&names, key);
+	hostlist_sort(&names);
+
+	AUTO_JSON *groups = json_object();
+	VEC_EACH(name, &names.names) {
+		const char *text = js_str_or_empty(answers, *name);
+		if (!json_object_get(groups, text))
+			json_object_set_new(groups, text, json_array());
+		json_array_append_new(json_object_get(groups, text), json_string(*name));
+	}
+	json_object_foreach(groups, key, value) {
+		AUTO(hostlist_free) struct hostlist members = { 0 };
+		for (size_t i = 0; i < json_array_size(value); i++)
+			hostlist_add(&members, json_string_value(json_array_get(value, i)));
+		AUTO(freep) char *list = hostlist_format(&members);
+		fprintf(to, "%s: %s\n", list, key);
+	}
+}

@@ -1,0 +1,136 @@
+/* What has happened to nodes, and what is happening to them now. */
+#include <poll.h>
+#include <sys/param.h>
+
+#include "cli/admin/admin.h"
+#include "lib/hostlist.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+#define DEFAULT_WAIT_S 3600
+#define LONGEST_PAUSE_MS 250
+
+int timeline_fetch(int64_t node_id, int64_t since_ms, int64_t *after, json_t *entries, struct err *err)
+{
+	for (;;) {
+		AUTO(msg_free) struct msg page = { 0 };
+		json_t *query = js_pack("{s:I, s:I, s:I}", "node_id", (json_int_t)node_id, "since_ms",
+					(json_int_t)since_ms, "after", (json_int_t)*after);
+		int r = client_ask("node.timeline", query, &page, err);
+		r = r < 0 ? r : parse_json_lines(buf_span(&page.payload), entries, err);
+		if (r < 0 || !page.payload.len)
+			return r;
+		*after = js_int(json_array_get(entries, json_array_size(entries) - 1), "sequence");
+	}
+}
+
+/* @nodes is in id order. */
+static const char *name_of(const json_t *nodes, const json_t *entry)
+{
+	int64_t id = js_int(entry, "node_id");
+	for (size_t low = 0, high = json_array_size(nodes); low < high;) {
+		size_t middle = low + (high - low) / 2;
+		const json_t *node = json_array_get(nodes, middle);
+		if (js_int(node, "id") == id)
+			return js_str(node, "name");
+		if (js_int(node, "id") < id)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return NULL;
+}
+
+int verb_node_timeline(const struct invocation *in, struct err *err)
+{
+	AUTO_JSON *nodes = NULL;
+	AUTO_JSON *entries = json_array();
+	AUTO_JSON *shown = json_array();
+	int64_t after = 0;
+	int r = nodes_fetch(js_pack("{s:o}", "nodes", js_text(in->operands[0])), &nodes, err);
+	int64_t only = json_array_size(nodes) == 1 ? js_int(json_array_get(nodes, 0), "id") : 0;
+	r = r < 0 ? r : timeline_fetch(only, 0, &after, entries, err);
+	if (r < 0)
+		return r;
+	size_t i;
+	json_t *entry;
+	json_array_foreach(entries, i, entry) {
+		const char *name = name_of(nodes, entry), *text = js_str_or_empty(entry, "text");
+		int64_t time_ms = js_int(entry, "time_ms");
+		if (name && in->options[OPT_JSON])
+			json_array_append_new(shown, js_pack("{s:s, s:I, s:s}", "node", name, "time_ms",
+							     (json_int_t)time_ms, "text", text));
+		else if (name)
+			printf("%s  %s: %s\n", format_time(time_ms).s, name, text);
+	}
+	if (in->options[OPT_JSON])
+		print_json(shown);
+	return 0;
+}
+
+/* Maps each node that is not in service to its status. True if only an admin can help those that exist. */
+static bool find_laggards(const struct hostlist *wanted, const json_t *nodes, json_t *laggards)
+{
+	size_t held = 0, moving = 0;
+	size_t i;
+	json_t *node, *name;
+	VEC_EACH(each, &wanted->names)
+		if (strcasecmp(*each, "all") != 0 || !json_array_size(nodes))
+			js_set_text(laggards, *each, "there is no such node yet");
+	json_array_foreach(nodes, i, node) {
+		size_t p;
+		json_array_foreach(json_object_get(node, "partitions"), p, name)
+			json_object_del(laggards, json_string_value(name));
+		json_object_del(laggards, js_str_or_empty(node, "name"));
+		if (js_bool(node, "in_service"))
+			continue;
+		AUTO(freep) char *status = node_status(node);
+		js_set_text(laggards, js_str_or_empty(node, "name"), status);
+		const char *stage = js_str(json_object_get(node, "operation"), "stage");
+		if (json_array_size(json_object_get(node, "holds")) && (!stage || streq(stage, "done")))
+			held++;
+		else
+			moving++;
+	}
+	return held && !moving;
+}
+
+static int show_news(const json_t *nodes, int64_t start_ms, int64_t *after, struct err *err)
+{
+	AUTO_JSON *entries = json_array();
+	int r = timeline_fetch(0, start_ms, after, entries, err);
+	size_t i;
+	json_t *entry;
+	json_array_foreach(entries, i, entry)
+		if (name_of(nodes, entry))
+			print_progress(stdout, start_ms, js_int(entry, "time_ms"), name_of(nodes, entry),
+				       js_str_or_empty(entry, "text"));
+	return r;
+}
+
+int verb_node_wait(const struct invocation *in, struct err *err)
+{
+	AUTO(hostlist_free) struct hostlist wanted = { 0 };
+	int64_t start_ms = clock_wall_ms(), after = 0, timeout_s;
+	int r = option_timeout(in, DEFAULT_WAIT_S, &timeout_s, err);
+	r = r < 0 ? r : hostlist_parse(&wanted, in->operands[0], err);
+	for (int pause_ms = 5; r >= 0; pause_ms = MIN(2 * pause_ms, LONGEST_PAUSE_MS)) {
+		AUTO_JSON *nodes = NULL;
+		AUTO_JSON *laggards = json_object();
+		r = nodes_fetch(
+			js_pack("{s:o, s:b}", "nodes", js_text(in->operands[0]), "skip_unknown", true),
+			&nodes, err);
+		r = r < 0 ? r : show_news(nodes, start_ms, &after, err);
+		bool stuck = find_laggards(&wanted, nodes, laggards);
+		if (r < 0 || !json_object_size(laggards))
+			break;
+		if (stuck || (timeout_s && clock_wall_ms() - start_ms > timeout_s * SECOND_MS)) {
+			print_grouped(stderr, laggards);
+			return err_set(err, -ETIMEDOUT,
+				       stuck ? "these nodes wait for an admin"
+					     : "gave up waiting for these nodes");
+		}
+		poll(NULL, 0, pause_ms);
+	}
+	return r;
+}

@@ -1,0 +1,26 @@
+/* One small static binary that is each of Slurm's commands, by the name that it is run under. */
+#include "cli/slurm/slurm.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+} commands[] = {
+	{ "sbatch", sbatch_main }, { "srun", srun_main },       { "squeue", squeue_main },
+	{ "sinfo", sinfo_main },   { "scancel", scancel_main }, { "scontrol", scontrol_main },
+};
+
+int main(int argc, char **argv)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		if (!streq(commands[i].name, program_invocation_short_name))
+			continue;
+		log_start(commands[i].name, false);
+		int status = commands[i].run(argc, argv);
+		return fflush(stdout) == 0 ? status
+					   : complain(1, "cannot write the output: %s", strerror(errno));
+	}
+	fputs("drover-jobs: run me as sbatch, srun, squeue, sinfo, scancel or scontrol\n", stderr);
+	return 2;
+}

@@ -1,0 +1,120 @@
+#include "cli/slurm/options.h"
+
+#include <getopt.h>
+
+#include "lib/log.h"
+#include "lib/text.h"
+
+#define ROWS_MAX 64
+/* What getopt_long() returns for the first row. */
+#define FIRST_ROW 256
+enum {
+	HELP = FIRST_ROW - 1
+};
+
+int complain(int status, const char *fmt, ...)
+{
+	va_list ap;
+	va_start(ap, fmt);
+	AUTO(freep) char *text = xvasprintf(fmt, ap);
+	va_end(ap);
+	log_line("error: %s", text);
+	return status;
+}
+
+int take_flag(UNUSED const char *value, void *member, UNUSED struct err *err)
+{
+	*(bool *)member = true;
+	return 0;
+}
+
+int take_text(const char *value, void *member, UNUSED struct err *err)
+{
+	*(const char **)member = value;
+	return 0;
+}
+
+static bool applies(const struct option_set *set, const struct option_row *row)
+{
+	return !row->only_for || (row->only_for & set->command);
+}
+
+static void print_help(const struct option_set *set)
+{
+	printf("usage: %s\n", set->usage);
+	for (const struct option_row *row = set->rows; row->name; row++) {
+		if (!applies(set, row) || !row->help)
+			continue;
+		char letter[] = { '-', row->letter, ',', '\0' };
+		AUTO(freep)
+		char *form =
+			xasprintf("--%s%s%s", row->name, row->value ? "=" : "", row->value ? row->value : "");
+		printf("  %-3s %-22s %s\n", row->letter ? letter : "", form, row->help);
+	}
+}
+
+int options_take(const struct option_row *row, const char *value, void *target, struct err *err)
+{
+	int r = row->take(value, (char *)target + row->offset, err);
+	/* Once for each option, although sbatch reads its command line twice. */
+	static struct buf warned;
+	if (r > 0 && !text_list_has(buf_str(&warned), row->name)) {
+		log_line("warning: --%s has no effect in this version of Drover", row->name);
+		buf_printf(&warned, "%s,", row->name);
+	}
+	return r < 0 ? err_prefix(err, r, "Invalid --%s specification", row->name) : 0;
+}
+
+static const struct option_row *row_for(const struct option_set *set, int code)
+{
+	if (code >= FIRST_ROW)
+		return &set->rows[code - FIRST_ROW];
+	const struct option_row *row = set->rows;
+	while (row->name && !(row->letter == code && applies(set, row)))
+		row++;
+	return row->name ? row : NULL;
+}
+
+static int refuse(int code, const char *word, struct err *err)
+{
+	if (code == ':')
+		return err_set(err, -EINVAL, "option '%s' needs a value", word);
+	char letter[] = { '-', (char)optopt, '\0' };
+	return err_set(err, -EINVAL,
+		       "unrecognized option '%s'; '%s --help' lists those that this version supports",
+		       optopt > 0 && optopt < HELP ? letter : word, program_invocation_short_name);
+}
+
+int options_parse(const struct option_set *set, int argc, char **argv, void *target, struct err *err)
+{
+	struct option names[ROWS_MAX + 3] = { { "help", no_argument, NULL, HELP },
+					      { "version", no_argument, NULL, 'V' } };
+	AUTO(buf_free) struct buf letters = { 0 };
+	buf_add_str(&letters, set->stop_at_operand ? "+:V" : ":V");
+	size_t count = 2;
+	for (const struct option_row *row = set->rows; row->name && count < ROWS_MAX + 2; row++) {
+		if (!applies(set, row))
+			continue;
+		names[count++] = (struct option){ row->name, row->value != NULL, NULL,
+						  FIRST_ROW + (int)(row - set->rows) };
+		if (row->letter)
+			buf_add(&letters, (char[]){ row->letter, ':' }, row->value ? 2 : 1);
+	}
+
+	optind = opterr = 0;
+	for (int code; (code = getopt_long(argc, argv, letters.data, names, NULL)) != -1;) {
+		if (code == HELP || (code == '?' && optopt == 'h')) {
+			print_help(set);
+			exit(0);
+		}
+		if (code == 'V') {
+			puts("drover " DROVER_VERSION);
+			exit(0);
+		}
+		const struct option_row *row = row_for(set, code);
+		int r = row ? options_take(row, optarg, target, err) : refuse(code, argv[optind - 1], err);
+		if (r < 0)
+			return r;
+	}
+	return optind;
+}

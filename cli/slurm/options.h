@@ -1,0 +1,32 @@
+/* options.h - a table of options drives parsing and --help, for every Slurm command. */
+#pragma once
+
+#include "cli/slurm/slurm.h"
+
+struct option_row {
+	const char *name;  /* NULL ends the table */
+	char letter;       /* or 0 */
+	const char *value; /* its name in the help; NULL for a flag */
+	/* Gets the member at @offset, and NULL for a flag's value. Returns 1 if the option has no effect. */
+	int (*take)(const char *value, void *member, struct err *err);
+	size_t offset;
+	const char *help;
+	unsigned only_for; /* 0, or bits that struct option_set's @command must share */
+};
+
+struct option_set {
+	const char *usage;
+	const struct option_row *rows;
+	unsigned command;
+	bool stop_at_operand; /* what follows belongs to the user's program */
+};
+
+/* Returns the index of the first operand in @argv. Exits after --help or --version. Keeps pointers into
+ * @argv. */
+int options_parse(const struct option_set *set, int argc, char **argv, void *target, struct err *err);
+
+/* Takes the value as if "--NAME=value" had been given. */
+int options_take(const struct option_row *row, const char *value, void *target, struct err *err);
+
+int take_flag(const char *value, void *member, struct err *err); /* bool */
+int take_text(const char *value, void *member, struct err *err); /* const char * */

@@ -1,0 +1,183 @@
+#include "headnode/api/methods.h"
+
+#include "headnode/bmc/queue.h"
+#include "headnode/jobs/engine.h"
+#include "headnode/jobs/methods.h"
+#include "headnode/nodes/nodes.h"
+#include "headnode/ops/operation.h"
+#include "lib/text.h"
+
+enum role {
+	ROLE_ADMIN,   /* the default, so that a row which names no role is closed */
+	ROLE_USER,    /* a local user, or one with a job on the node that relays the request */
+	ROLE_PUBLIC,  /* any local user, and whatever an agent relays */
+	ROLE_AGENT,   /* a node, on the link that said hello */
+	ROLE_NODE,    /* a node, on any connection */
+	ROLE_MACHINE, /* root on the provisioning network */
+	ROLE_BOOT,    /* anyone on the provisioning network, over HTTP */
+};
+
+struct method {
+	const char *name;
+	method_fn *run;
+	enum role role;
+	bool notice, needs_submission;
+};
+
+static int method_ping(struct step *step, const struct request *request, UNUSED struct err *err)
+{
+	const struct cluster *cluster = step->cluster;
+	return reply(step, request->ticket,
+		     js_pack("{s:s, s:s, s:s, s:s}", "version", DROVER_VERSION, "cluster",
+			     cluster->config->cluster_name, "address",
+			     format_address(cluster->site.address).s, "pin", cluster->site.pin),
+		     NULL);
+}
+
+static int method_reload(struct step *step, const struct request *request, UNUSED struct err *err)
+{
+	step_act(step, ACTION_RELOAD, request->ticket.peer,
+		 (struct msg){ .kind = MSG_REPLY, .id = request->ticket.id });
+	return 0;
+}
+
+static const struct method methods[] = {
+	{ "job.submit", method_job_submit, .role = ROLE_USER, .needs_submission = true },
+	{ "job.watch", method_job_watch, .role = ROLE_USER },
+	{ "job.cancel", method_job_cancel, .role = ROLE_USER },
+	{ "job.hold", method_job_hold, .role = ROLE_USER },
+	{ "step.start", method_step_start, .role = ROLE_USER },
+	{ "job.list", method_job_list, .role = ROLE_PUBLIC },
+	{ "partition.nodes", method_partition_nodes, .role = ROLE_PUBLIC },
+	{ "cluster.ping", method_ping, .role = ROLE_PUBLIC },
+
+	{ "node.list", method_node_list, .role = ROLE_USER },
+	{ "node.timeline", .run = method_node_timeline },
+	{ "node.admit", .run = method_node_admit },
+	{ "node.reimage", .run = method_node_reimage },
+	{ "node.hold", .run = method_node_hold },
+	{ "node.exec", .run = method_node_exec },
+	{ "power.set", .run = method_power_set },
+	{ "power.status", .run = method_power_status },
+	{ "bmc.add", .run = method_bmc_add },
+	{ "image.list", .run = method_image_list },
+	{ "image.add", .run = method_image_add },
+	{ "config.reload", .run = method_reload },
+
+	{ "boot.script", method_boot_script, .role = ROLE_BOOT },
+	{ "agent.enrol", method_enrol, .role = ROLE_MACHINE },
+	{ "agent.hello", method_hello, .role = ROLE_NODE },
+	{ "pack.read", method_pack_read, .role = ROLE_NODE },
+	{ "install.stage", method_install_stage, .role = ROLE_NODE },
+	{ "install.result", method_install_result, .role = ROLE_AGENT, .notice = true },
+	{ "exec.result", method_exec_result, .role = ROLE_AGENT, .notice = true },
+	{ "step.ended", method_step_ended, .role = ROLE_AGENT, .notice = true },
+	{ "job.gone", method_job_gone, .role = ROLE_AGENT, .notice = true },
+	{ "relay.closed", method_relay_closed, .role = ROLE_AGENT, .notice = true },
+};
+
+static const struct method *find_method(const struct msg *msg)
+{
+	const char *name = js_str(msg->header, "method");
+	for (size_t i = 0; i < ARRAY_SIZE(methods); i++)
+		if (streq(methods[i].name, name))
+			return &methods[i];
+	return NULL;
+}
+
+/* An agent marks each request that it passes on with the uid that its kernel reported. */
+static bool relayed_for(const struct msg *msg, uint32_t *ret_uid)
+{
+	const json_t *uid = json_object_get(msg->header, "relayed_for");
+	*ret_uid = json_is_integer(uid) ? json_integer_value(uid) : UINT32_MAX;
+	return uid;
+}
+
+bool methods_need_submission(const struct caller *caller, const struct msg *msg, uint32_t *ret_uid)
+{
+	const struct method *method = find_method(msg);
+	if (!method || !method->needs_submission)
+		return false;
+	*ret_uid = caller->uid;
+	return caller->via == VIA_SOCKET || (caller->certified_node && relayed_for(msg, ret_uid));
+}
+
+#define HAS(role) (1u << (role))
+
+/* Fills in who @request is from, and returns a bit for each role that they have. */
+static unsigned identify(const struct cluster *cluster, const struct msg *msg, struct request *request)
+{
+	const struct caller *caller = request->caller;
+	if (caller->via == VIA_HTTP)
+		return HAS(ROLE_BOOT);
+	if (caller->via == VIA_SOCKET) {
+		request->uid = caller->uid;
+		request->gid = caller->gid;
+		request->admin = caller->uid == 0 || caller->uid == cluster->site.admin_uid;
+		return HAS(ROLE_PUBLIC) | HAS(ROLE_USER) | (request->admin ? HAS(ROLE_ADMIN) : 0);
+	}
+
+	/* A certificate counts only while its key is the node's current one. */
+	struct node *node = node_by_id(cluster, caller->certified_node);
+	request->node = node && streq(node->key, caller->key) ? node : NULL;
+	bool linked = request->node && request->node->peer == caller->peer;
+	if (relayed_for(msg, &request->uid)) {
+		if (!linked || request->node->phase != PHASE_READY)
+			return 0;
+		bool present = cluster->engine->ops->user_on_node(cluster, node, request->uid, &request->gid);
+		return HAS(ROLE_PUBLIC) | (present ? HAS(ROLE_USER) : 0);
+	}
+	bool machine = caller->port < 1024 && subnet_has(cluster->config->subnet, caller->address);
+	return (machine ? HAS(ROLE_MACHINE) : 0) | (request->node ? HAS(ROLE_NODE) : 0) |
+	       (linked ? HAS(ROLE_AGENT) : 0);
+}
+
+static int deny(const struct method *method, unsigned roles, struct err *err)
+{
+	if (method->role == ROLE_ADMIN)
+		return err_set(err, -EPERM, "only root on the head node may do this (%s)", method->name);
+	if (method->role == ROLE_USER && (roles & HAS(ROLE_PUBLIC)))
+		return err_set(err, -EPERM, "on a compute node, only a user with a job there may do this");
+	if (method->role == ROLE_MACHINE)
+		return err_set(err, -EPERM,
+			       "enrolling needs a source port below 1024 on the provisioning network");
+	if (method->role == ROLE_NODE)
+		return err_set(err, -EKEYREJECTED, "%s needs the current key of an enrolled node",
+			       method->name);
+	return err_set(err, -EPERM, "%s is not allowed on this connection", method->name);
+}
+
+static int run(struct step *step, const struct input *event, struct err *err)
+{
+	const struct msg *msg = event->msg;
+	const struct method *method = find_method(msg);
+	if (!method)
+		return err_set(err, -ENOSYS, "this head node has no method '%.60s'",
+			       js_str_or_empty(msg->header, "method"));
+	if (msg->kind != (method->notice ? MSG_NOTICE : MSG_REQUEST))
+		return err_set(err, -EPROTO, "%s must be sent as a %s", method->name,
+			       method->notice ? "notice" : "request");
+
+	struct request request = {
+		.ticket = { event->caller->peer, msg->id },
+		.caller = event->caller,
+		.header = msg->header,
+		.payload = buf_span(&msg->payload),
+		.submission = event->submission,
+	};
+	unsigned roles = identify(step->cluster, msg, &request);
+	if (!(roles & HAS(method->role)))
+		return deny(method, roles, err);
+	return method->run(step, &request, err);
+}
+
+void methods_dispatch(struct step *step, const struct input *event)
+{
+	struct err err;
+	int r = run(step, event, &err);
+	if (r < 0 && event->msg->kind == MSG_REQUEST)
+		refuse(step, (struct ticket){ event->caller->peer, event->msg->id }, r, err.text);
+	else if (r < 0 && event->caller->certified_node)
+		step_log(step, "ignored a notice from %s: %s", format_address(event->caller->address).s,
+			 err.text);
+}

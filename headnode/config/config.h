@@ -1,0 +1,61 @@
+/* config.h - the head node's one INI file. docs/configuration.md describes each key. */
+#pragma once
+
+#include "lib/json.h"
+#include "lib/net.h"
+
+enum admit_policy {
+	ADMIT_BLANK,
+	ADMIT_ALL,
+	ADMIT_MANUAL,
+};
+
+enum node_class {
+	CLASS_STANDARD,
+	CLASS_HIGHMEM,
+	CLASS_GPU,
+	CLASS_STORAGE,
+	CLASS_COUNT,
+};
+
+extern const char *const class_names[CLASS_COUNT];
+
+struct partition {
+	char *name;
+	int line;                           /* of its first key, for errors */
+	unsigned classes;                   /* a bit for each class whose nodes all belong to it */
+	json_t *members;                    /* a key for each node that belongs by name; may be NULL */
+	int64_t max_time_s, default_time_s; /* TIME_UNLIMITED, or 0 where not set */
+};
+
+struct config {
+	char *cluster_name, *state_dir, *run_dir, *boot_dir; /* boot_dir may be NULL */
+
+	char *interface, *domain, *dnsmasq_include;
+	struct subnet subnet;
+	struct address_range pool, addresses;
+	uint32_t gateway;
+	int64_t http_port, agent_port;
+
+	char *name_prefix, *image, *kernel_arguments;
+	enum admit_policy admit;
+
+	int64_t highmem_bytes, storage_bytes, storage_disks;
+
+	bool class_partitions;
+	char *default_partition;
+	int64_t default_memory_per_cpu_bytes; /* 0: in proportion to the CPUs */
+	VEC(struct partition) partitions;
+	json_t *features; /* node name: comma-separated words */
+};
+
+/* Makes no system calls. An error starts "@file_name:LINE: " wherever one line is at fault. */
+int config_parse(const char *file_name, struct span text, struct config **ret_config, struct err *err);
+void config_free(struct config *config);
+DEFINE_CLEANUP(struct config *, config_free)
+
+/* The partition's place in config->partitions, or -1. Case is ignored. */
+int config_find_partition(const struct config *config, const char *name);
+
+/* The first key that differs and that takes effect only at start-up, or NULL. */
+const char *config_needs_restart(const struct config *running, const struct config *next);

@@ -1,0 +1,181 @@
+#include "headnode/config/keys.h"
+
+#include <ctype.h>
+#include <net/if.h>
+
+#include "lib/hostlist.h"
+#include "lib/protocol.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+#define WORD_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
+
+const char *const class_names[CLASS_COUNT] = {
+	[CLASS_STANDARD] = "standard",
+	[CLASS_HIGHMEM] = "highmem",
+	[CLASS_GPU] = "gpu",
+	[CLASS_STORAGE] = "storage",
+};
+
+static int keep_if(bool good, const char *expected, const char *value, char **member, struct err *err)
+{
+	if (!good)
+		return err_set(err, -EINVAL, "expected %s, not '%s'", expected, value);
+	str_replace(member, value);
+	return 0;
+}
+
+static bool made_of(const char *value, const char *characters)
+{
+	return *value && !value[strspn(value, characters)];
+}
+
+int parse_word(const char *value, void *member, struct err *err)
+{
+	return keep_if(made_of(value, WORD_CHARACTERS ".") && strlen(value) < 64,
+		       "a name of letters, digits, '.', '-' and '_'", value, member, err);
+}
+
+static int parse_words(const char *value, void *member, struct err *err)
+{
+	AUTO(freep) char *copy = xstrdup(value);
+	AUTO(buf_free) struct buf words = { 0 };
+	for (char *rest = copy, *word; (word = strsep(&rest, ", \t"));)
+		if (*word)
+			buf_printf(&words, "%s%s", words.len ? "," : "", word);
+	return keep_if(made_of(buf_str(&words), WORD_CHARACTERS ".,"), "words separated by commas",
+		       buf_str(&words), member, err);
+}
+
+static int parse_path(const char *value, void *member, struct err *err)
+{
+	return keep_if(value[0] == '/', "a path that starts with /", value, member, err);
+}
+
+static int parse_interface(const char *value, void *member, struct err *err)
+{
+	return keep_if(made_of(value, WORD_CHARACTERS ".") && strlen(value) < IFNAMSIZ,
+		       "the name of a network interface, such as eth1", value, member, err);
+}
+
+static int parse_domain(const char *value, void *member, struct err *err)
+{
+	return keep_if(domain_valid(value), "a domain name such as cluster.internal", value, member, err);
+}
+
+static int parse_prefix(const char *value, void *member, struct err *err)
+{
+	AUTO(freep) char *first = xasprintf("%s1", value);
+	size_t len = strlen(value);
+	bool good = len && len < 48 && host_label_valid(first, len + 1) &&
+		    !isdigit((unsigned char)value[len - 1]);
+	return keep_if(good, "the start of a host name, not ending in a digit", value, member, err);
+}
+
+/* These go into an iPXE script, where '$', '|', '&', '#' and ';' would be taken as commands. */
+static int parse_kernel_arguments(const char *value, void *member, struct err *err)
+{
+	return keep_if(!*value || (made_of(value, WORD_CHARACTERS " .,:=/+@") && strlen(value) < 1024),
+		       "kernel arguments made of letters, digits, spaces and .,:=/+@-_", value, member, err);
+}
+
+static int parse_admit(const char *value, void *member, struct err *err)
+{
+	static const char *const names[] = {
+		[ADMIT_BLANK] = "blank", [ADMIT_ALL] = "all", [ADMIT_MANUAL] = "manual"
+	};
+	int policy = text_index(names, ARRAY_SIZE(names), value);
+	if (policy < 0)
+		return err_set(err, -EINVAL, "expected blank, all or manual, not '%s'", value);
+	*(enum admit_policy *)member = policy;
+	return 0;
+}
+
+static int parse_members(const char *value, void *member, struct err *err)
+{
+	struct partition *partition = (void *)((char *)member - offsetof(struct partition, members));
+	AUTO(hostlist_free) struct hostlist list = { 0 };
+	int r = hostlist_parse(&list, value, err);
+	if (r < 0)
+		return r;
+	partition->members = json_object();
+	VEC_EACH(name, &list.names) {
+		if (strcasecmp(*name, "all") == 0)
+			partition->classes = ~(1u << CLASS_STORAGE);
+		else if (host_label_valid(*name, strlen(*name)))
+			js_set_bool(partition->members, *name, true);
+		else
+			return err_set(err, -EINVAL, "expected 'all' or a host list such as n[1-4], not '%s'",
+				       value);
+	}
+	return 0;
+}
+
+#define PARSER(name, call)                                                                                   \
+	static int name(const char *value, void *member, struct err *err)                                    \
+	{                                                                                                    \
+		return call;                                                                                 \
+	}
+
+PARSER(as_subnet, parse_subnet(value, member, err))
+PARSER(as_range, parse_address_range(value, member, err))
+PARSER(as_address, parse_address(value, member, err))
+PARSER(as_port, parse_int(value, 1, 65535, member, err))
+PARSER(as_count, parse_int(value, 1, 100000, member, err))
+PARSER(as_size, parse_size(value, MIB, member, err))
+PARSER(as_bool, parse_bool(value, member, err))
+PARSER(as_duration, parse_duration(value, member, err))
+
+/* clang-format off */
+#define IN(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member), \
+	.is_text = _Generic(((type *)0)->member, char *: true, default: false)
+#define AT(member) IN(struct config, member)
+
+const struct key config_keys[] = {
+	{ "headnode", "cluster_name", parse_word, AT(cluster_name), .fallback = "drover" },
+	{ "headnode", "state_dir", parse_path, AT(state_dir), .fallback = "/var/lib/drover", .needs_restart = true },
+	{ "headnode", "run_dir", parse_path, AT(run_dir), .fallback = RUN_DIR, .needs_restart = true },
+	{ "headnode", "boot_dir", parse_path, AT(boot_dir), .needs_restart = true },
+
+	{ "network", "interface", parse_interface, AT(interface), .required = true, .needs_restart = true },
+	{ "network", "subnet", as_subnet, AT(subnet), .required = true, .needs_restart = true },
+	{ "network", "pool", as_range, AT(pool), .required = true, .needs_restart = true },
+	{ "network", "addresses", as_range, AT(addresses) },
+	{ "network", "domain", parse_domain, AT(domain), .fallback = "cluster.internal", .needs_restart = true },
+	{ "network", "gateway", as_address, AT(gateway), .needs_restart = true },
+	{ "network", "http_port", as_port, AT(http_port), .fallback = "7780", .needs_restart = true },
+	{ "network", "agent_port", as_port, AT(agent_port), .fallback = "7781", .needs_restart = true },
+	{ "network", "dnsmasq_include", parse_path, AT(dnsmasq_include), .needs_restart = true },
+
+	{ "nodes", "name_prefix", parse_prefix, AT(name_prefix), .fallback = "n" },
+	{ "nodes", "admit", parse_admit, AT(admit), .fallback = "blank" },
+	{ "nodes", "image", parse_word, AT(image), .fallback = "default" },
+	{ "nodes", "kernel_arguments", parse_kernel_arguments, AT(kernel_arguments), .fallback = "" },
+
+	{ "classes", "highmem_memory", as_size, AT(highmem_bytes), .fallback = "700G" },
+	{ "classes", "storage_capacity", as_size, AT(storage_bytes), .fallback = "40T" },
+	{ "classes", "storage_disks", as_count, AT(storage_disks), .fallback = "8" },
+
+	{ "jobs", "class_partitions", as_bool, AT(class_partitions), .fallback = "yes" },
+	{ "jobs", "default_partition", parse_word, AT(default_partition), .fallback = "batch" },
+	{ "jobs", "default_memory_per_cpu", as_size, AT(default_memory_per_cpu_bytes) },
+
+	{ "partition", "nodes", parse_members, IN(struct partition, members) },
+	{ "partition", "max_time", as_duration, IN(struct partition, max_time_s) },
+	{ "partition", "default_time", as_duration, IN(struct partition, default_time_s) },
+
+	{ "node", "features", parse_words, .offset = 0 },
+	{ 0 },
+};
+/* clang-format on */
+
+const char *config_needs_restart(const struct config *running, const struct config *next)
+{
+	for (const struct key *key = config_keys; key->name; key++) {
+		const void *a = (const char *)running + key->offset, *b = (const char *)next + key->offset;
+		if (key->needs_restart && (key->is_text ? !streq(*(char *const *)a, *(char *const *)b)
+							: memcmp(a, b, key->size) != 0))
+			return key->name;
+	}
+	return NULL;
+}

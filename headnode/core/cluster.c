@@ -1,0 +1,146 @@
+#include "headnode/core/cluster.h"
+
+#include "headnode/api/methods.h"
+#include "headnode/bmc/queue.h"
+#include "headnode/jobs/engine.h"
+#include "headnode/nodes/nodes.h"
+#include "headnode/ops/operation.h"
+
+struct cluster *cluster_new(const struct config *config, const struct site *site)
+{
+	struct cluster *cluster = xcalloc(1, sizeof(*cluster));
+	*cluster = (struct cluster){
+		.config = config,
+		.site = *site,
+		.index = json_object(),
+		.images = json_object(),
+		.engine = builtin_engine_new(),
+	};
+	return cluster;
+}
+
+void cluster_free(struct cluster *cluster)
+{
+	cluster->engine->ops->destroy(cluster->engine);
+	VEC_EACH(node, &cluster->nodes)
+		node_free(*node);
+	VEC_FREE(&cluster->nodes);
+	VEC_FREE(&cluster->woken);
+	VEC_FREE(&cluster->unsaved);
+	json_decref(cluster->index);
+	json_decref(cluster->images);
+	free(cluster);
+}
+
+int cluster_load(void *context, enum record_kind kind, int64_t number, json_t *body, struct err *err)
+{
+	struct cluster *cluster = context;
+	if (kind == RECORD_IMAGES)
+		return json_object_update(cluster->images, body);
+	if (kind == RECORD_NODE)
+		return node_load(cluster, number, body, err);
+	if (kind != RECORD_INVENTORY && kind != RECORD_OPERATION)
+		return cluster->engine->ops->load(cluster, kind, number, body, err);
+
+	struct node *node = node_by_id(cluster, number);
+	if (!node)
+		return err_set(err, -EBADMSG, "its node is missing");
+	if (kind == RECORD_OPERATION)
+		return operation_load(node, body, err);
+	node_keep_inventory(node, body);
+	return 0;
+}
+
+void effects_free(struct effects *effects)
+{
+	batch_free(&effects->batch);
+	VEC_EACH(action, &effects->actions)
+		msg_free(&action->msg);
+	VEC_FREE(&effects->actions);
+}
+
+struct action *step_act(struct step *step, enum action_type type, uint64_t peer, struct msg msg)
+{
+	VEC_PUSH(&step->out->actions, (struct action){ .type = type, .peer = peer, .msg = msg });
+	return &step->out->actions.items[step->out->actions.count - 1];
+}
+
+void step_log(struct step *step, const char *fmt, ...)
+{
+	va_list ap;
+	va_start(ap, fmt);
+	AUTO(freep) char *text = xvasprintf(fmt, ap);
+	va_end(ap);
+	buf_add_str(&step_act(step, ACTION_LOG, 0, (struct msg){ 0 })->msg.payload, text);
+}
+
+static void configure(struct step *step)
+{
+	VEC_EACH(node, &step->cluster->nodes) {
+		node_classify(step->cluster->config, *node);
+		admission_consider(step, *node);
+		node_wake(step, *node);
+	}
+	step->cluster->engine->ops->configured(step);
+	step->cluster->hosts_stale = true;
+}
+
+static void tick(struct step *step)
+{
+	bmc_poll(step);
+	VEC_EACH(node, &step->cluster->nodes)
+		operation_tick(step, *node);
+	step->cluster->engine->ops->tick(step);
+}
+
+/* Handlers only note which nodes changed. Following that up here keeps them from calling each other in rings.
+ */
+static void settle(struct step *step)
+{
+	struct cluster *cluster = step->cluster;
+	do {
+		for (size_t i = 0; i < cluster->woken.count; i++) {
+			struct node *node = cluster->woken.items[i];
+			node->woken = false;
+			cluster->engine->ops->node_changed(step, node);
+			operation_drive(step, node);
+			bmc_dispatch(step, node);
+		}
+		cluster->woken.count = 0;
+		cluster->engine->ops->settle(step);
+	} while (cluster->woken.count);
+
+	VEC_EACH(node, &cluster->unsaved)
+		node_save(step, *node);
+	cluster->unsaved.count = 0;
+	if (cluster->hosts_stale)
+		boot_publish_hosts(step);
+}
+
+void cluster_step(struct cluster *cluster, const struct input *event, int64_t now_ms, struct effects *out)
+{
+	struct step step = { cluster, now_ms, out };
+	switch (event->type) {
+	case EVENT_CONFIGURED:
+		cluster->config = event->config;
+		configure(&step);
+		break;
+	case EVENT_LOADED:
+		configure(&step);
+		break;
+	case EVENT_TICK:
+		tick(&step);
+		break;
+	case EVENT_MESSAGE:
+		methods_dispatch(&step, event);
+		break;
+	case EVENT_PEER_CLOSED:
+		session_peer_closed(&step, event->caller);
+		cluster->engine->ops->peer_closed(&step, event->caller);
+		break;
+	case EVENT_BMC_DONE:
+		bmc_done(&step, event->errand);
+		break;
+	}
+	settle(&step);
+}

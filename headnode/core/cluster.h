@@ -1,0 +1,61 @@
+/*
+ * cluster.h - the head node's state, and the one function that changes it.
+ *
+ * The core is every folder here but daemon/, together with store/batch.c and bmc/queue.c. It makes no system
+ * calls: the same events at the same times always give the same effects.
+ */
+#pragma once
+
+#include "headnode/config/config.h"
+#include "headnode/core/event.h"
+
+/* What the edge found out at start-up. */
+struct site {
+	uint32_t address;
+	uint32_t admin_uid; /* root is an administrator too */
+	char pin[HASH_HEX_SIZE];
+	char stage2[HASH_HEX_SIZE], overlay[HASH_HEX_SIZE]; /* empty without the boot files */
+};
+
+/* Under the state folder. */
+#define IMAGES_FOLDER "images"
+
+struct node;
+struct engine;
+
+typedef VEC(struct node *) node_list;
+
+struct cluster {
+	const struct config *config;
+	struct site site;
+	int64_t term;
+
+	node_list nodes; /* by id, from 1 */
+	json_t *index;   /* "kind value": node id, for names, MACs, keys and addresses */
+	json_t *images;  /* name: {"id", "bytes", "added_ms"} */
+	struct engine *engine;
+
+	node_list woken, unsaved; /* both empty between steps */
+	bool hosts_stale;
+	uint32_t last_order_id;
+};
+
+/* Everything that handling one event needs. */
+struct step {
+	struct cluster *cluster;
+	int64_t now_ms;
+	struct effects *out;
+};
+
+/* Feed the new cluster its records, set its term, and then give it EVENT_LOADED. */
+NONNULL_RESULT struct cluster *cluster_new(const struct config *config, const struct site *site);
+record_visitor cluster_load;
+void cluster_free(struct cluster *cluster);
+DEFINE_CLEANUP(struct cluster *, cluster_free)
+
+/* Appends to @out. */
+void cluster_step(struct cluster *cluster, const struct input *event, int64_t now_ms, struct effects *out);
+
+/* Takes over @msg. The result moves when the next action is added. */
+struct action *step_act(struct step *step, enum action_type type, uint64_t peer, struct msg msg);
+void step_log(struct step *step, const char *fmt, ...) PRINTF(2, 3);

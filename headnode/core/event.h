@@ -1,0 +1,86 @@
+/* event.h - what goes into the core and what comes out of it. */
+#pragma once
+
+#include "headnode/bmc/bmc.h"
+#include "headnode/store/store.h"
+#include "lib/protocol.h"
+
+/* What the edge has established about a connection. Nothing here is the sender's own claim. */
+struct caller {
+	uint64_t peer; /* never 0, and never used twice */
+	enum {
+		VIA_SOCKET,
+		VIA_TLS,
+		VIA_HTTP,
+	} via;
+	/* VIA_SOCKET */
+	uint32_t uid, gid;
+	/* VIA_TLS */
+	uint32_t address;
+	uint16_t port;
+	char key[HASH_HEX_SIZE];
+	uint32_t certified_node; /* the node that the root key signed this key for, or 0 */
+	unsigned char challenge[BMC_CHALLENGE_BYTES]; /* random for each connection */
+};
+
+/* The slow part of a submission, done before the core sees it. */
+struct submission {
+	char *user, *home;
+	char *groups; /* numbers, separated by commas */
+	char hashes[PART_COUNT][HASH_HEX_SIZE];
+};
+
+/* An event. libevent has taken that name. */
+struct input {
+	enum {
+		EVENT_LOADED, /* once, after the last record */
+		EVENT_TICK,   /* about once a second */
+		EVENT_MESSAGE,
+		EVENT_PEER_CLOSED,
+		EVENT_BMC_DONE,
+		EVENT_CONFIGURED,
+	} type;
+	const struct caller *caller;
+	const struct msg *msg;
+	const struct submission *submission;
+	const struct bmc_errand *errand;
+	const struct config *config; /* must stay valid until the next EVENT_CONFIGURED */
+};
+
+/* Where a reply goes. */
+struct ticket {
+	uint64_t peer;
+	uint32_t id;
+};
+
+/* The edge drops an action whose peer has gone. */
+struct action {
+	enum action_type {
+		ACTION_SEND,      /* peer, msg */
+		ACTION_LAUNCH,    /* peer, msg, and blobs, which become the payload */
+		ACTION_CERTIFY,   /* peer, msg, node_id: adds a certificate for the peer's key */
+		ACTION_HISTORY,   /* peer, msg, query: the answer becomes the payload */
+		ACTION_READ_PACK, /* peer, msg (whose header says what to read) */
+		ACTION_RELOAD,    /* peer, msg: replies once the configuration is read again */
+		ACTION_CLOSE,     /* peer */
+		ACTION_BMC,       /* errand */
+		ACTION_HOSTS,     /* msg.payload has two parts, for DHCP and for DNS */
+		ACTION_LOG,       /* msg.payload */
+	} type;
+	uint64_t peer;
+	struct msg msg;
+	union {
+		char blobs[PART_COUNT][HASH_HEX_SIZE];
+		uint32_t node_id;
+		struct history_query query;
+		struct bmc_errand errand;
+	};
+};
+
+/* No action may be carried out until the batch, and every earlier one, is committed. */
+struct effects {
+	struct batch batch;
+	VEC(struct action) actions;
+};
+
+void effects_free(struct effects *effects);

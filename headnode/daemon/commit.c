@@ -1,0 +1,152 @@
+/*
+ * Events in, commits out. Effects gather while one commit is under way and share the next. Their actions are
+ * carried out only after it, so nobody hears of a change that a crash could undo.
+ */
+#include "headnode/daemon/daemon.h"
+#include "lib/log.h"
+#include "lib/units.h"
+
+#define RELOAD_PAUSE_S 2
+
+struct commit {
+	struct daemon *daemon;
+	int64_t term;
+	struct effects effects;
+	int result;
+	struct err err;
+};
+
+struct load {
+	struct daemon *daemon;
+	struct cluster *cluster;
+	int result;
+	struct err err;
+};
+
+void daemon_feed(struct daemon *daemon, const struct input *event)
+{
+	if (daemon->cluster)
+		cluster_step(daemon->cluster, event, clock_wall_ms(), &daemon->waiting);
+}
+
+static void load_work(void *task)
+{
+	struct load *load = task;
+	load->result = store_load(load->daemon->store, cluster_load, load->cluster, &load->cluster->term,
+				  &load->err);
+}
+
+static int take_loaded(struct load *load)
+{
+	if (load->result < 0) {
+		cluster_free(load->cluster);
+		return load->result;
+	}
+	load->daemon->cluster = load->cluster;
+	daemon_feed(load->daemon, &(struct input){ .type = EVENT_LOADED });
+	return 0;
+}
+
+int daemon_load(struct daemon *daemon, struct err *err)
+{
+	struct load load = { .daemon = daemon, .cluster = cluster_new(daemon->config, &daemon->site) };
+	load_work(&load);
+	*err = load.err;
+	return take_loaded(&load);
+}
+
+static void reload_soon(struct daemon *daemon);
+
+static void load_done(void *task)
+{
+	AUTO(freep) struct load *load = task;
+	if (take_loaded(load) < 0) {
+		log_line("%s; trying again", load->err.text);
+		reload_soon(load->daemon);
+	} else {
+		log_line("the store is back");
+	}
+}
+
+static void reload(UNUSED int fd, UNUSED short what, void *arg)
+{
+	struct daemon *daemon = arg;
+	struct load *load = xcalloc(1, sizeof(*load));
+	*load = (struct load){ .daemon = daemon, .cluster = cluster_new(daemon->config, &daemon->site) };
+	pool_run(daemon->store_pool, load_work, load_done, load);
+}
+
+static void reload_soon(struct daemon *daemon)
+{
+	event_base_once(daemon->base, -1, EV_TIMEOUT, reload, daemon,
+			&(struct timeval){ .tv_sec = RELOAD_PAUSE_S });
+}
+
+/* Memory may now be ahead of the store. To everyone outside, what follows looks like a restart. */
+static void start_over(struct daemon *daemon, const char *why)
+{
+	log_line("%s; dropping what was not committed and loading the store again", why);
+	cluster_free(TAKE(daemon->cluster));
+	daemon->generation++;
+	effects_free(&daemon->waiting);
+	peers_close_all(daemon);
+	http_abandon_all(daemon);
+	reload_soon(daemon);
+}
+
+static int fetch_blobs(struct store *store, struct action *launch, struct err *err)
+{
+	for (int i = 0; i < PART_COUNT; i++) {
+		struct history_query query = { .type = HISTORY_BLOB };
+		AUTO(buf_free) struct buf blob = { 0 };
+		memcpy(query.hash, launch->blobs[i], HASH_HEX_SIZE);
+		int r = store_history(store, &query, &blob, err);
+		/* Sent short, the launch fails on its node, which costs one job and not the whole cluster. */
+		if (r == -ENOENT)
+			return 0;
+		if (r < 0)
+			return r;
+		parts_add(&launch->msg.payload, buf_span(&blob));
+	}
+	return 0;
+}
+
+static void commit_work(void *task)
+{
+	struct commit *commit = task;
+	struct store *store = commit->daemon->store;
+	commit->result = store_commit(store, commit->term, &commit->effects.batch, &commit->err);
+	VEC_EACH(action, &commit->effects.actions)
+		if (commit->result >= 0 && action->type == ACTION_LAUNCH)
+			commit->result = fetch_blobs(store, action, &commit->err);
+}
+
+static void commit_done(void *task)
+{
+	AUTO(freep) struct commit *commit = task;
+	commit->daemon->committing = false;
+	if (commit->result < 0)
+		start_over(commit->daemon, commit->err.text);
+	else
+		VEC_EACH(action, &commit->effects.actions)
+			daemon_perform(commit->daemon, action);
+	effects_free(&commit->effects);
+}
+
+void daemon_flush(struct daemon *daemon)
+{
+	while (!daemon->committing &&
+	       (daemon->waiting.batch.changes.count || daemon->waiting.actions.count)) {
+		struct commit *commit = xcalloc(1, sizeof(*commit));
+		*commit = (struct commit){ .daemon = daemon,
+					   .term = daemon->cluster->term,
+					   .effects = daemon->waiting };
+		daemon->waiting = (struct effects){ 0 };
+		daemon->committing = true;
+		/* A launch always comes with a change, so without changes the store is not needed. */
+		if (commit->effects.batch.changes.count)
+			pool_run(daemon->store_pool, commit_work, commit_done, commit);
+		else
+			commit_done(commit);
+	}
+}

@@ -1,0 +1,89 @@
+/*
+ * daemon.h - the edge around the core: sockets, threads, files and child processes.
+ *
+ * One event loop owns all of this. Worker threads see only the task that they were handed.
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "headnode/core/cluster.h"
+#include "headnode/daemon/pool.h"
+#include "lib/tls.h"
+
+struct keys {
+	EVP_PKEY *root_key;
+	X509 *root;
+	SSL_CTX *tls;
+};
+
+struct daemon {
+	struct event_base *base;
+	const char *config_path;
+	struct config *config;
+	struct site site;
+	char *boot_dir, *images_dir, *tools_dir;
+	struct keys keys;
+
+	/* Separate, so that a dead BMC or a slow name service delays neither a commit nor an image. */
+	struct pool *store_pool, *history_pool, *bmc_pool, *account_pool, *pack_pool;
+	struct store *store, *history; /* each used only by its pool's one thread */
+
+	struct cluster *cluster; /* NULL while it is loaded again after a failed commit */
+	uint64_t generation;     /* counts those failures, so that work from before one is dropped */
+	struct effects waiting;  /* for the next commit */
+	bool committing;
+
+	struct peers *peers;
+	struct http *http;
+	struct dnsmasq *dnsmasq;
+};
+
+/* commit.c */
+int daemon_load(struct daemon *daemon, struct err *err); /* blocks; for start-up */
+void daemon_feed(struct daemon *daemon, const struct input *event);
+/* Starts committing what has gathered. Called after each round of the loop, so that commits are shared. */
+void daemon_flush(struct daemon *daemon);
+
+/* perform.c */
+void daemon_perform(struct daemon *daemon, struct action *action);
+
+/* settings.c */
+int settings_read(const char *path, struct config **ret_config, struct err *err);
+int settings_reload(struct daemon *daemon, struct err *err);
+/* Finds the interface's address, the boot files and the tool images. */
+int settings_survey(struct daemon *daemon, struct err *err);
+
+/* keys.c */
+int keys_load(struct keys *keys, const char *path, char ret_pin[HASH_HEX_SIZE], struct err *err);
+void keys_certify_node(const struct keys *keys, uint32_t node_id, EVP_PKEY *key, struct buf *ret_pem);
+uint32_t keys_certified_node(const struct keys *keys, X509 *cert); /* 0 unless the root signed it for one */
+
+/* listen.c: a socket that hears only the provisioning interface. A TCP one is listening. */
+int provisioning_socket(const struct daemon *daemon, int type, uint32_t address, uint16_t port,
+			const char *purpose, struct err *err);
+
+/* peers.c: commands and agents. */
+int peers_start(struct daemon *daemon, struct err *err);
+uint64_t peers_next_id(struct daemon *daemon);
+void peers_send(struct daemon *daemon, uint64_t peer, const struct msg *msg);
+void peers_close(struct daemon *daemon, uint64_t peer); /* the core is not told */
+void peers_close_all(struct daemon *daemon);
+bool peers_has(const struct daemon *daemon, uint64_t peer);
+EVP_PKEY *peers_key(const struct daemon *daemon, uint64_t peer); /* NULL if it has gone */
+
+/* submission.c: looks the user up and hashes the parts, then feeds @msg, which it takes over, to the core. */
+void submission_prepare(struct daemon *daemon, const struct caller *caller, struct msg msg, uint32_t uid);
+
+/* http.c: boot scripts, the kernel and the initramfs. */
+int http_start(struct daemon *daemon, struct err *err);
+bool http_answer(struct daemon *daemon, uint64_t peer,
+		 const struct msg *msg); /* false if it is not HTTP's peer */
+void http_abandon_all(struct daemon *daemon);
+
+/* dnsmasq.c */
+int dnsmasq_prepare(struct daemon *daemon,
+		    struct err *err); /* finds it, checks its ports, writes its files */
+int dnsmasq_start(struct daemon *daemon, struct err *err);
+void dnsmasq_stop(struct daemon *daemon);
+void dnsmasq_set_hosts(struct daemon *daemon, struct span dhcp, struct span dns);

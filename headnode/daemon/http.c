@@ -1,0 +1,122 @@
+/* What iPXE fetches. Plain HTTP, so nothing here is secret. */
+#include <event2/buffer.h>
+#include <event2/http.h>
+#include <event2/keyvalq_struct.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "headnode/daemon/daemon.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "pxe/pxe.h"
+
+struct waiting_script {
+	uint64_t peer;
+	struct evhttp_request *request;
+};
+
+struct http {
+	struct evhttp *server;
+	VEC(struct waiting_script) waiting;
+};
+
+static void send_text(struct evhttp_request *request, int status, struct span text)
+{
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", "text/plain");
+	evbuffer_add(evhttp_request_get_output_buffer(request), text.data, text.len);
+	evhttp_send_reply(request, status, NULL, NULL);
+}
+
+static void serve_script(struct evhttp_request *request, void *arg)
+{
+	struct daemon *daemon = arg;
+	if (!daemon->cluster) {
+		evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
+		return;
+	}
+	struct evkeyvalq query;
+	evhttp_parse_query_str(evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)), &query);
+	AUTO(msg_free) struct msg msg = msg_call(MSG_REQUEST, "boot.script", NULL);
+	js_set_text(msg.header, "mac", evhttp_find_header(&query, "mac"));
+	evhttp_clear_headers(&query);
+
+	struct caller caller = { .peer = peers_next_id(daemon), .via = VIA_HTTP };
+	VEC_PUSH(&daemon->http->waiting, (struct waiting_script){ caller.peer, request });
+	daemon_feed(daemon, &(struct input){ .type = EVENT_MESSAGE, .caller = &caller, .msg = &msg });
+}
+
+bool http_answer(struct daemon *daemon, uint64_t peer, const struct msg *msg)
+{
+	VEC_EACH(waiting, &daemon->http->waiting) {
+		if (waiting->peer != peer)
+			continue;
+		struct err err;
+		if (msg_check(msg, &err) < 0)
+			send_text(waiting->request, HTTP_BADREQUEST,
+				  (struct span){ err.text, strlen(err.text) });
+		else
+			send_text(waiting->request, HTTP_OK, buf_span(&msg->payload));
+		VEC_REMOVE(&daemon->http->waiting, waiting);
+		return true;
+	}
+	return false;
+}
+
+void http_abandon_all(struct daemon *daemon)
+{
+	VEC_EACH(waiting, &daemon->http->waiting)
+		evhttp_send_error(waiting->request, HTTP_SERVUNAVAIL, NULL);
+	VEC_FREE(&daemon->http->waiting);
+}
+
+static void serve_file(const struct daemon *daemon, struct evhttp_request *request, const char *name)
+{
+	AUTO(freep) char *path = xasprintf("%s%s", daemon->boot_dir, name);
+	AUTO(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct stat st;
+	if (fd < 0 || fstat(fd, &st) < 0) {
+		log_line("a machine is netbooting, but %s cannot be read: %s", path, strerror(errno));
+		evhttp_send_error(request, HTTP_NOTFOUND, NULL);
+		return;
+	}
+	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+			  "application/octet-stream");
+	struct evbuffer *body = evhttp_request_get_output_buffer(request);
+	evbuffer_set_flags(body, EVBUFFER_FLAG_DRAINS_TO_FD);
+	if (evbuffer_add_file(body, fd, 0, st.st_size) < 0) {
+		evhttp_send_error(request, HTTP_INTERNAL, NULL);
+		return;
+	}
+	take_fd(&fd);
+	evhttp_send_reply(request, HTTP_OK, NULL, NULL);
+}
+
+static void serve_kernel(struct evhttp_request *request, void *daemon)
+{
+	serve_file(daemon, request, PXE_KERNEL_PATH);
+}
+
+static void serve_initramfs(struct evhttp_request *request, void *daemon)
+{
+	serve_file(daemon, request, PXE_INITRAMFS_PATH);
+}
+
+int http_start(struct daemon *daemon, struct err *err)
+{
+	int fd = provisioning_socket(daemon, SOCK_STREAM, daemon->site.address, daemon->config->http_port,
+				     "http_port", err);
+	if (fd < 0)
+		return fd;
+	daemon->http = xcalloc(1, sizeof(struct http));
+	struct evhttp *server = daemon->http->server = evhttp_new(daemon->base);
+	if (!server || evhttp_accept_socket(server, fd) < 0)
+		return err_set(err, -EIO, "cannot start the HTTP server");
+	evhttp_set_allowed_methods(server, EVHTTP_REQ_GET);
+	evhttp_set_max_headers_size(server, 8192);
+	evhttp_set_max_body_size(server, 0);
+	evhttp_set_timeout(server, 60);
+	evhttp_set_cb(server, PXE_SCRIPT_PATH, serve_script, daemon);
+	evhttp_set_cb(server, PXE_KERNEL_PATH, serve_kernel, daemon);
+	evhttp_set_cb(server, PXE_INITRAMFS_PATH, serve_initramfs, daemon);
+	return 0;
+}

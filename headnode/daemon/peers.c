@@ -1,0 +1,202 @@
+/* Connections from commands, over the Unix socket, and from agents, over TLS. */
+#include <event2/bufferevent_ssl.h>
+#include <openssl/rand.h>
+#include <sys/socket.h>
+
+#include "headnode/api/methods.h"
+#include "headnode/daemon/daemon.h"
+#include "lib/link.h"
+
+/* Limits on what one peer can make the head node hold. An agent speaks for all of its node's users. */
+#define STRANGER_PAYLOAD_MAX 0
+#define STRANGER_IDLE_S 120
+#define COMMAND_REQUESTS_MAX 16
+#define AGENT_REQUESTS_MAX 8192
+#define CONNECTIONS_PER_USER_MAX 4096
+
+struct peer {
+	struct daemon *daemon;
+	struct caller caller;
+	struct link *link;
+	SSL *ssl; /* the link's */
+	size_t unanswered;
+};
+
+struct peers {
+	struct evconnlistener *commands, *agents;
+	VEC(struct peer *) all; /* by id */
+	uint64_t last_id;
+	json_t *connections; /* uid: how many are open */
+};
+
+uint64_t peers_next_id(struct daemon *daemon)
+{
+	return ++daemon->peers->last_id;
+}
+
+static int compare_id(const void *id, const void *peer)
+{
+	uint64_t a = *(const uint64_t *)id, b = (*(struct peer *const *)peer)->caller.peer;
+	return (a > b) - (a < b);
+}
+
+static struct peer **find(const struct daemon *daemon, uint64_t id)
+{
+	const struct peers *peers = daemon->peers;
+	return peers->all.count
+		       ? bsearch(&id, peers->all.items, peers->all.count, sizeof(struct peer *), compare_id)
+		       : NULL;
+}
+
+bool peers_has(const struct daemon *daemon, uint64_t id)
+{
+	return find(daemon, id);
+}
+
+static int64_t count_connections(struct peers *peers, uint32_t uid, int change)
+{
+	char key[16];
+	snprintf(key, sizeof(key), "%u", uid);
+	js_set_int(peers->connections, key, js_int(peers->connections, key) + change);
+	return js_int(peers->connections, key);
+}
+
+void peers_close(struct daemon *daemon, uint64_t id)
+{
+	struct peer **slot = find(daemon, id);
+	if (!slot)
+		return;
+	struct peer *peer = *slot;
+	VEC_REMOVE(&daemon->peers->all, slot);
+	if (peer->caller.via == VIA_SOCKET)
+		count_connections(daemon->peers, peer->caller.uid, -1);
+	link_free(peer->link);
+	free(peer);
+}
+
+void peers_close_all(struct daemon *daemon)
+{
+	while (daemon->peers->all.count)
+		peers_close(daemon, daemon->peers->all.items[daemon->peers->all.count - 1]->caller.peer);
+}
+
+void peers_send(struct daemon *daemon, uint64_t id, const struct msg *msg)
+{
+	struct peer **slot = find(daemon, id);
+	if (!slot)
+		return;
+	if (msg->kind == MSG_REPLY && (*slot)->unanswered)
+		(*slot)->unanswered--;
+	link_send((*slot)->link, msg);
+}
+
+EVP_PKEY *peers_key(const struct daemon *daemon, uint64_t id)
+{
+	struct peer **slot = find(daemon, id);
+	return slot && (*slot)->ssl ? X509_get0_pubkey(SSL_get0_peer_certificate((*slot)->ssl)) : NULL;
+}
+
+static void on_close(void *context, UNUSED const char *why)
+{
+	struct peer *peer = context;
+	daemon_feed(peer->daemon, &(struct input){ .type = EVENT_PEER_CLOSED, .caller = &peer->caller });
+	peers_close(peer->daemon, peer->caller.peer);
+}
+
+/* Only TLS connections get here, once the handshake is complete. */
+static void on_open(void *context)
+{
+	struct peer *peer = context;
+	X509 *cert = SSL_get0_peer_certificate(peer->ssl);
+	tls_key_hash(X509_get0_pubkey(cert), peer->caller.key);
+	peer->caller.certified_node = keys_certified_node(&peer->daemon->keys, cert);
+	if (peer->caller.certified_node) {
+		link_set_payload_max(peer->link, FRAME_PAYLOAD_MAX);
+		link_set_idle_limit(peer->link, 0);
+	}
+}
+
+static void on_msg(void *context, struct msg *msg)
+{
+	struct peer *peer = context;
+	peer->unanswered += msg->kind == MSG_REQUEST;
+	if (peer->unanswered > (peer->caller.certified_node ? AGENT_REQUESTS_MAX : COMMAND_REQUESTS_MAX)) {
+		on_close(peer, "too many requests at once");
+		return;
+	}
+	uint32_t uid;
+	if (methods_need_submission(&peer->caller, msg, &uid))
+		submission_prepare(peer->daemon, &peer->caller, msg_take(msg), uid);
+	else
+		daemon_feed(peer->daemon,
+			    &(struct input){ .type = EVENT_MESSAGE, .caller = &peer->caller, .msg = msg });
+}
+
+static struct peer *add_peer(struct daemon *daemon, struct caller caller, struct bufferevent *bev,
+			     size_t payload_max)
+{
+	static const struct link_handlers handlers = { on_open, on_msg, on_close };
+	struct peer *peer = xcalloc(1, sizeof(*peer));
+	*peer = (struct peer){ .daemon = daemon, .caller = caller };
+	peer->caller.peer = peers_next_id(daemon);
+	peer->link = link_new(bev, payload_max, &handlers, peer);
+	VEC_PUSH(&daemon->peers->all, peer);
+	return peer;
+}
+
+static void accept_command(UNUSED struct evconnlistener *listener, int fd, UNUSED struct sockaddr *from,
+			   UNUSED int len, void *arg)
+{
+	struct daemon *daemon = arg;
+	struct ucred who;
+	if (!daemon->cluster ||
+	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &who, &(socklen_t){ sizeof(who) }) < 0 ||
+	    count_connections(daemon->peers, who.uid, 0) >= CONNECTIONS_PER_USER_MAX) {
+		close(fd);
+		return;
+	}
+	count_connections(daemon->peers, who.uid, 1);
+	add_peer(daemon, (struct caller){ .via = VIA_SOCKET, .uid = who.uid, .gid = who.gid },
+		 bufferevent_socket_new(daemon->base, fd, BEV_OPT_CLOSE_ON_FREE), FRAME_PAYLOAD_MAX);
+}
+
+static void accept_agent(UNUSED struct evconnlistener *listener, int fd, struct sockaddr *from,
+			 UNUSED int len, void *arg)
+{
+	struct daemon *daemon = arg;
+	const struct sockaddr_in *source = (struct sockaddr_in *)from;
+	struct caller caller = { .via = VIA_TLS,
+				 .address = ntohl(source->sin_addr.s_addr),
+				 .port = ntohs(source->sin_port) };
+	if (!daemon->cluster || RAND_bytes(caller.challenge, sizeof(caller.challenge)) != 1) {
+		close(fd);
+		return;
+	}
+	tcp_tune(fd, READER_PROMPT);
+	SSL *ssl = SSL_new(daemon->keys.tls);
+	struct bufferevent *bev = bufferevent_openssl_socket_new(
+		daemon->base, fd, ssl, BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE);
+	struct peer *peer = add_peer(daemon, caller, bev, STRANGER_PAYLOAD_MAX);
+	peer->ssl = ssl;
+	link_set_idle_limit(peer->link, STRANGER_IDLE_S);
+}
+
+int peers_start(struct daemon *daemon, struct err *err)
+{
+	const struct config *config = daemon->config;
+	AUTO(closep)
+	int tcp = provisioning_socket(daemon, SOCK_STREAM, daemon->site.address, config->agent_port,
+				      "agent_port", err);
+	if (tcp < 0)
+		return tcp;
+	AUTO(freep) char *path = xasprintf("%s/" HEADNODE_SOCKET_NAME, config->run_dir);
+	int local = local_socket_listen(path, err);
+	if (local < 0)
+		return local;
+
+	struct peers *peers = daemon->peers = xcalloc(1, sizeof(*peers));
+	peers->connections = json_object();
+	peers->commands = link_listen(daemon->base, local, accept_command, daemon);
+	peers->agents = link_listen(daemon->base, take_fd(&tcp), accept_agent, daemon);
+	return 0;
+}

@@ -1,0 +1,112 @@
+/* Carries out the core's actions, once their batch is committed. */
+#include "headnode/daemon/daemon.h"
+#include "image/image.h"
+#include "lib/log.h"
+
+/* An action that needs a thread. It owns the action's message. */
+struct slow_action {
+	struct daemon *daemon;
+	uint64_t generation;
+	struct action action;
+	int result;
+	struct err err;
+};
+
+static void answer(struct daemon *daemon, const struct action *action, int result, const struct err *err)
+{
+	AUTO(msg_free)
+	struct msg refusal = result < 0 ? msg_refusal(action->msg.id, result, err->text) : (struct msg){ 0 };
+	const struct msg *msg = result < 0 ? &refusal : &action->msg;
+	if (!http_answer(daemon, action->peer, msg))
+		peers_send(daemon, action->peer, msg);
+}
+
+static void read_history(void *task)
+{
+	struct slow_action *slow = task;
+	slow->result = store_history(slow->daemon->history, &slow->action.query, &slow->action.msg.payload,
+				     &slow->err);
+}
+
+static void read_pack(void *task)
+{
+	struct slow_action *slow = task;
+	struct msg *msg = &slow->action.msg;
+	char *folders[] = { slow->daemon->tools_dir, slow->daemon->images_dir };
+	slow->result = -ENOENT;
+	for (size_t i = 0; i < ARRAY_SIZE(folders) && slow->result == -ENOENT; i++)
+		slow->result = image_folder_read(folders[i], js_str_or_empty(msg->header, "object"),
+						 js_int(msg->header, "offset"), js_int(msg->header, "length"),
+						 &msg->payload, &slow->err);
+}
+
+static void visit_bmc(void *task)
+{
+	ipmi_run(&((struct slow_action *)task)->action.errand);
+}
+
+static void slow_done(void *task)
+{
+	AUTO(freep) struct slow_action *slow = task;
+	if (slow->action.type != ACTION_BMC)
+		answer(slow->daemon, &slow->action, slow->result, &slow->err);
+	else if (slow->generation == slow->daemon->generation)
+		daemon_feed(slow->daemon,
+			    &(struct input){ .type = EVENT_BMC_DONE, .errand = &slow->action.errand });
+	msg_free(&slow->action.msg);
+}
+
+static void run_slowly(struct daemon *daemon, struct action *action, struct pool *pool,
+		       void (*work)(void *task))
+{
+	struct slow_action *slow = xcalloc(1, sizeof(*slow));
+	*slow = (struct slow_action){ .daemon = daemon, .generation = daemon->generation, .action = *action };
+	action->msg = (struct msg){ 0 };
+	pool_run(pool, work, slow_done, slow);
+}
+
+static void certify(struct daemon *daemon, struct action *action)
+{
+	EVP_PKEY *key = peers_key(daemon, action->peer);
+	if (!key)
+		return;
+	keys_certify_node(&daemon->keys, action->node_id, key, &action->msg.payload);
+	peers_send(daemon, action->peer, &action->msg);
+}
+
+void daemon_perform(struct daemon *daemon, struct action *action)
+{
+	struct span hosts[2];
+	struct err err;
+	switch (action->type) {
+	case ACTION_SEND:
+	case ACTION_LAUNCH:
+		answer(daemon, action, 0, NULL);
+		break;
+	case ACTION_CERTIFY:
+		certify(daemon, action);
+		break;
+	case ACTION_HISTORY:
+		run_slowly(daemon, action, daemon->history_pool, read_history);
+		break;
+	case ACTION_READ_PACK:
+		run_slowly(daemon, action, daemon->pack_pool, read_pack);
+		break;
+	case ACTION_BMC:
+		run_slowly(daemon, action, daemon->bmc_pool, visit_bmc);
+		break;
+	case ACTION_RELOAD:
+		answer(daemon, action, settings_reload(daemon, &err), &err);
+		break;
+	case ACTION_CLOSE:
+		peers_close(daemon, action->peer);
+		break;
+	case ACTION_HOSTS:
+		if (parts_split(buf_span(&action->msg.payload), hosts, ARRAY_SIZE(hosts), NULL) == 0)
+			dnsmasq_set_hosts(daemon, hosts[0], hosts[1]);
+		break;
+	case ACTION_LOG:
+		log_line("%s", buf_str(&action->msg.payload));
+		break;
+	}
+}

@@ -1,0 +1,120 @@
+/* The configuration file, and what start-up has to find on this machine. */
+#include <ifaddrs.h>
+#include <libgen.h>
+#include <net/if.h>
+
+#include "headnode/daemon/daemon.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "lib/text.h"
+#include "lib/units.h"
+#include "pxe/pxe.h"
+
+DEFINE_CLEANUP(struct ifaddrs *, freeifaddrs)
+
+int settings_read(const char *path, struct config **ret_config, struct err *err)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	int r = file_read(AT_FDCWD, path, 4 * MIB, &text, err);
+	if (r == -ENOENT)
+		return err_set(err, r, "there is no %s; 'drover init --interface NAME' writes one", path);
+	return r < 0 ? r : config_parse(path, buf_span(&text), ret_config, err);
+}
+
+static int reload(struct daemon *daemon, struct err *err)
+{
+	if (!daemon->cluster)
+		return err_set(err, -EAGAIN, "the store is being loaded");
+	AUTO(config_freep) struct config *next = NULL;
+	int r = settings_read(daemon->config_path, &next, err);
+	if (r < 0)
+		return r;
+	const char *fixed = config_needs_restart(daemon->config, next);
+	if (fixed)
+		return err_set(err, -EBUSY, "%s: a change to '%s' needs a restart of drover-headnode",
+			       daemon->config_path, fixed);
+	daemon_feed(daemon, &(struct input){ .type = EVENT_CONFIGURED, .config = next });
+	config_free(daemon->config);
+	daemon->config = TAKE(next);
+	return 0;
+}
+
+int settings_reload(struct daemon *daemon, struct err *err)
+{
+	int r = reload(daemon, err);
+	if (r < 0)
+		err_format(err, "%s; the old configuration stays in force", err->text);
+	log_line("%s", r < 0 ? err->text : "read the configuration again");
+	return r;
+}
+
+static int find_address(const struct config *config, uint32_t *ret_address, struct err *err)
+{
+	if (!if_nametoindex(config->interface))
+		return err_set(err, -ENODEV, "there is no network interface %s; 'ip link' lists them",
+			       config->interface);
+	AUTO(freeifaddrsp) struct ifaddrs *all = NULL;
+	if (getifaddrs(&all) < 0)
+		return err_sys(err, "cannot list this machine's addresses");
+	for (const struct ifaddrs *a = all; a; a = a->ifa_next) {
+		if (!streq(a->ifa_name, config->interface) || !a->ifa_addr ||
+		    a->ifa_addr->sa_family != AF_INET)
+			continue;
+		*ret_address = ntohl(((const struct sockaddr_in *)a->ifa_addr)->sin_addr.s_addr);
+		if (!subnet_has(config->subnet, *ret_address))
+			continue;
+		if (!(a->ifa_flags & IFF_UP))
+			return err_set(err, -ENETDOWN, "%s is down; 'ip link set %s up' brings it up",
+				       a->ifa_name, a->ifa_name);
+		return 0;
+	}
+	return err_set(err, -EADDRNOTAVAIL, "%s has no address in the subnet %s/%d", config->interface,
+		       format_address(config->subnet.base).s, config->subnet.prefix);
+}
+
+static int read_id(const char *boot_dir, const char *name, char ret_id[HASH_HEX_SIZE], struct err *err)
+{
+	AUTO(freep) char *path = xasprintf("%s/tools/%s.id", boot_dir, name);
+	AUTO(buf_free) struct buf text = { 0 };
+	int r = file_read(AT_FDCWD, path, 100, &text, err);
+	if (r < 0)
+		return r;
+	text_copy(ret_id, HASH_HEX_SIZE, text_trim(text.data));
+	return hash_hex_valid(ret_id) ? 0 : err_set(err, -EBADMSG, "%s does not hold an image's id", path);
+}
+
+static int find_boot_files(struct daemon *daemon, struct err *err)
+{
+	static const char *const files[] = { PXE_KERNEL_PATH, PXE_INITRAMFS_PATH, "/tftp/" PXE_BIOS_LOADER,
+					     "/tftp/" PXE_UEFI_LOADER };
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		AUTO(freep) char *path = xasprintf("%s%s", daemon->boot_dir, files[i]);
+		if (access(path, R_OK) < 0)
+			return err_sys(err, "cannot read %s", path);
+	}
+	int r = read_id(daemon->boot_dir, "stage2", daemon->site.stage2, err);
+	return r < 0 ? r : read_id(daemon->boot_dir, "overlay", daemon->site.overlay, err);
+}
+
+int settings_survey(struct daemon *daemon, struct err *err)
+{
+	const struct config *config = daemon->config;
+	int r = find_address(config, &daemon->site.address, err);
+	if (r < 0)
+		return r;
+	daemon->site.admin_uid = geteuid();
+
+	/* The boot files are built into the folder above the commands. */
+	AUTO(freep) char *self = realpath("/proc/self/exe", NULL);
+	if (!self)
+		return err_sys(err, "cannot find this program's folder");
+	daemon->boot_dir = xstrdup(config->boot_dir ? config->boot_dir : dirname(dirname(self)));
+	daemon->tools_dir = xasprintf("%s/tools/objects", daemon->boot_dir);
+	daemon->images_dir = xasprintf("%s/" IMAGES_FOLDER, config->state_dir);
+
+	/* Nodes that are installed or stateless can do without, so this stops nothing. */
+	struct err missing;
+	if (find_boot_files(daemon, &missing) < 0)
+		log_line("no machine can netboot: %s; run make, or set boot_dir in [headnode]", missing.text);
+	return 0;
+}

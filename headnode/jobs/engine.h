@@ -1,0 +1,43 @@
+/* engine.h - all that the rest of the core knows of jobs, so that another engine can take this one's place.
+ */
+#pragma once
+
+#include "headnode/nodes/node.h"
+
+enum quiet {
+	QUIET_UNKNOWN,
+	QUIET_BUSY,
+	QUIET_IDLE, /* the only answer that permits a disruption which nobody forced */
+};
+
+struct engine_ops {
+	void (*destroy)(struct engine *engine);
+	record_visitor *load; /* its context is the cluster */
+	void (*configured)(struct step *step);
+	void (*tick)(struct step *step);
+	void (*peer_closed)(struct step *step, const struct caller *caller);
+	/* Ends each step: starts what can start, and stores what has changed. */
+	void (*settle)(struct step *step);
+
+	/* The node's size, partitions, link or holds may have changed. */
+	void (*node_changed)(struct step *step, struct node *node);
+	/* @steps is its agent's list of what it runs and of results that it holds. */
+	void (*node_connected)(struct step *step, struct node *node, const json_t *steps);
+	/* Its BMC has confirmed it off, so nothing runs there. */
+	void (*node_off)(struct step *step, struct node *node);
+	/*
+	 * For a node that is already held. Answers through operation_quiesced(), now or later, and answers
+	 * again when a node that was not idle becomes so.
+	 */
+	void (*quiesce)(struct step *step, struct node *node);
+
+	/* Whether the user has a job on the node, and if so under which group. */
+	bool (*user_on_node)(const struct cluster *cluster, const struct node *node, uint32_t uid,
+			     uint32_t *ret_gid);
+};
+
+struct engine {
+	const struct engine_ops *ops;
+};
+
+NONNULL_RESULT struct engine *builtin_engine_new(void);

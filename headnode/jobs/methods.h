@@ -1,0 +1,11 @@
+/* methods.h - the built-in engine's rows in the table of methods. */
+#pragma once
+
+#include "headnode/api/request.h"
+
+method_fn method_job_submit;                       /* submit.c */
+method_fn method_job_cancel, method_job_hold;      /* control.c */
+method_fn method_job_watch, method_relay_closed;   /* watch.c */
+method_fn method_step_start;                       /* launch.c */
+method_fn method_step_ended, method_job_gone;      /* reconcile.c */
+method_fn method_job_list, method_partition_nodes; /* list.c */

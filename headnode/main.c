@@ -1,0 +1,173 @@
+/* drover-headnode: start-up, in an order that finds every likely fault before anything is served. */
+#include <getopt.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+
+#include "headnode/daemon/daemon.h"
+#include "lib/file.h"
+#include "lib/log.h"
+
+#define BMC_THREADS 64
+
+static const char usage[] = "usage: drover-headnode [--config FILE] [--check]\n"
+			    "  --config FILE  instead of " DEFAULT_CONFIG_FILE "\n"
+			    "  --check        only read the file and report what is wrong with it\n";
+
+/* It lives as long as the process, whose end may come while threads still use it. */
+static struct daemon the_daemon = { .config_path = DEFAULT_CONFIG_FILE };
+static bool stopping;
+
+static int lock_state(const char *folder, struct err *err)
+{
+	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return err_sys(err, "cannot open %s", folder);
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return err_set(err, -EBUSY, "another drover-headnode is using %s", folder);
+	return 0;
+}
+
+static int open_state(struct daemon *daemon, struct err *err)
+{
+	const char *folder = daemon->config->state_dir;
+	AUTO(freep) char *store = xasprintf("%s/store.db", folder);
+	AUTO(freep) char *root_key = xasprintf("%s/root.key", folder);
+	int r = file_make_dirs(folder, 0700, err);
+	r = r < 0 ? r : file_make_dirs(daemon->config->run_dir, 0755, err);
+	r = r < 0 ? r : lock_state(folder, err);
+	if (r < 0)
+		return r;
+
+	/* The store is made first, so a key without a store means a loss, and not a new cluster. */
+	bool fresh = access(root_key, F_OK) < 0;
+	if (!fresh && access(store, F_OK) < 0)
+		return err_set(err, -ENOENT, "%s is missing; restore it, or empty %s to start a new cluster",
+			       store, folder);
+	r = store_open(store, fresh, &daemon->store, err);
+	r = r < 0 ? r : store_open(store, false, &daemon->history, err);
+	r = r < 0 ? r : daemon_load(daemon, err);
+	if (r >= 0 && fresh && daemon->cluster->nodes.count)
+		return err_set(err, -ENOENT, "%s is missing, and every node trusts only that key; restore it",
+			       root_key);
+	r = r < 0 ? r : keys_load(&daemon->keys, root_key, daemon->site.pin, err);
+	if (r >= 0)
+		daemon->cluster->site = daemon->site;
+	return r;
+}
+
+static void on_tick(UNUSED int fd, UNUSED short what, void *daemon)
+{
+	daemon_feed(daemon, &(struct input){ .type = EVENT_TICK });
+}
+
+static void on_signal(int signal, UNUSED short what, void *daemon)
+{
+	struct err err;
+	if (signal == SIGHUP)
+		settings_reload(daemon, &err);
+	else
+		stopping = true;
+}
+
+static void add_events(struct daemon *daemon)
+{
+	static const int signals[] = { SIGHUP, SIGINT, SIGTERM };
+	for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+		event_add(evsignal_new(daemon->base, signals[i], on_signal, daemon), NULL);
+	event_add(event_new(daemon->base, -1, EV_PERSIST, on_tick, daemon), &(struct timeval){ .tv_sec = 1 });
+
+	daemon->store_pool = pool_new(daemon->base, 1);
+	daemon->history_pool = pool_new(daemon->base, 1);
+	daemon->bmc_pool = pool_new(daemon->base, BMC_THREADS);
+	daemon->account_pool = pool_new(daemon->base, 8);
+	daemon->pack_pool = pool_new(daemon->base, 4);
+}
+
+static int start(struct daemon *daemon, struct err *err)
+{
+	if (geteuid() != 0)
+		return err_set(err, -EPERM, "drover-headnode must run as root, to serve DHCP");
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	struct rlimit files;
+	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	tls_start();
+	daemon->base = event_base_new();
+	if (!daemon->base)
+		return err_sys(err, "cannot start the event loop");
+	add_events(daemon);
+
+	int r = settings_survey(daemon, err);
+	r = r < 0 ? r : ipmi_start(err);
+	r = r < 0 ? r : open_state(daemon, err);
+	r = r < 0 ? r : dnsmasq_prepare(daemon, err);
+	r = r < 0 ? r : http_start(daemon, err);
+	r = r < 0 ? r : peers_start(daemon, err);
+	if (r < 0)
+		return r;
+	/* dnsmasq must know the nodes' addresses before it answers any of them, so it cannot wait for a
+	 * commit. */
+	VEC_EACH(action, &daemon->waiting.actions)
+		if (action->type == ACTION_HOSTS)
+			daemon_perform(daemon, action);
+	return dnsmasq_start(daemon, err);
+}
+
+static int parse_arguments(int argc, char **argv, bool *ret_check)
+{
+	static const struct option options[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "check", no_argument, NULL, 'k' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+	for (int option; (option = getopt_long(argc, argv, "c:hV", options, NULL)) != -1;) {
+		if (option == 'c') {
+			the_daemon.config_path = optarg;
+		} else if (option == 'k') {
+			*ret_check = true;
+		} else if (option == '?') {
+			return -EINVAL;
+		} else {
+			fputs(option == 'h' ? usage : "drover-headnode " DROVER_VERSION "\n", stdout);
+			exit(0);
+		}
+	}
+	return optind == argc ? 0 : -EINVAL;
+}
+
+int main(int argc, char **argv)
+{
+	struct daemon *daemon = &the_daemon;
+	bool check = false;
+	if (parse_arguments(argc, argv, &check) < 0) {
+		fputs(usage, stderr);
+		return 2;
+	}
+	log_start("drover-headnode", !check);
+	struct err err;
+	if (settings_read(daemon->config_path, &daemon->config, &err) < 0 ||
+	    (!check && start(daemon, &err) < 0)) {
+		log_line("%s", err.text);
+		dnsmasq_stop(daemon);
+		return 1;
+	}
+	if (check)
+		return 0;
+
+	log_line("serving on %s (%s)", daemon->config->interface, format_address(daemon->site.address).s);
+	sd_notify(0, "READY=1");
+	while (!stopping) {
+		daemon_flush(daemon);
+		event_base_loop(daemon->base, EVLOOP_ONCE);
+	}
+	dnsmasq_stop(daemon);
+	log_line("stopped");
+	/* Threads may be waiting on BMCs, and libraries' exit handlers would pull memory from under them. */
+	_exit(0);
+}

@@ -1,0 +1,174 @@
+/* Whether a machine may be erased, and which disk. Drover destroys no data on its own guess. */
+#include "headnode/nodes/nodes.h"
+#include "headnode/ops/operation.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+#define SYSTEM_DISK_MIN_BYTES GIB
+
+static json_t *parse_inventory(const struct node *node)
+{
+	return node->inventory ? json_loads(node->inventory, 0, NULL) : NULL;
+}
+
+static int check_blank(const json_t *inventory, struct err *err)
+{
+	const json_t *errors = json_object_get(inventory, "errors");
+	const char *failure = js_str(errors, "disks") ? js_str(errors, "disks") : js_str(errors, "pci");
+	if (failure || !json_is_array(json_object_get(inventory, "disks")))
+		return err_set(err, -EIO, "its disks could not be listed (%s)",
+			       failure ? failure : "no report");
+
+	size_t i;
+	json_t *item;
+	json_array_foreach(json_object_get(inventory, "storage_controllers"), i, item)
+		if (!js_str(item, "driver"))
+			return err_set(err, -ENODEV,
+				       "the storage controller %s has no driver, so its disks cannot be seen",
+				       js_str_or_empty(item, "pci_id"));
+	json_array_foreach(json_object_get(inventory, "disks"), i, item)
+		if (!js_bool(item, "blank"))
+			return err_set(err, -EEXIST, "disk %s is not blank (%s)",
+				       js_str_or_empty(item, "name"), js_str_or_empty(item, "contents"));
+	return 0;
+}
+
+/* An install order names its disk by WWN or serial, since "sda" may be another disk after a reboot. */
+static bool could_hold_system(const json_t *disk)
+{
+	return (js_str(disk, "wwn") || js_str(disk, "serial")) && !js_bool(disk, "read_only") &&
+	       js_int(disk, "size_bytes") >= SYSTEM_DISK_MIN_BYTES;
+}
+
+static bool is_called(const json_t *disk, const char *wanted)
+{
+	const char *device = text_after(wanted, "/dev/");
+	return streq(js_str(disk, "serial"), wanted) || streq(js_str(disk, "wwn"), wanted) ||
+	       streq(js_str(disk, "name"), device ? device : wanted);
+}
+
+static bool is_system_disk(const struct node *node, const json_t *disk)
+{
+	return streq(js_str(disk, "wwn"), node->disk_wwn) &&
+	       streq(js_str(disk, "serial"), node->disk_serial) &&
+	       js_int(disk, "size_bytes") == node->disk_bytes;
+}
+
+static int find_disk(const struct node *node, const json_t *disks, const char *wanted,
+		     const json_t **ret_disk, struct err *err)
+{
+	const json_t *only = NULL, *smallest_blank = NULL;
+	size_t i, count = 0;
+	json_t *disk;
+	json_array_foreach(disks, i, disk) {
+		if (!could_hold_system(disk) ||
+		    (wanted ? !is_called(disk, wanted) : js_bool(disk, "removable")))
+			continue;
+		only = disk;
+		count++;
+		if (js_bool(disk, "blank") &&
+		    (!smallest_blank || js_int(disk, "size_bytes") < js_int(smallest_blank, "size_bytes")))
+			smallest_blank = disk;
+	}
+	if (wanted && count != 1)
+		return err_set(err, -ENODEV,
+			       "%s usable disk is called '%s'; 'drover node show %s' lists them",
+			       count ? "more than one" : "no", wanted, node->name);
+	if (!count)
+		return err_set(err, -ENODEV,
+			       "it has no fixed disk of at least %s with a serial number or WWN",
+			       format_size(SYSTEM_DISK_MIN_BYTES).s);
+	/* Where the system disk has gone, a lone survivor is somebody's data disk. */
+	bool obvious = wanted || (count == 1 && !node->disk_bytes);
+	*ret_disk = obvious ? only : smallest_blank;
+	return *ret_disk
+		       ? 0
+		       : err_set(err, -EEXIST, "no disk is blank; name the one to erase with --disk SERIAL");
+}
+
+int admission_choose_disk(struct node *node, const char *wanted, struct err *err)
+{
+	AUTO_JSON *inventory = parse_inventory(node);
+	const json_t *disks = json_object_get(inventory, "disks"), *chosen = NULL;
+	size_t i;
+	json_t *disk;
+	json_array_foreach(disks, i, disk)
+		if (!wanted && node->disk_bytes && is_system_disk(node, disk))
+			return 0;
+	int r = find_disk(node, disks, wanted, &chosen, err);
+	if (r < 0)
+		return r;
+	/* A disk that was picked for being blank must still be blank when its turn comes. */
+	node->may_erase = wanted || !js_bool(chosen, "blank");
+	str_replace(&node->disk_wwn, js_str(chosen, "wwn"));
+	str_replace(&node->disk_serial, js_str(chosen, "serial"));
+	node->disk_bytes = js_int(chosen, "size_bytes");
+	return 0;
+}
+
+static int admit(struct step *step, struct node *node, const char *wanted_disk, const char *why,
+		 struct err *err)
+{
+	node->stateless = node_runs(node, MODE_STATELESS);
+	int r = node->stateless ? 0 : admission_choose_disk(node, wanted_disk, err);
+	if (r < 0)
+		return r;
+	node_note(step, node, "admitted: %s", why);
+	node_release(step, node, HOLD_ADMISSION);
+	node_move(step, node, node->stateless ? ON_STATELESS : ON_INSTALL);
+	node_classify(step->cluster->config, node);
+	return 0;
+}
+
+static void decide(struct step *step, struct node *node)
+{
+	enum admit_policy policy = step->cluster->config->admit;
+	AUTO_JSON *inventory = parse_inventory(node);
+	struct err err;
+	int r = 0;
+	if (policy == ADMIT_MANUAL)
+		r = err_set(&err, -EPERM, "admit = manual");
+	else if (node->mode == MODE_INSTALLED)
+		r = err_set(&err, -EBUSY, "it is running a system from its disk");
+	else if (policy == ADMIT_BLANK)
+		r = check_blank(inventory, &err);
+	if (r >= 0)
+		r = admit(step, node, NULL, policy == ADMIT_ALL ? "admit = all" : "its disks are blank",
+			  &err);
+	if (r < 0) {
+		AUTO(freep)
+		char *reason = xasprintf("%s; waiting for 'drover node admit %s'", err.text, node->name);
+		node_hold(step, node, HOLD_ADMISSION, reason);
+	}
+}
+
+void admission_consider(struct step *step, struct node *node)
+{
+	if (node->phase == PHASE_DISCOVERED && node->peer)
+		decide(step, node);
+	/* This also picks up an install that a forced power-off cut short, but not one that failed. */
+	if (node->phase == PHASE_INSTALLING && node_runs(node, MODE_INITRAMFS) && !operation_blocks(node) &&
+	    !node_find_hold(node, HOLD_INSTALL))
+		operation_start(step, node, OPERATION_INSTALL, NULL, NULL);
+}
+
+static int admit_by_hand(struct step *step, struct node *node, const struct request *request,
+			 struct fanout *fanout, struct err *err)
+{
+	if (node->phase != PHASE_DISCOVERED)
+		return err_set(err, -EALREADY, "it is already admitted");
+	if (!node->inventory)
+		return err_set(err, -EAGAIN, "it has not reported its disks yet; power it on first");
+	int r = operation_check_free(node, false, err);
+	r = r < 0 ? r : admit(step, node, js_str(request->header, "disk"), "by an admin", err);
+	if (r >= 0 && node->stateless)
+		fanout_finish(step, fanout, node->name, NULL, js_pack("{s:s}", "outcome", "admitted"), NULL);
+	else if (r >= 0)
+		operation_start(step, node, OPERATION_INSTALL, request, fanout);
+	return r;
+}
+
+int method_node_admit(struct step *step, const struct request *request, struct err *err)
+{
+	return operation_for_each(step, request, admit_by_hand, err);
+}

@@ -1,0 +1,49 @@
+/* What a booting machine is told. */
+#include "headnode/nodes/nodes.h"
+
+struct pxe_site boot_site(const struct config *config, const struct site *site)
+{
+	return (struct pxe_site){
+		.interface = config->interface,
+		.domain = config->domain,
+		.subnet = config->subnet,
+		.pool = config->pool,
+		.address = site->address,
+		.gateway = config->gateway,
+		.http_port = config->http_port,
+		.agent_port = config->agent_port,
+		.pin = site->pin,
+		.kernel_arguments = config->kernel_arguments,
+	};
+}
+
+int method_boot_script(struct step *step, const struct request *request, struct err *err)
+{
+	char mac[MAC_TEXT_SIZE];
+	int r = parse_mac(js_str_or_empty(request->header, "mac"), mac, err);
+	if (r < 0)
+		return r;
+	const struct node *node = node_by(step->cluster, BY_MAC, mac);
+	enum pxe_target target = node && node->image ? PXE_DISK : PXE_AGENT;
+	/* Anyone on the network can ask, so this goes to the log and not into the store. */
+	step_log(step, "%s: netbooting; told to boot %s", node ? node->name : mac,
+		 target == PXE_DISK ? "its disk" : "the agent");
+
+	struct pxe_site site = boot_site(step->cluster->config, &step->cluster->site);
+	struct buf script = { 0 };
+	pxe_script(&site, target, &script);
+	return reply(step, request->ticket, NULL, &script);
+}
+
+void boot_publish_hosts(struct step *step)
+{
+	AUTO(buf_free) struct buf dhcp = { 0 };
+	AUTO(buf_free) struct buf dns = { 0 };
+	VEC_EACH(node, &step->cluster->nodes)
+		if ((*node)->mac)
+			pxe_add_host((*node)->name, (*node)->mac, (*node)->address, &dhcp, &dns);
+	struct buf *payload = &step_act(step, ACTION_HOSTS, 0, (struct msg){ 0 })->msg.payload;
+	parts_add(payload, buf_span(&dhcp));
+	parts_add(payload, buf_span(&dns));
+	step->cluster->hosts_stale = false;
+}

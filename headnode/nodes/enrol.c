@@ -1,0 +1,153 @@
+/*
+ * Enrolment. Root on the provisioning network may add a machine, but taking a known node's place needs more:
+ * its recorded address, no live link, and, where Drover can log in to its BMC, a hand on that BMC.
+ */
+#include "headnode/bmc/queue.h"
+#include "headnode/nodes/nodes.h"
+#include "lib/text.h"
+
+json_t *enrol_identity(const struct cluster *cluster, const struct node *node)
+{
+	const struct config *config = cluster->config;
+	AUTO(freep)
+	char *head = xasprintf("%s:%d", format_address(cluster->site.address).s, (int)config->agent_port);
+	return js_pack("{s:s, s:s, s:s, s:s, s:o, s:s}", "name", node->name, "domain", config->domain,
+		       "address", format_address(node->address).s, "netmask",
+		       format_address(prefix_mask(config->subnet.prefix)).s, "gateway",
+		       js_text(config->gateway ? format_address(config->gateway).s : NULL), "heads", head);
+}
+
+static int free_address(const struct cluster *cluster, uint32_t *ret_address, struct err *err)
+{
+	const struct config *config = cluster->config;
+	for (uint32_t address = config->addresses.first; address <= config->addresses.last; address++) {
+		struct address_text text = format_address(address);
+		if (range_has(config->pool, address))
+			address = config->pool.last;
+		else if (address != cluster->site.address && address != config->gateway &&
+			 !node_by(cluster, BY_ADDRESS, text.s) && !node_by(cluster, BY_BMC, text.s)) {
+			*ret_address = address;
+			return 0;
+		}
+	}
+	return err_set(err, -EADDRNOTAVAIL,
+		       "no address is left for a new node; widen 'addresses' in [network]");
+}
+
+static void certify(struct step *step, struct node *node, struct ticket ticket)
+{
+	struct msg msg = { .kind = MSG_REPLY,
+			   .id = ticket.id,
+			   .header = enrol_identity(step->cluster, node) };
+	step_act(step, ACTION_CERTIFY, ticket.peer, msg)->node_id = node->id;
+}
+
+/* With @node NULL, the machine is a new one. */
+static int accept_key(struct step *step, struct node *node, const struct proof *claim, struct err *err)
+{
+	struct cluster *cluster = step->cluster;
+	uint32_t address = node ? node->address : 0;
+	int r = address ? 0 : free_address(cluster, &address, err);
+	if (r < 0)
+		return r;
+	if (!node)
+		node = node_new(step, NULL);
+
+	if (node->key)
+		node_note(step, node, "enrolled again, with a new key%s",
+			  node->bmc_address ? " that its BMC vouched for" : "");
+	else
+		node_note(step, node, "enrolled as %s (MAC %s)", format_address(address).s, claim->mac);
+	cluster->hosts_stale |= !streq(node->mac, claim->mac);
+	node_index(cluster, node, false);
+	node->address = address;
+	str_replace(&node->mac, claim->mac);
+	str_replace(&node->key, claim->caller.key);
+	node_index(cluster, node, true);
+	node_changed(step, node);
+	certify(step, node, claim->ticket);
+	return 0;
+}
+
+static int may_replace_key(struct step *step, const struct node *node, const struct proof *claim,
+			   struct err *err)
+{
+	const struct node *mac_owner = node_by(step->cluster, BY_MAC, claim->mac);
+	const struct node *key_owner = node_by(step->cluster, BY_KEY, claim->caller.key);
+	if ((mac_owner && mac_owner != node) || (key_owner && key_owner != node))
+		return err_set(err, -EEXIST, "this MAC address or key already belongs to another node");
+	if (node->key && claim->caller.address != node->address)
+		return err_set(err, -EPERM, "%s may get a new key only from its own address, %s", node->name,
+			       format_address(node->address).s);
+	if (node->peer) {
+		/* If the machine has restarted, its new kernel resets the old connection when this arrives.
+		 */
+		node_order(step, node, "agent.ping", NULL);
+		return err_set(err, -EBUSY, "%s is still connected with its old key", node->name);
+	}
+	return 0;
+}
+
+void enrol_proof_done(struct step *step, struct node *node, const struct bmc_errand *errand)
+{
+	AUTO(freep) struct proof *claim = TAKE(node->proof);
+	struct err err;
+	int r = errand->result;
+	if (r < 0)
+		err_format(&err, "the BMC of %s did not vouch for this machine: %s", node->name,
+			   errand->err.text);
+	r = r < 0 ? r : may_replace_key(step, node, claim, &err);
+	r = r < 0 ? r : accept_key(step, node, claim, &err);
+	if (r < 0) {
+		step_log(step, "refused to enrol %s: %s", format_address(claim->caller.address).s, err.text);
+		refuse(step, claim->ticket, r, err.text);
+	}
+}
+
+static int enrol(struct step *step, const struct request *request, struct err *err)
+{
+	struct cluster *cluster = step->cluster;
+	struct proof claim = { .caller = *request->caller, .ticket = request->ticket };
+	int r = session_check_protocol(request, err);
+	r = r < 0 ? r : parse_mac(js_str_or_empty(request->header, "mac"), claim.mac, err);
+	if (r < 0)
+		return r;
+
+	/* The reply to its last try was lost. */
+	struct node *node = node_by(cluster, BY_KEY, claim.caller.key);
+	if (node) {
+		certify(step, node, request->ticket);
+		return 0;
+	}
+
+	node = node_by(cluster, BY_MAC, claim.mac);
+	if (!node)
+		node = node_by(cluster, BY_BMC, js_str(request->header, "bmc_address"));
+	r = node ? may_replace_key(step, node, &claim, err) : 0;
+	if (r < 0)
+		return r;
+	if (!node || !node->bmc_address)
+		return accept_key(step, node, &claim, err);
+
+	if (node->proof)
+		return err_set(err, -EBUSY, "the BMC of %s is being asked about another enrolment",
+			       node->name);
+	if (!json_object_get(request->header, "proof_record")) {
+		char challenge[2 * BMC_CHALLENGE_BYTES + 1];
+		text_hex(challenge, claim.caller.challenge, BMC_CHALLENGE_BYTES);
+		return reply(step, request->ticket, js_pack("{s:s}", "challenge", challenge), NULL);
+	}
+	claim.record = js_int(request->header, "proof_record");
+	node->proof = xmemdup(&claim, sizeof(claim));
+	bmc_want(step, node, BMC_PROVE);
+	return 0;
+}
+
+int method_enrol(struct step *step, const struct request *request, struct err *err)
+{
+	int r = enrol(step, request, err);
+	if (r < 0)
+		step_log(step, "refused to enrol %s: %s", format_address(request->caller->address).s,
+			 err->text);
+	return r;
+}

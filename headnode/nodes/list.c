@@ -1,0 +1,81 @@
+/* Nodes as commands see them. */
+#include "headnode/nodes/nodes.h"
+#include "headnode/ops/operation.h"
+
+static json_t *address_or_null(uint32_t address)
+{
+	return js_text(address ? format_address(address).s : NULL);
+}
+
+static json_t *describe(const struct config *config, const struct node *node)
+{
+	json_t *partitions = json_array(), *holds = json_array();
+	VEC_EACH(partition, &config->partitions)
+		if (node->partitions >> (partition - config->partitions.items) & 1)
+			json_array_append_new(partitions, js_text(partition->name));
+	VEC_EACH(hold, &node->holds)
+		json_array_append_new(holds,
+				      js_pack("{s:o, s:o, s:I}", "owner", js_text(hold->owner), "reason",
+					      js_text(hold->reason), "since_ms", (json_int_t)hold->since_ms));
+
+	json_t *row = js_pack(
+		"{s:I, s:s, s:s, s:s, s:s?, s:o, s:o}", "id", (json_int_t)node->id, "name", node->name,
+		"phase", phase_names[node->phase], "power", power_names[node->power], "class",
+		node->inventory ? class_names[node->class] : NULL, "partitions", partitions, "holds", holds);
+	js_set_bool(row, "in_service", node_in_service(node));
+	js_set_text(row, "agent", node->peer ? agent_mode_names[node->mode] : NULL);
+	js_set_text(row, "boot_id", node->boot_id);
+	json_object_set_new(row, "address", address_or_null(node->address));
+	js_set_text(row, "mac", node->mac);
+	json_object_set_new(row, "bmc_address", address_or_null(node->bmc_address));
+	json_object_set_new(row, "cpus", node->inventory ? json_integer(node->size.cpus) : json_null());
+	json_object_set_new(row, "memory_mb",
+			    node->inventory ? json_integer(node->size.memory_mb) : json_null());
+	js_set_text(row, "system_disk", node->disk_serial ? node->disk_serial : node->disk_wwn);
+	js_set_text(row, "image", node->image);
+	json_object_set_new(row, "operation", operation_describe(node->operation));
+	return row;
+}
+
+/* The payload is a line of JSON for each node. "after" in the reply asks for the next page. */
+int method_node_list(struct step *step, const struct request *request, struct err *err)
+{
+	const char *text = js_str(request->header, "nodes");
+	enum selection how =
+		js_bool(request->header, "skip_unknown") ? SELECT_WHAT_EXISTS : SELECT_GROUPS_TOO;
+	AUTO(node_list_free) node_list nodes = { 0 };
+	int r = nodes_select(step->cluster, text ? text : "all", how, &nodes, err);
+	if (r < 0)
+		return r;
+
+	struct buf lines = { 0 };
+	VEC_EACH(each, &nodes) {
+		const struct node *node = *each;
+		if (node->id <= js_int(request->header, "after"))
+			continue;
+		AUTO_JSON *row = describe(step->cluster->config, node);
+		js_dump(row, &lines);
+		if (js_bool(request->header, "inventory")) {
+			/* Spliced in as it is kept, which spares parsing it. */
+			buf_truncate(&lines, lines.len - 1);
+			buf_printf(&lines, ",\"inventory\":%s}", node->inventory ? node->inventory : "{}");
+		}
+		buf_add_str(&lines, "\n");
+		if (lines.len >= PAGE_BYTES)
+			return reply(step, request->ticket, js_pack("{s:I}", "after", (json_int_t)node->id),
+				     &lines);
+	}
+	return reply(step, request->ticket, NULL, &lines);
+}
+
+int method_node_timeline(struct step *step, const struct request *request, UNUSED struct err *err)
+{
+	struct msg msg = { .kind = MSG_REPLY, .id = request->ticket.id };
+	step_act(step, ACTION_HISTORY, request->ticket.peer, msg)->query = (struct history_query){
+		.type = HISTORY_TIMELINE,
+		.node_id = js_int(request->header, "node_id"),
+		.after = js_int(request->header, "after"),
+		.since_ms = js_int(request->header, "since_ms"),
+	};
+	return 0;
+}

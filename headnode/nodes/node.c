@@ -1,0 +1,184 @@
+/* A node's record, its timeline and its phase. */
+#include "headnode/nodes/node.h"
+
+#include "headnode/ops/operation.h"
+#include "lib/fields.h"
+#include "lib/text.h"
+
+const char *const phase_names[PHASE_COUNT] = {
+	[PHASE_DISCOVERED] = "discovered",
+	[PHASE_INSTALLING] = "installing",
+	[PHASE_READY] = "ready",
+};
+
+const char *const power_names[POWER_ON + 1] = {
+	[POWER_UNKNOWN] = "unknown", [POWER_OFF] = "off", [POWER_ON] = "on"
+};
+
+static const struct {
+	enum phase from;
+	enum phase_event on;
+	enum phase to;
+} phase_rules[] = {
+	{ PHASE_DISCOVERED, ON_INSTALL, PHASE_INSTALLING },
+	{ PHASE_DISCOVERED, ON_STATELESS, PHASE_READY },
+	{ PHASE_INSTALLING, ON_INSTALL, PHASE_INSTALLING },
+	{ PHASE_INSTALLING, ON_INSTALLED, PHASE_READY },
+	{ PHASE_INSTALLING, ON_INSTALL_DROPPED, PHASE_READY },
+	{ PHASE_READY, ON_INSTALL, PHASE_INSTALLING },
+};
+
+static const struct field node_fields[] = {
+	FIELD(struct node, name),
+	ENUM_FIELD(struct node, phase, phase_names),
+	FIELD(struct node, mac),
+	FIELD(struct node, key),
+	FIELD(struct node, address),
+	FIELD(struct node, stateless),
+	FIELD(struct node, bmc_address),
+	FIELD(struct node, bmc_user),
+	FIELD(struct node, bmc_password),
+	FIELD(struct node, disk_wwn),
+	FIELD(struct node, disk_serial),
+	FIELD(struct node, disk_bytes),
+	FIELD(struct node, may_erase),
+	FIELD(struct node, image),
+	FIELD(struct node, install_attempt),
+	FIELD(struct node, boot_id),
+	{ 0 },
+};
+
+static const struct field hold_fields[] = {
+	FIELD(struct hold, owner),
+	FIELD(struct hold, reason),
+	FIELD(struct hold, since_ms),
+	{ 0 },
+};
+
+static struct node *append(struct cluster *cluster)
+{
+	struct node *node = xcalloc(1, sizeof(*node));
+	VEC_PUSH(&cluster->nodes, node);
+	node->id = cluster->nodes.count;
+	return node;
+}
+
+struct node *node_new(struct step *step, const char *name)
+{
+	struct cluster *cluster = step->cluster;
+	struct node *node = append(cluster);
+	str_replace(&node->name, name);
+	for (uint32_t number = 1; !node->name || node_by(cluster, BY_NAME, node->name); number++) {
+		free(node->name);
+		node->name = xasprintf("%s%u", cluster->config->name_prefix, number);
+	}
+	node_index(cluster, node, true);
+	node_changed(step, node);
+	return node;
+}
+
+void node_free(struct node *node)
+{
+	fields_free(node_fields, node);
+	VEC_EACH(hold, &node->holds)
+		fields_free(hold_fields, hold);
+	VEC_FREE(&node->holds);
+	VEC_EACH(fanout, &node->status_waiters)
+		fanout_abandon(*fanout);
+	VEC_FREE(&node->status_waiters);
+	VEC_EACH(order, &node->execs)
+		fanout_abandon(order->fanout);
+	VEC_FREE(&node->execs);
+	operation_free(node->operation);
+	free(node->inventory);
+	free(node->gpu_model);
+	free(node->proof);
+	free(node);
+}
+
+int node_load(struct cluster *cluster, int64_t id, json_t *body, struct err *err)
+{
+	struct node *node = append(cluster);
+	int r = fields_read(node_fields, body, node, err);
+	size_t i;
+	json_t *item;
+	json_array_foreach(json_object_get(body, "holds"), i, item) {
+		struct hold hold = { 0 };
+		r = r < 0 ? r : fields_read(hold_fields, item, &hold, err);
+		VEC_PUSH(&node->holds, hold);
+	}
+	if (r < 0)
+		return r;
+	if (node->id != id || !node->name)
+		return err_set(err, -EBADMSG, "it has no name, or the node before it is missing");
+	node_index(cluster, node, true);
+	return 0;
+}
+
+void node_save(struct step *step, struct node *node)
+{
+	json_t *body = fields_write(node_fields, node), *holds = json_array();
+	VEC_EACH(hold, &node->holds)
+		json_array_append_new(holds, fields_write(hold_fields, hold));
+	json_object_set_new(body, "holds", holds);
+	batch_put(&step->out->batch, RECORD_NODE, node->id, body);
+	if (node->operation)
+		batch_put(&step->out->batch, RECORD_OPERATION, node->id, operation_record(node->operation));
+	node->unsaved = false;
+}
+
+void node_wake(struct step *step, struct node *node)
+{
+	if (!node->woken)
+		VEC_PUSH(&step->cluster->woken, node);
+	node->woken = true;
+}
+
+void node_changed(struct step *step, struct node *node)
+{
+	if (!node->unsaved)
+		VEC_PUSH(&step->cluster->unsaved, node);
+	node->unsaved = true;
+	node_wake(step, node);
+}
+
+void node_note(struct step *step, struct node *node, const char *fmt, ...)
+{
+	va_list ap;
+	va_start(ap, fmt);
+	AUTO(freep) char *raw = xvasprintf(fmt, ap);
+	va_end(ap);
+	size_t len = strnlen(raw, 1000);
+	AUTO(freep) char *text = text_printable(raw, len);
+	batch_add(&step->out->batch, CHANGE_TIMELINE, node->id, (struct span){ text, len })->time_ms =
+		step->now_ms;
+	step_log(step, "%s: %s", node->name, text);
+	operation_tell_watcher(step, node, text);
+}
+
+bool node_move(struct step *step, struct node *node, enum phase_event event)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(phase_rules); i++) {
+		if (phase_rules[i].from != node->phase || phase_rules[i].on != event)
+			continue;
+		if (phase_rules[i].to != node->phase)
+			node_note(step, node, "is now %s", phase_names[phase_rules[i].to]);
+		node->phase = phase_rules[i].to;
+		node_changed(step, node);
+		return true;
+	}
+	return false;
+}
+
+bool node_in_service(const struct node *node)
+{
+	return node->phase == PHASE_READY && node->peer && node->mode != MODE_INITRAMFS && !node->holds.count;
+}
+
+struct action *node_order(struct step *step, const struct node *node, const char *method, json_t *fields)
+{
+	struct msg order = msg_call(MSG_NOTICE, method, fields);
+	js_set_int(order.header, "term", step->cluster->term);
+	js_set_text(order.header, "boot_id", node->boot_id);
+	return step_act(step, ACTION_SEND, node->peer, order);
+}

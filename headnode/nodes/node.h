@@ -1,0 +1,159 @@
+/*
+ * node.h - one machine.
+ *
+ * After changing what is stored, call node_changed(). After changing only the rest, call node_wake().
+ */
+#pragma once
+
+#include "headnode/api/request.h"
+#include "sched/sched.h"
+
+enum phase {
+	PHASE_DISCOVERED,
+	PHASE_INSTALLING,
+	PHASE_READY,
+	PHASE_COUNT,
+};
+
+enum phase_event {
+	ON_INSTALL,         /* admitted, or reimaged */
+	ON_INSTALLED,       /* its agent has come back from the new disk */
+	ON_INSTALL_DROPPED, /* a reimage ended before it wrote anything */
+	ON_STATELESS,       /* admitted with nothing to install */
+	PHASE_EVENTS,
+};
+
+extern const char *const phase_names[PHASE_COUNT];
+extern const char *const power_names[POWER_ON + 1];
+
+/* Each owner has at most one hold on a node, and lifts only its own. */
+#define HOLD_ADMIN "admin"
+#define HOLD_ADMISSION "admission"
+#define HOLD_OPERATION "operation"
+#define HOLD_INSTALL "install"
+
+struct hold {
+	char *owner, *reason;
+	int64_t since_ms;
+};
+
+struct exec_order {
+	uint32_t id;
+	struct fanout *fanout;
+};
+
+/* An enrolment that waits for the BMC to vouch for it. */
+struct proof {
+	struct caller caller;
+	struct ticket ticket;
+	char mac[MAC_TEXT_SIZE];
+	uint16_t record;
+};
+
+struct node {
+	/* Stored. */
+	uint32_t id;
+	char *name;
+	enum phase phase;
+	char *mac, *key; /* NULL until it enrols */
+	uint32_t address;
+	bool stateless;
+	VEC(struct hold) holds;
+	uint32_t bmc_address; /* 0 if Drover has no login */
+	char *bmc_user, *bmc_password;
+	char *disk_wwn, *disk_serial; /* the system disk */
+	int64_t disk_bytes;
+	bool may_erase; /* someone said so, or the contents are Drover's own; otherwise it must be blank */
+	char *image;    /* the id of what is whole on the disk, or NULL */
+	uint32_t install_attempt;
+	char *boot_id; /* of its last hello */
+
+	/* Stored as records of their own. */
+	char *inventory;             /* JSON text, or NULL */
+	struct operation *operation; /* the current or the last one, or NULL */
+
+	/* Worked out from the inventory and the configuration. */
+	struct sched_size size;
+	char *gpu_model;
+	int64_t disk_count, disk_total_bytes;
+	enum bmc_boot network_boot;
+	uint32_t reported_bmc;
+	enum node_class class;
+	uint64_t partitions;
+
+	/* Lost at a restart. */
+	uint64_t peer; /* its agent's link, or 0 */
+	enum agent_mode mode;
+	enum power_state power;
+	unsigned bmc_wanted; /* a bit for each command */
+	bool bmc_busy;
+	int64_t bmc_asked_ms;
+	VEC(struct fanout *) status_waiters;
+	struct proof *proof;
+	VEC(struct exec_order) execs;
+	bool woken, unsaved;
+};
+
+/* A discovered node with no address yet. With @name NULL it gets the lowest free number. */
+NONNULL_RESULT struct node *node_new(struct step *step, const char *name);
+void node_free(struct node *node);
+int node_load(struct cluster *cluster, int64_t id, json_t *body, struct err *err);
+void node_save(struct step *step, struct node *node);
+
+void node_changed(struct step *step, struct node *node);
+void node_wake(struct step *step, struct node *node);
+
+/* Adds a sentence to the node's timeline and to the log. */
+void node_note(struct step *step, struct node *node, const char *fmt, ...) PRINTF(3, 4);
+
+/* False, with nothing changed, if the table of rules has no such move. */
+bool node_move(struct step *step, struct node *node, enum phase_event event);
+
+void node_hold(struct step *step, struct node *node, const char *owner, const char *reason);
+void node_release(struct step *step, struct node *node, const char *owner);
+const struct hold *node_find_hold(const struct node *node, const char *owner);
+
+static inline bool node_runs(const struct node *node, enum agent_mode mode)
+{
+	return node->peer && node->mode == mode;
+}
+
+/* Ready, connected and without holds. Unless it is a storage node, it then takes jobs. */
+bool node_in_service(const struct node *node);
+
+/* An order for the connected agent. Takes over @fields, which may be NULL, and adds the term and boot id. */
+struct action *node_order(struct step *step, const struct node *node, const char *method, json_t *fields);
+
+/* The index finds a node by any of these. */
+enum node_key {
+	BY_NAME,
+	BY_MAC,
+	BY_KEY,
+	BY_ADDRESS,
+	BY_BMC,
+};
+
+struct node *node_by_id(const struct cluster *cluster, int64_t id);
+struct node *node_by(const struct cluster *cluster, enum node_key kind, const char *value);
+
+/* Around any change to a member that the index covers, first remove the node, then add it again. */
+void node_index(struct cluster *cluster, const struct node *node, bool present);
+
+enum selection {
+	SELECT_NAMES_ONLY,
+	SELECT_GROUPS_TOO,  /* "all", and the names of partitions */
+	SELECT_WHAT_EXISTS, /* the same, and an unknown name is no error */
+};
+
+/* Appends the nodes of a host list, each once and in id order. */
+int nodes_select(const struct cluster *cluster, const char *text, enum selection how, node_list *ret_nodes,
+		 struct err *err);
+
+/* The same for a request's "nodes", which must match some node. */
+int nodes_requested(const struct step *step, const struct request *request, node_list *ret_nodes,
+		    struct err *err);
+
+static inline void node_list_free(node_list *nodes)
+{
+	VEC_FREE(nodes);
+}

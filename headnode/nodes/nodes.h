@@ -1,0 +1,47 @@
+/* nodes.h - what the files of this folder offer to the rest of the core. */
+#pragma once
+
+#include "headnode/nodes/node.h"
+#include "pxe/pxe.h"
+
+/* classify.c: keeps the inventory and what follows from it. True if it differs from the one before. */
+bool node_keep_inventory(struct node *node, const json_t *inventory);
+void node_classify(const struct config *config, struct node *node);
+/* What --constraint would match, separated by commas. The caller frees it. */
+NONNULL_RESULT char *node_features(const struct config *config, const struct node *node);
+
+/* enrol.c: gives a machine its name, address and certificate. */
+method_fn method_enrol;
+void enrol_proof_done(struct step *step, struct node *node, const struct bmc_errand *errand);
+/* What an agent needs to know of its place: name, address, prefix, gateway, domain, head nodes. */
+NONNULL_RESULT json_t *enrol_identity(const struct cluster *cluster, const struct node *node);
+
+/* session.c: an agent's link. */
+method_fn method_hello;
+int session_check_protocol(const struct request *request, struct err *err);
+void session_peer_closed(struct step *step, const struct caller *caller);
+void session_end(struct step *step, struct node *node, const char *why);
+
+/* admission.c: whether a new machine may be erased, and which of its disks. */
+method_fn method_node_admit;
+void admission_consider(struct step *step, struct node *node);
+/* Settles the system disk: the one that @wanted names, else the one before, else a safe choice. */
+int admission_choose_disk(struct node *node, const char *wanted, struct err *err);
+
+/* boot.c */
+method_fn method_boot_script;
+void boot_publish_hosts(struct step *step);
+struct pxe_site boot_site(const struct config *config, const struct site *site);
+
+/* images.c */
+method_fn method_image_list, method_image_add, method_pack_read;
+
+/* exec.c */
+method_fn method_node_exec, method_exec_result;
+void exec_fail_all(struct step *step, struct node *node);
+
+/* list.c */
+method_fn method_node_list, method_node_timeline;
+
+/* holds.c */
+method_fn method_node_hold;

@@ -1,0 +1,99 @@
+/* An agent's link, from its hello to its end. */
+#include <inttypes.h>
+
+#include "headnode/jobs/engine.h"
+#include "headnode/nodes/nodes.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+#define INVENTORY_BYTES_MAX ((size_t)2 << 20)
+
+int session_check_protocol(const struct request *request, struct err *err)
+{
+	int64_t version = js_int(request->header, "protocol");
+	if (version != PROTOCOL_VERSION)
+		return err_set(err, -EPROTONOSUPPORT,
+			       "the agent speaks protocol %" PRId64 " and the head node %d", version,
+			       PROTOCOL_VERSION);
+	return 0;
+}
+
+static void forget_link(struct step *step, struct node *node, const char *why)
+{
+	node->peer = 0;
+	if (node->power == POWER_ON && !node->bmc_address)
+		node->power = POWER_UNKNOWN;
+	node->bmc_asked_ms = 0;
+	node_note(step, node, "agent disconnected: %s", why);
+	exec_fail_all(step, node);
+	node_wake(step, node);
+}
+
+void session_end(struct step *step, struct node *node, const char *why)
+{
+	if (!node->peer)
+		return;
+	step_act(step, ACTION_CLOSE, node->peer, (struct msg){ 0 });
+	forget_link(step, node, why);
+}
+
+void session_peer_closed(struct step *step, const struct caller *caller)
+{
+	struct node *node = node_by_id(step->cluster, caller->certified_node);
+	if (node && node->peer == caller->peer)
+		forget_link(step, node, "its connection ended");
+}
+
+static void take_inventory(struct step *step, struct node *node, const json_t *inventory)
+{
+	bool first = !node->inventory;
+	enum node_class before = node->class;
+	if (!node_keep_inventory(node, inventory))
+		return;
+	struct span text = { node->inventory, strlen(node->inventory) };
+	batch_add(&step->out->batch, CHANGE_PUT, node->id, text)->kind = RECORD_INVENTORY;
+	node_classify(step->cluster->config, node);
+	if (first || node->class != before)
+		node_note(step, node, "is of class %s: CPUs %u, memory %s, GPUs %u, disks %" PRId64,
+			  class_names[node->class], node->size.cpus,
+			  format_size(node->size.memory_mb * MIB).s, node->size.gpus, node->disk_count);
+}
+
+int method_hello(struct step *step, const struct request *request, struct err *err)
+{
+	struct node *node = request->node;
+	int r = session_check_protocol(request, err);
+	if (r < 0)
+		return r;
+	const char *boot_id = js_str_or_empty(request->header, "boot_id");
+	int mode = text_index(agent_mode_names, MODE_COUNT, js_str(request->header, "mode"));
+	AUTO_JSON *report = request->payload.len <= INVENTORY_BYTES_MAX
+				    ? json_loadb(request->payload.data, request->payload.len, 0, NULL)
+				    : NULL;
+	const json_t *inventory = json_object_get(report, "inventory");
+	if (mode < 0 || !host_label_valid(boot_id, strlen(boot_id)) || !json_is_object(inventory))
+		return err_set(err, -EINVAL, "a hello needs a mode, a boot id and an inventory");
+	if (node->peer == request->caller->peer)
+		return err_set(err, -EALREADY, "this connection has already said hello");
+
+	session_end(step, node, "it has connected again");
+	bool new_boot = !streq(node->boot_id, boot_id);
+	str_replace(&node->boot_id, boot_id);
+	node->peer = request->caller->peer;
+	node->mode = mode;
+	node->power = POWER_ON;
+	node_changed(step, node);
+	node_note(step, node, "agent connected (%s)%s", agent_mode_names[mode],
+		  new_boot ? " after a boot" : "");
+
+	json_t *welcome = enrol_identity(step->cluster, node);
+	js_set_int(welcome, "term", step->cluster->term);
+	reply(step, request->ticket, welcome, NULL);
+
+	take_inventory(step, node, inventory);
+	step->cluster->engine->ops->node_connected(step, node, json_object_get(report, "steps"));
+	if (mode == MODE_INSTALLED && node->image && node_move(step, node, ON_INSTALLED))
+		node_release(step, node, HOLD_INSTALL);
+	admission_consider(step, node);
+	return 0;
+}

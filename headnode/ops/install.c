@@ -1,0 +1,211 @@
+/* Installing a node's disk: from netbooting the agent to the first boot of the new system. */
+#include "headnode/nodes/nodes.h"
+#include "headnode/ops/stages.h"
+#include "lib/text.h"
+
+#define INSTALL_TRIES 3
+
+static const char *wanted_image(const struct cluster *cluster)
+{
+	return js_str(json_object_get(cluster->images, cluster->config->image), "id");
+}
+
+int stage_prepare(struct step *step, struct node *node, struct operation *op, UNUSED struct err *err)
+{
+	if (node->phase == PHASE_READY)
+		str_replace(&op->old_image, node->image);
+	str_replace(&node->image, NULL);
+	node_release(step, node, HOLD_INSTALL);
+	node_move(step, node, ON_INSTALL);
+	return PASSED;
+}
+
+int stage_stop(struct step *step, struct node *node, struct operation *op, struct err *err)
+{
+	if (node_runs(node, MODE_INITRAMFS) && !op->now.asked)
+		return PASSED;
+	if (node->bmc_address)
+		return stage_power_off(step, node, op, err);
+	if (!node->peer)
+		node_note(step, node, "has no BMC login and is not connected; restart it by hand");
+	return PASSED;
+}
+
+int stage_netboot(struct step *step, struct node *node, struct operation *op, struct err *err)
+{
+	if (node->bmc_address && (op->now.asked || !node->peer))
+		return stage_power_on(step, node, op, err);
+	str_replace(&op->boot_id, node_runs(node, MODE_INSTALLED) ? node->boot_id : NULL);
+	return PASSED;
+}
+
+/* True once for each link, since an order may have been lost with the link before. */
+static bool order_due(const struct node *node, struct operation *op)
+{
+	bool due = op->now.ordered_peer != node->peer;
+	op->now.ordered_peer = node->peer;
+	return due;
+}
+
+/* Waits for the agent to come up in @mode, and reboots the node if it is still in the boot that must end. */
+static int reboot_into(struct step *step, struct node *node, struct operation *op, enum agent_mode mode)
+{
+	if (!node->peer)
+		return WAITING;
+	if (node->mode == mode)
+		return PASSED;
+	if (!streq(node->boot_id, op->boot_id))
+		return -EPROTO;
+	if (order_due(node, op))
+		node_order(step, node, "agent.reboot", NULL);
+	return WAITING;
+}
+
+int stage_await_installer(struct step *step, struct node *node, struct operation *op, struct err *err)
+{
+	int r = reboot_into(step, node, op, MODE_INITRAMFS);
+	if (r < 0)
+		return err_set(err, r, "it booted from its disk; put the network first in its boot order");
+	return r;
+}
+
+static void send_order(struct step *step, const struct node *node, const struct operation *op)
+{
+	const struct cluster *cluster = step->cluster;
+	json_t *disk = js_pack("{s:s?, s:s?, s:I, s:b}", "wwn", node->disk_wwn, "serial", node->disk_serial,
+			       "size_bytes", (json_int_t)node->disk_bytes, "may_erase", node->may_erase);
+	node_order(step, node, "install.run",
+		   js_pack("{s:I, s:o, s:s, s:s, s:s, s:s}", "attempt", (json_int_t)node->install_attempt,
+			   "disk", disk, "image", op->new_image, "stage2", cluster->site.stage2, "overlay",
+			   cluster->site.overlay, "kernel_arguments", cluster->config->kernel_arguments));
+}
+
+int stage_install(struct step *step, struct node *node, struct operation *op, struct err *err)
+{
+	const struct cluster *cluster = step->cluster;
+	if (node->image)
+		return PASSED;
+	if (node_runs(node, MODE_INSTALLED))
+		return err_set(err, -EPROTO, "it booted from its disk before the install had ended");
+	if (!node->peer)
+		return WAITING;
+	if (!wanted_image(cluster)) {
+		if (!op->now.announced)
+			node_note(step, node, "waiting for an image; see 'drover image import %s FOLDER'",
+				  cluster->config->image);
+		op->now.announced = true;
+		op->now.deadline_ms = 0;
+		return WAITING;
+	}
+
+	/* A new boot means that power was lost under the last attempt. */
+	if (!streq(op->boot_id, node->boot_id)) {
+		if (op->tries == INSTALL_TRIES)
+			return err_set(err, -ECANCELED,
+				       "it restarted before the install had ended, on the last of %d tries",
+				       INSTALL_TRIES);
+		op->tries++;
+		op->now.ordered_peer = 0;
+		node->install_attempt++;
+		str_replace(&op->boot_id, node->boot_id);
+		str_replace(&op->new_image, wanted_image(cluster));
+		node_changed(step, node);
+	}
+	if (order_due(node, op))
+		send_order(step, node, op);
+	return WAITING;
+}
+
+int stage_first_boot(struct step *step, struct node *node, struct operation *op, struct err *err)
+{
+	int r = reboot_into(step, node, op, MODE_INSTALLED);
+	return r < 0 ? err_set(err, r,
+			       "it netbooted into the agent although it was told to boot from its disk")
+		     : r;
+}
+
+void install_ended_early(struct step *step, struct node *node, struct operation *op, bool failed)
+{
+	/* Otherwise a reimage that an admin saw fail would still erase the disk at some later boot. */
+	if (op->old_image) {
+		str_replace(&node->image, op->old_image);
+		node_move(step, node, ON_INSTALL_DROPPED);
+		if (node_runs(node, MODE_INITRAMFS) && failed)
+			node_order(step, node, "agent.reboot", NULL);
+	} else if (failed && node->phase == PHASE_INSTALLING) {
+		AUTO(freep)
+		char *reason = xasprintf("%s; 'drover node reimage %s' tries again", op->failure, node->name);
+		node_hold(step, node, HOLD_INSTALL, reason);
+	}
+}
+
+/* The operation that the message's attempt belongs to, unless that attempt is over. */
+static struct operation *current_attempt(const struct request *request)
+{
+	const struct node *node = request->node;
+	struct operation *op = operation_at(node, STAGE_INSTALL);
+	bool current =
+		op && op->tries && op->boot_id && js_int(request->header, "attempt") == node->install_attempt;
+	return current ? op : NULL;
+}
+
+/* The installer asks before each stage and waits for the answer, so the store knows before the disk is
+ * written. */
+int method_install_stage(struct step *step, const struct request *request, struct err *err)
+{
+	struct node *node = request->node;
+	struct operation *op = current_attempt(request);
+	if (!op)
+		return err_set(err, -ESTALE, "the head node has called this install off");
+	if (js_bool(request->header, "writes")) {
+		node->may_erase = true;
+		str_replace(&op->old_image, NULL);
+		node_changed(step, node);
+	}
+	operation_extend(step, op);
+	node_note(step, node, "install: %s", js_str_or_empty(request->header, "text"));
+	return reply(step, request->ticket, NULL, NULL);
+}
+
+int method_install_result(struct step *step, const struct request *request, UNUSED struct err *err)
+{
+	struct node *node = request->node;
+	struct operation *op = current_attempt(request);
+	const char *failure = js_str(request->header, "failure");
+	if (!op)
+		return 0;
+	node_changed(step, node);
+	if (!failure) {
+		str_replace(&node->image, op->new_image);
+		node_note(step, node, "install: finished; rebooting into the new system");
+	} else if (op->tries < INSTALL_TRIES) {
+		str_replace(&op->boot_id, NULL);
+		node_note(step, node, "install: try %u of %d failed: %s", op->tries, INSTALL_TRIES, failure);
+	} else {
+		operation_fail(step, node, failure);
+	}
+	return 0;
+}
+
+static int start_reimage(struct step *step, struct node *node, const struct request *request,
+			 struct fanout *fanout, struct err *err)
+{
+	const struct cluster *cluster = step->cluster;
+	if (node->phase == PHASE_DISCOVERED)
+		return err_set(err, -EPERM, "it has not been admitted; see 'drover node admit'");
+	if (node->stateless)
+		return err_set(err, -ENOTSUP, "it is stateless, and has no system on a disk");
+	if (!wanted_image(cluster))
+		return err_set(err, -ENOENT, "there is no image '%s'; see 'drover image import'",
+			       cluster->config->image);
+	int r = operation_check_free(node, js_bool(request->header, "force"), err);
+	r = r < 0 ? r : admission_choose_disk(node, js_str(request->header, "disk"), err);
+	if (r >= 0)
+		operation_start(step, node, OPERATION_REIMAGE, request, fanout);
+	return r;
+}
+
+int method_node_reimage(struct step *step, const struct request *request, struct err *err)
+{
+	return operation_for_each(step, request, start_reimage, err);
+}

@@ -1,0 +1,286 @@
+#include <inttypes.h>
+
+#include "headnode/bmc/queue.h"
+#include "headnode/ops/stages.h"
+#include "lib/fields.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+static const char *const kind_names[OPERATION_KINDS] = {
+	[OPERATION_POWER_ON] = "power on",       [OPERATION_POWER_OFF] = "power off",
+	[OPERATION_POWER_CYCLE] = "power cycle", [OPERATION_INSTALL] = "install",
+	[OPERATION_REIMAGE] = "reimage",
+};
+
+static const char *const stage_names[STAGE_COUNT] = {
+	[STAGE_DONE] = "done",
+	[STAGE_CHECK_IDLE] = "checking for jobs",
+	[STAGE_DRAIN] = "draining",
+	[STAGE_POWER_OFF] = "powering off",
+	[STAGE_POWER_ON] = "powering on",
+	[STAGE_AWAIT_AGENT] = "waiting for the agent",
+	[STAGE_PREPARE] = "preparing",
+	[STAGE_STOP] = "stopping",
+	[STAGE_NETBOOT] = "starting",
+	[STAGE_AWAIT_INSTALLER] = "netbooting",
+	[STAGE_INSTALL] = "writing the disk",
+	[STAGE_FIRST_BOOT] = "booting from the disk",
+};
+
+/* A server with much memory can spend a quarter of an hour in its firmware. */
+#define BOOT_LIMIT_MS (25 * MINUTE_MS)
+
+static const struct {
+	stage_fn *run;
+	int64_t limit_ms; /* 0 for none */
+	bool quick;       /* a command waits for it even without --wait */
+} stages[STAGE_COUNT] = {
+	[STAGE_CHECK_IDLE] = { stage_check_idle, .quick = true },
+	[STAGE_DRAIN] = { .run = stage_drain },
+	[STAGE_POWER_OFF] = { stage_power_off, .quick = true },
+	[STAGE_POWER_ON] = { stage_power_on, .quick = true },
+	[STAGE_AWAIT_AGENT] = { stage_await_agent, .limit_ms = BOOT_LIMIT_MS },
+	[STAGE_PREPARE] = { stage_prepare, .quick = true },
+	[STAGE_STOP] = { stage_stop, .quick = true },
+	[STAGE_NETBOOT] = { stage_netboot, .quick = true },
+	[STAGE_AWAIT_INSTALLER] = { stage_await_installer, .limit_ms = BOOT_LIMIT_MS },
+	[STAGE_INSTALL] = { stage_install, .limit_ms = 120 * MINUTE_MS },
+	[STAGE_FIRST_BOOT] = { stage_first_boot, .limit_ms = BOOT_LIMIT_MS },
+};
+
+#define INSTALL_STAGES                                                                                       \
+	STAGE_PREPARE, STAGE_STOP, STAGE_NETBOOT, STAGE_AWAIT_INSTALLER, STAGE_INSTALL, STAGE_FIRST_BOOT
+
+/* Each list ends in STAGE_DONE, which is 0. */
+static const enum stage plans[OPERATION_KINDS][STAGE_COUNT] = {
+	[OPERATION_POWER_ON] = { STAGE_POWER_ON, STAGE_AWAIT_AGENT },
+	[OPERATION_POWER_OFF] = { STAGE_CHECK_IDLE, STAGE_POWER_OFF },
+	[OPERATION_POWER_CYCLE] = { STAGE_CHECK_IDLE, STAGE_POWER_OFF, STAGE_POWER_ON, STAGE_AWAIT_AGENT },
+	[OPERATION_INSTALL] = { INSTALL_STAGES },
+	[OPERATION_REIMAGE] = { STAGE_DRAIN, INSTALL_STAGES },
+};
+
+static const struct field operation_fields[] = {
+	ENUM_FIELD(struct operation, kind, kind_names),
+	ENUM_FIELD(struct operation, stage, stage_names),
+	FIELD(struct operation, request),
+	FIELD(struct operation, force),
+	FIELD(struct operation, failure),
+	FIELD(struct operation, old_image),
+	FIELD(struct operation, new_image),
+	FIELD(struct operation, boot_id),
+	FIELD(struct operation, tries),
+	{ 0 },
+};
+
+void operation_free(struct operation *op)
+{
+	if (!op)
+		return;
+	if (op->watcher)
+		fanout_abandon(op->watcher);
+	fields_free(operation_fields, op);
+	free(op);
+}
+
+int operation_load(struct node *node, json_t *body, struct err *err)
+{
+	node->operation = xcalloc(1, sizeof(struct operation));
+	return fields_read(operation_fields, body, node->operation, err);
+}
+
+json_t *operation_record(const struct operation *op)
+{
+	return fields_write(operation_fields, op);
+}
+
+json_t *operation_describe(const struct operation *op)
+{
+	if (!op)
+		return json_null();
+	return js_pack("{s:s, s:s, s:o}", "kind", kind_names[op->kind], "stage", stage_names[op->stage],
+		       "failure", js_text(op->failure));
+}
+
+struct operation *operation_at(const struct node *node, enum stage stage)
+{
+	return node->operation && node->operation->stage == stage ? node->operation : NULL;
+}
+
+static bool under_way(const struct node *node)
+{
+	return node->operation && node->operation->stage != STAGE_DONE;
+}
+
+bool operation_blocks(const struct node *node)
+{
+	return under_way(node) && node->operation->stage != STAGE_AWAIT_AGENT;
+}
+
+int operation_check_free(const struct node *node, bool force, struct err *err)
+{
+	if (force || !operation_blocks(node))
+		return 0;
+	return err_set(err, -EBUSY, "its %s is under way (%s); --force breaks it off",
+		       kind_names[node->operation->kind], stage_names[node->operation->stage]);
+}
+
+static bool installs(const struct operation *op)
+{
+	return op->kind == OPERATION_INSTALL || op->kind == OPERATION_REIMAGE;
+}
+
+static char *outcome(const struct node *node, const struct operation *op)
+{
+	if (!installs(op))
+		return xstrdup(power_names[node->power]);
+	if (op->stage == STAGE_DONE)
+		return xstrdup(phase_names[node->phase]);
+	return xasprintf("%s; disk %s (%s) will be erased", stage_names[op->stage],
+			 node->disk_serial ? node->disk_serial : node->disk_wwn,
+			 format_size(node->disk_bytes).s);
+}
+
+static void answer_watcher(struct step *step, struct node *node)
+{
+	struct operation *op = node->operation;
+	if (!op->watcher || (op->stage != STAGE_DONE && (op->watch_to_end || stages[op->stage].quick)))
+		return;
+	AUTO(freep) char *text = outcome(node, op);
+	fanout_finish(step, TAKE(op->watcher), node->name, op->failure,
+		      js_pack("{s:o}", "outcome", js_text(text)), NULL);
+}
+
+void operation_tell_watcher(struct step *step, const struct node *node, const char *text)
+{
+	const struct operation *op = node->operation;
+	if (op && op->watcher && op->watch_to_end)
+		reply_partly(step, op->watcher->ticket,
+			     js_pack("{s:s, s:s, s:I}", "node", node->name, "note", text, "time_ms",
+				     (json_int_t)step->now_ms),
+			     NULL);
+}
+
+void operation_extend(const struct step *step, struct operation *op)
+{
+	op->now.deadline_ms = stages[op->stage].limit_ms ? step->now_ms + stages[op->stage].limit_ms : 0;
+}
+
+static void enter(struct step *step, struct node *node, enum stage stage)
+{
+	struct operation *op = node->operation;
+	op->stage = stage;
+	memset(&op->now, 0, sizeof(op->now));
+	node_changed(step, node);
+	if (stage != STAGE_DONE)
+		return;
+	bmc_cancel_power(node);
+	node_release(step, node, HOLD_OPERATION);
+	node_note(step, node, "%s %s%s", kind_names[op->kind], op->failure ? "failed: " : "done",
+		  op->failure ? op->failure : "");
+	answer_watcher(step, node);
+}
+
+static void end_early(struct step *step, struct node *node, const char *why, bool failed)
+{
+	struct operation *op = node->operation;
+	op->failure = text_printable(why, strlen(why));
+	if (installs(op))
+		install_ended_early(step, node, op, failed);
+	enter(step, node, STAGE_DONE);
+}
+
+void operation_fail(struct step *step, struct node *node, const char *why)
+{
+	end_early(step, node, why, true);
+}
+
+static void watch(struct operation *op, const struct request *request, struct fanout *fanout)
+{
+	if (op->watcher)
+		fanout_abandon(op->watcher);
+	op->watcher = fanout;
+	op->watch_to_end = js_bool(request->header, "wait");
+}
+
+void operation_start(struct step *step, struct node *node, enum operation_kind kind,
+		     const struct request *request, struct fanout *fanout)
+{
+	if (operation_at(node, STAGE_AWAIT_AGENT) && (node->peer || !node->operation->watcher))
+		enter(step, node, STAGE_DONE);
+	else if (under_way(node))
+		end_early(step, node, "another operation took its place", false);
+	operation_free(node->operation);
+
+	struct operation *op = node->operation = xcalloc(1, sizeof(*op));
+	op->kind = kind;
+	if (request) {
+		str_replace(&op->request, js_str(request->header, "request"));
+		op->force = js_bool(request->header, "force");
+		watch(op, request, fanout);
+	}
+	enter(step, node, plans[kind][0]);
+	node_note(step, node, "%s started%s", kind_names[kind], op->force ? ", by force" : "");
+	if (kind != OPERATION_POWER_ON)
+		node_hold(step, node, HOLD_OPERATION, kind_names[kind]);
+}
+
+int operation_for_each(struct step *step, const struct request *request, operation_starter *start,
+		       struct err *err)
+{
+	AUTO(node_list_free) node_list nodes = { 0 };
+	int r = nodes_requested(step, request, &nodes, err);
+	if (r < 0)
+		return r;
+	const char *id = js_str(request->header, "request");
+	struct fanout *fanout = fanout_new(request->ticket, nodes.count);
+	VEC_EACH(each, &nodes) {
+		struct node *node = *each;
+		struct err why;
+		if (id && node->operation && streq(node->operation->request, id)) {
+			watch(node->operation, request, fanout);
+			answer_watcher(step, node);
+		} else if (start(step, node, request, fanout, &why) < 0) {
+			fanout_finish(step, fanout, node->name, why.text, NULL, NULL);
+		}
+	}
+	return 0;
+}
+
+static enum stage next_stage(const struct operation *op)
+{
+	const enum stage *stage = plans[op->kind];
+	while (*stage != STAGE_DONE && *stage != op->stage)
+		stage++;
+	return *stage == STAGE_DONE ? STAGE_DONE : stage[1];
+}
+
+void operation_drive(struct step *step, struct node *node)
+{
+	while (under_way(node)) {
+		struct operation *op = node->operation;
+		struct err err;
+		if (!op->now.deadline_ms)
+			operation_extend(step, op);
+		int r = stages[op->stage].run(step, node, op, &err);
+		if (r == WAITING) {
+			answer_watcher(step, node);
+			return;
+		}
+		if (r < 0)
+			operation_fail(step, node, err.text);
+		else
+			enter(step, node, next_stage(op));
+	}
+}
+
+void operation_tick(struct step *step, struct node *node)
+{
+	const struct operation *op = node->operation;
+	if (!under_way(node) || !op->now.deadline_ms || step->now_ms < op->now.deadline_ms)
+		return;
+	AUTO(freep)
+	char *why = xasprintf("still %s after %" PRId64 " minutes; look at its console",
+			      stage_names[op->stage], stages[op->stage].limit_ms / MINUTE_MS);
+	operation_fail(step, node, why);
+}

@@ -1,0 +1,93 @@
+/*
+ * operation.h - long operations on a node: power changes and installs.
+ *
+ * An operation is a list of stages. It is stored as it advances, and every stage may be run again, so it
+ * resumes after a crash. One operation owns a node at a time.
+ */
+#pragma once
+
+#include "headnode/jobs/engine.h"
+#include "headnode/nodes/node.h"
+
+enum operation_kind {
+	OPERATION_POWER_ON,
+	OPERATION_POWER_OFF,
+	OPERATION_POWER_CYCLE,
+	OPERATION_INSTALL,
+	OPERATION_REIMAGE,
+	OPERATION_KINDS,
+};
+
+enum stage {
+	STAGE_DONE,
+	STAGE_CHECK_IDLE, /* fails if the node has jobs */
+	STAGE_DRAIN,      /* waits until it has none */
+	STAGE_POWER_OFF,
+	STAGE_POWER_ON,
+	STAGE_AWAIT_AGENT,
+	STAGE_PREPARE, /* from here on, the node netboots into the agent */
+	STAGE_STOP,
+	STAGE_NETBOOT,
+	STAGE_AWAIT_INSTALLER,
+	STAGE_INSTALL,
+	STAGE_FIRST_BOOT,
+	STAGE_COUNT,
+};
+
+struct operation {
+	/* Stored. */
+	enum operation_kind kind;
+	enum stage stage;
+	char *request; /* the command's id, so that its retry finds the operation again */
+	bool force;
+	char *failure;   /* once done; NULL for success */
+	char *old_image; /* to go back to; NULL once the disk has been written */
+	char *new_image;
+	char *boot_id; /* of the boot that the current attempt belongs to */
+	uint32_t tries;
+
+	/* Lost at a restart, and cleared at each new stage. */
+	struct {
+		bool asked, answered, announced;
+		enum quiet quiet;
+		uint64_t ordered_peer;
+		int64_t deadline_ms;
+	} now;
+
+	struct fanout *watcher;
+	bool watch_to_end; /* otherwise only until nothing is left but to wait */
+};
+
+void operation_free(struct operation *operation); /* accepts NULL */
+int operation_load(struct node *node, json_t *body, struct err *err);
+NONNULL_RESULT json_t *operation_record(const struct operation *operation);
+json_t *operation_describe(const struct operation *operation);
+
+/* Whether one is under way that a new one may replace only by force. */
+bool operation_blocks(const struct node *node);
+int operation_check_free(const struct node *node, bool force, struct err *err);
+
+/* Replaces the node's operation. @request and @fanout are NULL when Drover starts it by itself. */
+void operation_start(struct step *step, struct node *node, enum operation_kind kind,
+		     const struct request *request, struct fanout *fanout);
+
+/*
+ * Calls @start for each of the request's nodes, except where a retry finds its operation already there.
+ * @start either fails or finishes its part of the fanout, at once or through operation_start().
+ */
+typedef int operation_starter(struct step *step, struct node *node, const struct request *request,
+			      struct fanout *fanout, struct err *err);
+int operation_for_each(struct step *step, const struct request *request, operation_starter *start,
+		       struct err *err);
+
+/* Runs stages until one has to wait. */
+void operation_drive(struct step *step, struct node *node);
+void operation_tick(struct step *step, struct node *node);
+void operation_fail(struct step *step, struct node *node, const char *why);
+void operation_tell_watcher(struct step *step, const struct node *node, const char *text);
+
+/* Answers to what a stage asked for. */
+void operation_quiesced(struct step *step, struct node *node, enum quiet quiet);
+void operation_power_done(struct step *step, struct node *node, const struct bmc_errand *errand);
+
+method_fn method_power_set, method_node_reimage, method_install_stage, method_install_result;

@@ -1,0 +1,44 @@
+/* batch.h - changes that reach the store together or not at all. Plain data, which the core may build. */
+#pragma once
+
+#include "lib/hash.h"
+#include "lib/json.h"
+
+/* The live state is records, each a JSON object under a kind and a number. They load in this order. */
+enum record_kind {
+	RECORD_IMAGES, /* one, numbered 0 */
+	RECORD_NODE,   /* these three are numbered by node id */
+	RECORD_INVENTORY,
+	RECORD_OPERATION,
+	RECORD_JOB_COUNTER, /* one, numbered 0 */
+	RECORD_JOB,
+	RECORD_KINDS,
+};
+
+enum change_type {
+	CHANGE_PUT,           /* kind, number, body */
+	CHANGE_ARCHIVE_JOB,   /* number: moves the job's record into the history */
+	CHANGE_KEEP_BLOB,     /* number (the job that needs it), hash, body */
+	CHANGE_RELEASE_BLOBS, /* number: a blob that no job needs is deleted */
+	CHANGE_TIMELINE,      /* number (a node id), time_ms, body (a sentence) */
+};
+
+struct change {
+	enum change_type type;
+	enum record_kind kind;
+	int64_t number, time_ms;
+	char hash[HASH_HEX_SIZE];
+	struct buf body;
+};
+
+struct batch {
+	VEC(struct change) changes;
+};
+
+void batch_free(struct batch *batch);
+
+/* The new change, with @body copied. It moves when the next one is added. */
+struct change *batch_add(struct batch *batch, enum change_type type, int64_t number, struct span body);
+
+/* Takes over @body. */
+void batch_put(struct batch *batch, enum record_kind kind, int64_t number, json_t *body);

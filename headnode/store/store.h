@@ -1,0 +1,42 @@
+/*
+ * store.h - the head node's durable state: load it, commit a batch, or ask about history.
+ *
+ * Every call blocks, so none runs on the event loop. One thread at a time may use a struct store; open a
+ * second one to ask about history while the first commits.
+ */
+#pragma once
+
+#include "headnode/store/batch.h"
+#include "lib/err.h"
+
+#define STORE_FORMAT 1
+
+struct store;
+
+/* Refuses a file that is damaged, is not Drover's, or has a newer format. */
+int store_open(const char *path, bool create, struct store **ret_store, struct err *err);
+void store_close(struct store *store);
+DEFINE_CLEANUP(struct store *, store_close)
+
+typedef int record_visitor(void *context, enum record_kind kind, int64_t number, json_t *body,
+			   struct err *err);
+
+/* Starts a new term, which ends every earlier one, and visits each record by kind and then number. */
+int store_load(struct store *store, record_visitor *visit, void *context, int64_t *ret_term, struct err *err);
+
+/* Returns once the batch is on disk. -ESTALE if @term has ended. After any failure, load again. */
+int store_commit(struct store *store, int64_t term, const struct batch *batch, struct err *err);
+
+struct history_query {
+	enum {
+		HISTORY_BLOB,     /* appends the bytes under @hash */
+		HISTORY_TIMELINE, /* appends JSON lines {"sequence", "node_id", "time_ms", "text"} */
+	} type;
+	char hash[HASH_HEX_SIZE];
+	int64_t node_id; /* 0 for every node */
+	int64_t after, since_ms;
+};
+
+#define HISTORY_ROWS_MAX 2000
+
+int store_history(struct store *store, const struct history_query *query, struct buf *out, struct err *err);

@@ -1,0 +1,58 @@
+#include "lib/fields.h"
+
+#include "lib/text.h"
+
+json_t *fields_write(const struct field *table, const void *from)
+{
+	json_t *object = js_pack("{}");
+	for (const struct field *f = table; f->key; f++) {
+		const void *member = (const char *)from + f->offset;
+		if (f->type == FIELD_BOOL && *(const bool *)member)
+			js_set_bool(object, f->key, true);
+		else if (f->type == FIELD_U32 && *(const uint32_t *)member)
+			js_set_int(object, f->key, *(const uint32_t *)member);
+		else if (f->type == FIELD_I64 && *(const int64_t *)member)
+			js_set_int(object, f->key, *(const int64_t *)member);
+		else if (f->type == FIELD_STRING && *(char *const *)member)
+			js_set_text(object, f->key, *(char *const *)member);
+		else if (f->type == FIELD_ENUM)
+			js_set_text(object, f->key, f->names[*(const unsigned *)member]);
+	}
+	return object;
+}
+
+static bool read_field(const struct field *f, const json_t *value, void *member)
+{
+	json_int_t number = json_integer_value(value);
+	int index = text_index(f->names, f->name_count, json_string_value(value));
+	if (f->type == FIELD_BOOL && json_is_boolean(value))
+		*(bool *)member = json_is_true(value);
+	else if (f->type == FIELD_U32 && json_is_integer(value) && number >= 0 && number <= UINT32_MAX)
+		*(uint32_t *)member = number;
+	else if (f->type == FIELD_I64 && json_is_integer(value))
+		*(int64_t *)member = number;
+	else if (f->type == FIELD_STRING && json_is_string(value))
+		str_replace(member, json_string_value(value));
+	else if (f->type == FIELD_ENUM && index >= 0)
+		*(unsigned *)member = index;
+	else
+		return false;
+	return true;
+}
+
+int fields_read(const struct field *table, const json_t *object, void *to, struct err *err)
+{
+	for (const struct field *f = table; f->key; f++) {
+		const json_t *value = json_object_get(object, f->key);
+		if (value && !json_is_null(value) && !read_field(f, value, (char *)to + f->offset))
+			return err_set(err, -EINVAL, "'%s' has a value of the wrong type or range", f->key);
+	}
+	return 0;
+}
+
+void fields_free(const struct field *table, void *of)
+{
+	for (const struct field *f = table; f->key; f++)
+		if (f->type == FIELD_STRING)
+			str_replace((char **)((char *)of + f->offset), NULL);
+}

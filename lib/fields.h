@@ -1,0 +1,38 @@
+/* fields.h - one table of a struct's members both writes it as JSON and reads it back. */
+#pragma once
+
+#include "lib/err.h"
+#include "lib/json.h"
+
+enum field_type {
+	FIELD_BOOL,
+	FIELD_U32,
+	FIELD_I64,
+	FIELD_STRING, /* char *, owned by the struct; may be NULL */
+	FIELD_ENUM,   /* stored by name, so that the numbers may change */
+};
+
+struct field {
+	const char *key; /* NULL ends the table */
+	enum field_type type;
+	size_t offset;
+	const char *const *names;
+	size_t name_count;
+};
+
+/* clang-format off */
+#define FIELD_AS(key, type, member) \
+	{ key, _Generic(((type *)0)->member, bool: FIELD_BOOL, uint32_t: FIELD_U32, int64_t: FIELD_I64, \
+			char *: FIELD_STRING), offsetof(type, member), NULL, 0 }
+#define FIELD(type, member) FIELD_AS(#member, type, member)
+#define ENUM_FIELD(type, member, names) { #member, FIELD_ENUM, offsetof(type, member), names, ARRAY_SIZE(names) }
+/* clang-format on */
+
+/* Leaves out false, 0 and NULL. */
+NONNULL_RESULT json_t *fields_write(const struct field *table, const void *from);
+
+/* A missing or null key leaves its member alone; a value of the wrong type or range is an error. */
+int fields_read(const struct field *table, const json_t *object, void *to, struct err *err);
+
+/* Frees the strings. */
+void fields_free(const struct field *table, void *of);

@@ -1,0 +1,35 @@
+/* link.h - frames over a libevent connection, for both daemons. */
+#pragma once
+
+#include <event2/bufferevent.h>
+#include <event2/listener.h>
+
+#include "lib/wire.h"
+
+struct link;
+
+struct link_handlers {
+	/* The connection, and any TLS handshake, is complete. May be NULL. */
+	void (*on_open)(void *context);
+	/* May take over @msg with msg_take(), and may free the link. */
+	void (*on_msg)(void *context, struct msg *msg);
+	/* The link is of no more use, and the handler must free it. */
+	void (*on_close)(void *context, const char *why);
+};
+
+/* Takes over @bev. A peer that sends a payload over @payload_max, or reads nothing for long, is dropped. */
+struct link *link_new(struct bufferevent *bev, size_t payload_max, const struct link_handlers *handlers,
+		      void *context);
+void link_free(struct link *link); /* accepts NULL; drops what is unsent */
+
+void link_set_payload_max(struct link *link, size_t payload_max);
+
+/* Closes the link after this long without input. 0 means never. */
+void link_set_idle_limit(struct link *link, int seconds);
+
+/* Never calls a handler. */
+void link_send(struct link *link, const struct msg *msg);
+
+/* Accepts on the listening @fd, which it takes over, and backs off while descriptors run short. */
+struct evconnlistener *link_listen(struct event_base *base, int fd, evconnlistener_cb on_accept,
+				   void *context);

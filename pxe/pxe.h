@@ -1,0 +1,43 @@
+/* pxe.h - what a booting machine is told: dnsmasq's configuration and iPXE's scripts. Pure text. */
+#pragma once
+
+#include "lib/buf.h"
+#include "lib/net.h"
+
+/* The provisioning network, as the head node serves it. */
+struct pxe_site {
+	const char *interface, *domain;
+	struct subnet subnet;
+	struct address_range pool;
+	uint32_t address; /* the head node's */
+	uint32_t gateway; /* 0 for none */
+	uint16_t http_port, agent_port;
+	const char *pin;
+	const char *kernel_arguments;
+};
+
+/* Where dnsmasq finds its files. */
+struct pxe_files {
+	const char *tftp_dir, *dhcp_hosts, *dns_hosts, *leases;
+	const char *include; /* the site's own lines, or NULL */
+};
+
+enum pxe_target {
+	PXE_AGENT,
+	PXE_DISK,
+};
+
+/* The HTTP paths that the scripts name, and the boot loaders that TFTP must offer. */
+#define PXE_SCRIPT_PATH "/boot.ipxe"
+#define PXE_KERNEL_PATH "/vmlinuz"
+#define PXE_INITRAMFS_PATH "/initramfs.img"
+#define PXE_BIOS_LOADER "undionly.kpxe"
+#define PXE_UEFI_LOADER "snponly.efi"
+
+void pxe_dnsmasq_config(const struct pxe_site *site, const struct pxe_files *files, struct buf *out);
+
+/* Appends one node's lines to the two files that dnsmasq reads again on SIGHUP. */
+void pxe_add_host(const char *name, const char *mac, uint32_t address, struct buf *dhcp_hosts,
+		  struct buf *dns_hosts);
+
+void pxe_script(const struct pxe_site *site, enum pxe_target target, struct buf *out);

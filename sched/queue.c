@@ -1,0 +1,149 @@
+/* The queue, and the account of what each node has free. */
+#include <assert.h>
+#include <sys/param.h>
+
+#include "sched/internal.h"
+
+/* A pass gives up after this many jobs that must wait for room, so its cost does not grow with the queue. */
+#define BLOCKED_JOBS_MAX 100
+
+struct sched *sched_new(void)
+{
+	struct sched *sched = xcalloc(1, sizeof(*sched));
+	TAILQ_INIT(&sched->queue);
+	return sched;
+}
+
+void sched_free(struct sched *sched)
+{
+	VEC_FREE(&sched->nodes);
+	VEC_FREE(&sched->order);
+	free(sched);
+}
+
+static struct sched_node *node_at(struct sched *sched, uint32_t node)
+{
+	while (sched->nodes.count <= node) {
+		VEC_PUSH(&sched->nodes, (struct sched_node){ 0 });
+		sched->order.count = 0;
+	}
+	return &sched->nodes.items[node];
+}
+
+void sched_set_node(struct sched *sched, uint32_t number, struct sched_size size, uint64_t partitions,
+		    bool up)
+{
+	struct sched_node *node = node_at(sched, number);
+	size.gpus = MIN(size.gpus, SCHED_GPUS_MAX);
+	if (node->size.cpus != size.cpus || node->size.gpus != size.gpus ||
+	    node->size.memory_mb != size.memory_mb)
+		sched->order.count = 0;
+	else if (node->partitions == partitions && node->up == up)
+		return;
+	node->size = size;
+	node->partitions = partitions;
+	node->up = up;
+	sched->changed = sched->nodes_changed = true;
+}
+
+uint32_t sched_cpus_used(const struct sched *sched, uint32_t node)
+{
+	return node < sched->nodes.count ? sched->nodes.items[node].cpus_used : 0;
+}
+
+void sched_enqueue(struct sched *sched, struct sched_job *job)
+{
+	assert(!job->queued);
+	struct sched_job *before = TAILQ_LAST(&sched->queue, sched_queue);
+	while (before && before->id > job->id)
+		before = TAILQ_PREV(before, sched_queue, entry);
+	if (before)
+		TAILQ_INSERT_AFTER(&sched->queue, before, job, entry);
+	else
+		TAILQ_INSERT_HEAD(&sched->queue, job, entry);
+	job->queued = true;
+	job->wait = WAIT_PRIORITY;
+	sched->changed = true;
+}
+
+void sched_dequeue(struct sched *sched, struct sched_job *job)
+{
+	if (!job->queued)
+		return;
+	TAILQ_REMOVE(&sched->queue, job, entry);
+	job->queued = false;
+	sched->changed = true;
+}
+
+void sched_claim(struct sched *sched, const struct sched_share *share)
+{
+	struct sched_node *node = node_at(sched, share->node);
+	node->cpus_used += share->cpus;
+	node->memory_used_mb += share->memory_mb;
+	node->gpus_used |= share->gpus;
+}
+
+void sched_release(struct sched *sched, const struct sched_share *share)
+{
+	struct sched_node *node = node_at(sched, share->node);
+	assert(node->cpus_used >= share->cpus);
+	node->cpus_used -= share->cpus;
+	node->memory_used_mb -= share->memory_mb;
+	node->gpus_used &= ~share->gpus;
+	sched->changed = true;
+}
+
+/* Works out why @job waits. If it is only for room, sets its nodes aside. */
+static void set_aside(struct sched *sched, struct sched_job *job)
+{
+	const struct sched_request *request = &job->request;
+	if (!place_job(sched, request, OUTLOOK_EMPTY, NULL)) {
+		job->wait =
+			place_job(sched, request, OUTLOOK_ALL_UP, NULL) ? WAIT_NODES_DOWN : WAIT_TOO_LARGE;
+		return;
+	}
+	job->wait = WAIT_PRIORITY;
+	for (uint32_t n = 0; n < sched->nodes.count; n++)
+		if (!sched->nodes.items[n].reserved && place_could_use(sched, n, request)) {
+			sched->nodes.items[n].reserved = true;
+			job->wait = WAIT_RESOURCES;
+		}
+}
+
+static bool waits_for_other_nodes(const struct sched_job *job)
+{
+	return job->wait == WAIT_NODES_DOWN || job->wait == WAIT_TOO_LARGE;
+}
+
+void sched_pass(struct sched *sched,
+		void (*start)(void *context, struct sched_job *job, const sched_shares *shares),
+		void *context)
+{
+	if (!sched->changed)
+		return;
+	struct sched_job *job, *next;
+	if (sched->nodes_changed)
+		TAILQ_FOREACH(job, &sched->queue, entry)
+			job->wait = WAIT_PRIORITY;
+
+	unsigned blocked = 0;
+	for (job = TAILQ_FIRST(&sched->queue); job && blocked < BLOCKED_JOBS_MAX; job = next) {
+		next = TAILQ_NEXT(job, entry);
+		if (waits_for_other_nodes(job))
+			continue;
+		sched_shares shares = { 0 };
+		if (place_job(sched, &job->request, OUTLOOK_NOW, &shares)) {
+			sched_dequeue(sched, job);
+			VEC_EACH(share, &shares)
+				sched_claim(sched, share);
+			start(context, job, &shares);
+		} else {
+			set_aside(sched, job);
+			blocked += !waits_for_other_nodes(job);
+		}
+		VEC_FREE(&shares);
+	}
+	VEC_EACH(node, &sched->nodes)
+		node->reserved = false;
+	sched->changed = sched->nodes_changed = false;
+}
