@@ -4,8 +4,9 @@ void pxe_script(const struct pxe_site *site, enum pxe_target target, struct buf 
 {
 	buf_add_str(out, "#!ipxe\n");
 	if (target == PXE_DISK) {
-		/* The firmware goes on to its next boot device. After a success, UEFI would show its menu. */
-		buf_add_str(out, "echo Drover: booting from the disk\nexit 1\n");
+		/* The firmware goes on to its next boot device. UEFI does so only after a failure. */
+		buf_add_str(out,
+			    "echo Drover: booting from the disk\niseq ${platform} efi || exit\nexit 1\n");
 		return;
 	}
 	/* "initrd=" is for UEFI. "panic=" turns a kernel that cannot start the agent into another try. */
