@@ -1,0 +1,44 @@
+"""What make promises of its results."""
+import subprocess
+
+import pytest
+
+from lab import BUILD, SOURCE
+
+
+def output(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize("program", ["drover-agent", "sbatch"])
+def test_what_runs_on_nodes_is_statically_linked(program):
+    assert "statically linked" in output("file", "-L", BUILD / "bin" / program)
+
+
+def test_the_stripped_agent_is_at_most_10_mb(tmp_path):
+    output("strip", "-o", tmp_path / "agent", BUILD / "bin/drover-agent")
+    assert (tmp_path / "agent").stat().st_size <= 10_000_000
+
+
+def test_the_boot_image_holds_only_the_agent_and_drivers(tmp_path):
+    output("zstd", "-d", "-o", tmp_path / "archives", BUILD / "initramfs.img")
+    # It is several archives, one after another, and cpio stops at the end of each.
+    listing = output("sh", "-c", 'while cpio -tv; do :; done <"$0"', tmp_path / "archives")
+    files = [line.split()[-1] for line in listing.splitlines() if line.startswith("-")]
+    others = [name for name in files if not name.startswith(("lib/modules/", "lib/firmware/"))]
+    assert sorted(others) == ["etc/drover-initramfs", "init"]
+
+
+CORE = ["sched", "pxe", "headnode/api", "headnode/config", "headnode/core", "headnode/jobs", "headnode/nodes",
+        "headnode/ops", "headnode/bmc/queue.c", "headnode/store/batch.c", "bmc-agent/core.c"]
+IMPURE = {"open", "openat", "read", "write", "socket", "connect", "fork", "time", "clock_gettime", "fprintf",
+          "clock_wall_ms", "clock_monotonic_ms", "log_line", "file_read", "file_replace", "arc4random_buf",
+          "store_commit", "store_history", "ipmi_run", "link_send", "getenv"}
+
+
+def test_the_cores_use_no_clock_file_or_socket():
+    sources = [s for part in CORE for s in ([SOURCE / part] if part.endswith(".c") else (SOURCE / part).glob("*.c"))]
+    assert len(sources) > len(CORE)
+    for source in sources:
+        built = BUILD / "obj" / source.relative_to(SOURCE).with_suffix(".o")
+        assert not IMPURE & set(output("nm", "--undefined-only", "--just-symbols", built).split()), source

@@ -1,0 +1,108 @@
+"""The whole path on two VMs, from blank and powered off to finished jobs. The tests share the lab."""
+import pytest
+
+from lab import BUILD, running_lab, wait_for
+from vm import BOOT_TIMEOUT, wait_for_note, wait_until_in_service
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with running_lab(BUILD, "--vms", "2") as lab:
+        yield lab
+
+
+def on(lab, name, *command, **options):
+    return lab.run("drover", "exec", name, "--", *command, **options)
+
+
+def test_nodes_are_named_classed_and_put_into_partitions(cluster):
+    summary = {name: (node["phase"], node["power"], node["class"], node["partitions"], node["holds"])
+               for name, node in cluster.nodes().items()}
+    assert summary == {
+        "n1": ("ready", "on", "standard", ["batch", "standard"], []),
+        "n2": ("ready", "on", "highmem", ["batch", "highmem"], []),
+    }
+
+
+def test_the_probe_reports_what_qemu_was_given(cluster):
+    inventory = cluster.nodes()["n2"]["inventory"]
+    assert inventory["errors"] == {}
+    assert inventory["system"]["product"] == "Drover lab M2"
+    assert (inventory["cpu"]["logical_cpus"], inventory["cpu"]["numa_nodes"]) == (2, 2)
+    assert sum(dimm["size_bytes"] for dimm in inventory["memory"]["dimms"]) == 4 << 30
+    assert [(d["serial"], d["size_bytes"], d["smart"]["passed"]) for d in inventory["disks"]] == [
+        ("LABDISK2", 8 << 30, True)]
+    assert [c["driver"] for c in inventory["storage_controllers"]] == ["ahci"]
+    assert inventory["bmc"]["address"] == "10.77.255.2"
+
+
+def test_nodes_run_from_their_disks_under_their_own_names_and_addresses(cluster):
+    for name, node in cluster.nodes().items():
+        assert node["agent"] == "installed"
+        assert on(cluster, name, "hostname").stdout == f"{name}\n"
+        assert " / ext4 " in on(cluster, name, "cat", "/proc/mounts").stdout
+        assert f"inet {node['address']}/16" in on(cluster, name, "ip", "address").stdout
+    n2 = cluster.nodes()["n2"]["address"]
+    assert n2 in on(cluster, "n1", "nslookup", "-type=a", "n2.cluster.internal").stdout
+
+
+def test_a_job_runs_as_its_submitter_and_starts_tasks_on_both_nodes(cluster):
+    cluster.run("sbatch", "--wait", "-N2", "-o", "both.out", "--wrap", "id -u; srun hostname | sort", uid=1234)
+    assert (cluster.home / "both.out").read_text() == "1234\nn1\nn2\n"
+    assert (cluster.home / "both.out").stat().st_uid == 1234
+
+
+def test_only_a_job_that_needs_much_memory_lands_on_the_high_memory_node(cluster):
+    assert cluster.out("srun", "hostname") == "n1"
+    assert cluster.out("srun", "--mem=2G", "hostname") == "n2"
+
+
+def test_a_job_cannot_read_the_key_of_its_node(cluster):
+    done = cluster.run("srun", "cat", "/var/lib/drover-agent/node.key", uid=1234, status=1)
+    assert "Permission denied" in done.stderr
+
+
+def test_power_spares_jobs_unless_forced_and_then_requeues_them(cluster):
+    job = cluster.submit("-w", "n2", "-o", "/dev/null", "--wrap",
+                         'echo "run ${SLURM_RESTART_COUNT:-0}" >>runs; [ "$SLURM_RESTART_COUNT" ] || sleep 3600')
+    wait_for((cluster.home / "runs").exists, "the job to start")
+    before = cluster.nodes()["n2"]["boot_id"]
+    assert "running jobs" in cluster.run("drover", "power", "off", "n2", status=1).stderr
+    assert cluster.out("drover", "power", "status", "all") == "n[1-2]: on"
+
+    assert cluster.out("drover", "power", "off", "n2", "--force") == "n2: off"
+    assert cluster.out("drover", "power", "status", "all") == "n1: on\nn2: off"
+    assert cluster.nodes()["n2"]["power"] == "off"
+    assert cluster.state(job) == "PENDING"
+
+    assert cluster.out("drover", "power", "on", "n2", "--wait", timeout=BOOT_TIMEOUT) == "n2: on"
+    cluster.wait_for_state(job, "COMPLETED")
+    assert (cluster.home / "runs").read_text() == "run 0\nrun 1\n"
+    assert cluster.nodes()["n2"]["boot_id"] != before
+
+
+def test_a_reimage_waits_for_jobs_outlasts_a_crash_and_leaves_nothing_of_the_old_disk(cluster):
+    before = cluster.nodes()
+    on(cluster, "all", "sh", "-c", "echo kept >/planted && sync")
+    job = cluster.submit("-w", "n1", "-o", "/dev/null", "--wrap", "until [ -e go ]; do sleep 0.2; done")
+    cluster.wait_for_state(job, "RUNNING")
+
+    reimage = cluster.start("drover", "node", "reimage", "n1", "--wait")
+    wait_for_note(cluster, "n1", "waiting for its jobs")
+    (cluster.home / "go").touch()
+    # Meanwhile, to save a boot's time.
+    cluster.run("drover", "power", "cycle", "n2")
+    wait_for_note(cluster, "n1", "install: erasing disk", count=2)
+    cluster.manage("crash")
+    out, progress = reimage.communicate(timeout=BOOT_TIMEOUT)
+    assert (reimage.returncode, out) == (0, "n1: ready\n"), progress
+    assert "a new key that its BMC vouched for" in progress
+    assert cluster.state(job) == "COMPLETED"
+
+    wait_until_in_service(cluster, "all")
+    after = cluster.nodes()
+    assert [after[n]["address"] for n in after] == [before[n]["address"] for n in before]
+    assert after["n2"]["boot_id"] != before["n2"]["boot_id"]
+    assert on(cluster, "n2", "cat", "/planted").stdout == "kept\n"
+    assert "No such file" in on(cluster, "n1", "cat", "/planted", status=1).stderr
+    assert cluster.out("srun", "-w", "n1", "hostname") == "n1"

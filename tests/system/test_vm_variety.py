@@ -1,0 +1,49 @@
+"""Other firmware, other hardware and a real distribution."""
+import subprocess
+
+import pytest
+
+from lab import BUILD, running_lab
+from vm import BOOT_TIMEOUT, set_hardware, wait_until_in_service
+
+pytestmark = pytest.mark.full
+
+
+def test_uefi_nodes_install_and_reimage():
+    with running_lab(BUILD, "--vms", "1", "--uefi") as lab:
+        assert lab.nodes()["n1"]["inventory"]["system"]["firmware"] == "uefi"
+        lab.run("drover", "node", "reimage", "n1", "--wait", timeout=BOOT_TIMEOUT)
+        assert lab.out("srun", "ls", "-d", "/sys/firmware/efi") == "/sys/firmware/efi"
+
+
+@pytest.mark.parametrize("bus, nic, device", [("nvme", "e1000e", "nvme0n1"), ("scsi", "e1000", "sda")])
+def test_other_disks_and_network_cards_install(blank_vm, bus, nic, device):
+    set_hardware(blank_vm, "n1", f"disk_bus={bus}\nnic={nic}")
+    blank_vm.run("drover", "power", "on", "n1")
+    wait_until_in_service(blank_vm, "n1")
+    inventory = blank_vm.nodes()["n1"]["inventory"]
+    assert ([d["name"] for d in inventory["disks"]], [n["driver"] for n in inventory["nics"]]) == ([device], [nic])
+    assert blank_vm.out("srun", "hostname") == "n1"
+
+
+def test_debian_runs_the_agent_under_systemd_and_a_job_outlives_its_restart(blank_vm, tmp_path):
+    lab = blank_vm
+    subprocess.run(["mmdebstrap", "--quiet", "--variant=minbase",
+                    "--include=systemd-sysv,udev,linux-image-amd64", "bookworm", tmp_path / "root"], check=True)
+    lab.run("drover", "image", "import", "default", tmp_path / "root")
+    lab.run("drover", "power", "on", "n1")
+    wait_until_in_service(lab, "n1")
+
+    def on_node(*command):
+        return lab.out("drover", "exec", "n1", "--", *command)
+
+    assert on_node("systemctl", "is-system-running", "--wait") == "running"
+    job = lab.submit("-D", "/tmp", "--wrap", "until [ -e go ]; do sleep 0.2; done")
+    lab.wait_for_state(job, "RUNNING")
+    agent = on_node("systemctl", "show", "--value", "-p", "MainPID", "drover-agent")
+    lab.run("drover", "exec", "n1", "--", "systemctl", "restart", "drover-agent", status=None)
+    wait_until_in_service(lab, "n1")
+    assert on_node("systemctl", "show", "--value", "-p", "MainPID", "drover-agent") != agent
+    assert lab.state(job) == "RUNNING"
+    on_node("touch", "/tmp/go")
+    lab.wait_for_state(job, "COMPLETED")

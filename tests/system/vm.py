@@ -1,0 +1,43 @@
+"""Changing a lab's virtual machines, and looking at their disks."""
+import hashlib
+import os
+
+from lab import wait_for
+
+BOOT_TIMEOUT = 900
+
+
+def set_hardware(lab, name, settings):
+    with open(lab.dir / "vms" / name / "hardware", "a") as file:
+        file.write(settings + "\n")
+
+
+def disk(lab, name, file="disk.raw"):
+    return lab.dir / "vms" / name / file
+
+
+def fingerprint(path):
+    """A hash of a sparse file's size, and of all that is not a hole in it."""
+    digest = hashlib.sha256(str(path.stat().st_size).encode())
+    with open(path, "rb", buffering=0) as file:
+        end = 0
+        while True:
+            try:
+                start = os.lseek(file.fileno(), end, os.SEEK_DATA)
+            except OSError:
+                return digest.hexdigest()
+            end = os.lseek(file.fileno(), start, os.SEEK_HOLE)
+            digest.update(str(start).encode() + os.pread(file.fileno(), end - start, start))
+
+
+def wait_until_in_service(lab, nodes):
+    lab.run("drover", "node", "wait", nodes, "--timeout", BOOT_TIMEOUT, timeout=BOOT_TIMEOUT + 60)
+
+
+def wait_for_note(lab, name, text, count=1):
+    wait_for(lambda: sum(text in note for note in lab.timeline(name)) >= count, f"'{text}' on {name}",
+             BOOT_TIMEOUT)
+
+
+def wait_for_console(lab, name, text, count=1):
+    wait_for(lambda: lab.log(name).count(text) >= count, f"'{text}' on the console of {name}", BOOT_TIMEOUT)
