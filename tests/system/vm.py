@@ -1,10 +1,12 @@
 """Changing a lab's virtual machines, and looking at their disks."""
+import errno
 import hashlib
 import os
 
 from lab import wait_for
 
 BOOT_TIMEOUT = 900
+BLOCK = 1 << 20
 
 
 def set_hardware(lab, name, settings):
@@ -17,17 +19,20 @@ def disk(lab, name, file="disk.raw"):
 
 
 def fingerprint(path):
-    """A hash of a sparse file's size, and of all that is not a hole in it."""
+    """A hash of a sparse file's contents. What counts as a hole changes as the file is read."""
     digest = hashlib.sha256(str(path.stat().st_size).encode())
     with open(path, "rb", buffering=0) as file:
-        end = 0
+        offset = 0
         while True:
             try:
-                start = os.lseek(file.fileno(), end, os.SEEK_DATA)
-            except OSError:
+                offset = os.lseek(file.fileno(), offset, os.SEEK_DATA) // BLOCK * BLOCK
+            except OSError as error:
+                assert error.errno == errno.ENXIO
                 return digest.hexdigest()
-            end = os.lseek(file.fileno(), start, os.SEEK_HOLE)
-            digest.update(str(start).encode() + os.pread(file.fileno(), end - start, start))
+            block = os.pread(file.fileno(), BLOCK, offset)
+            if block != bytes(len(block)):
+                digest.update(str(offset).encode() + block)
+            offset += BLOCK
 
 
 def wait_until_in_service(lab, nodes):
