@@ -37,7 +37,7 @@ IMPURE = {"open", "openat", "read", "write", "socket", "connect", "fork", "time"
 
 
 def test_the_cores_use_no_clock_file_or_socket():
-    sources = [s for part in CORE for s in ([SOURCE / part] if part.endswith(".c") else (SOURCE / part).glob("*.c"))]
+    sources = [s for part in CORE for s in SOURCE.glob(part if part.endswith(".c") else f"{part}/*.c")]
     assert len(sources) > len(CORE)
     for source in sources:
         built = BUILD / "obj" / source.relative_to(SOURCE).with_suffix(".o")

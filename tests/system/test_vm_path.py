@@ -47,7 +47,8 @@ def test_nodes_run_from_their_disks_under_their_own_names_and_addresses(cluster)
 
 
 def test_a_job_runs_as_its_submitter_and_starts_tasks_on_both_nodes(cluster):
-    cluster.run("sbatch", "--wait", "-N2", "-o", "both.out", "--wrap", "id -u; srun hostname | sort", uid=1234)
+    script = "id -u; srun hostname | sort"
+    cluster.run("sbatch", "--wait", "-N2", "-o", "both.out", "--wrap", script, uid=1234)
     assert (cluster.home / "both.out").read_text() == "1234\nn1\nn2\n"
     assert (cluster.home / "both.out").stat().st_uid == 1234
 
@@ -63,8 +64,8 @@ def test_a_job_cannot_read_the_key_of_its_node(cluster):
 
 
 def test_power_spares_jobs_unless_forced_and_then_requeues_them(cluster):
-    job = cluster.submit("-w", "n2", "-o", "/dev/null", "--wrap",
-                         'echo "run ${SLURM_RESTART_COUNT:-0}" >>runs; [ "$SLURM_RESTART_COUNT" ] || sleep 3600')
+    script = 'echo "run ${SLURM_RESTART_COUNT:-0}" >>runs; [ "$SLURM_RESTART_COUNT" ] || sleep 3600'
+    job = cluster.submit("-w", "n2", "-o", "/dev/null", "--wrap", script)
     wait_for((cluster.home / "runs").exists, "the job to start")
     before = cluster.nodes()["n2"]["boot_id"]
     assert "running jobs" in cluster.run("drover", "power", "off", "n2", status=1).stderr

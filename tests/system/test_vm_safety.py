@@ -32,7 +32,8 @@ def test_a_256_mb_machine_with_data_waits_and_keeps_it_even_when_admitted(blank_
     node = lab.nodes()["n1"]
     assert (node["phase"], node["agent"], node["partitions"]) == ("discovered", "initramfs", [])
     assert node["inventory"]["memory"]["total_bytes"] < 256 << 20
-    assert hold["owner"] == "admission" and "ext4" in hold["reason"] and "drover node admit n1" in hold["reason"]
+    assert hold["owner"] == "admission"
+    assert "ext4" in hold["reason"] and "drover node admit n1" in hold["reason"]
     assert "not been admitted" in lab.run("drover", "node", "reimage", "n1", status=1).stderr
     assert "wait for an admin" in lab.run("drover", "node", "wait", "n1", status=1).stderr
     assert (fingerprint(data), fingerprint(disk(lab, "n1"))) == before

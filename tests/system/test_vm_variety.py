@@ -22,14 +22,16 @@ def test_other_disks_and_network_cards_install(blank_vm, bus, nic, device):
     blank_vm.run("drover", "power", "on", "n1")
     wait_until_in_service(blank_vm, "n1")
     inventory = blank_vm.nodes()["n1"]["inventory"]
-    assert ([d["name"] for d in inventory["disks"]], [n["driver"] for n in inventory["nics"]]) == ([device], [nic])
+    assert [disk["name"] for disk in inventory["disks"]] == [device]
+    assert [card["driver"] for card in inventory["nics"]] == [nic]
     assert blank_vm.out("srun", "hostname") == "n1"
 
 
 def test_debian_runs_the_agent_under_systemd_and_a_job_outlives_its_restart(blank_vm, tmp_path):
     lab = blank_vm
     subprocess.run(["mmdebstrap", "--quiet", "--variant=minbase",
-                    "--include=systemd-sysv,udev,linux-image-amd64", "bookworm", tmp_path / "root"], check=True)
+                    "--include=systemd-sysv,udev,linux-image-amd64",
+                    "bookworm", tmp_path / "root"], check=True)
     lab.run("drover", "image", "import", "default", tmp_path / "root")
     lab.run("drover", "power", "on", "n1")
     wait_until_in_service(lab, "n1")
