@@ -2,6 +2,13 @@
 
 #include "lib/text.h"
 
+/* What is read back must mean the same, so only text that JSON cannot hold is altered. */
+static json_t *exact_text(const char *s)
+{
+	json_t *text = json_string(s);
+	return text ? text : js_text(s);
+}
+
 json_t *fields_write(const struct field *table, const void *from)
 {
 	json_t *object = js_pack("{}");
@@ -14,7 +21,7 @@ json_t *fields_write(const struct field *table, const void *from)
 		else if (f->type == FIELD_I64 && *(const int64_t *)member)
 			js_set_int(object, f->key, *(const int64_t *)member);
 		else if (f->type == FIELD_STRING && *(char *const *)member)
-			js_set_text(object, f->key, *(char *const *)member);
+			json_object_set_new(object, f->key, exact_text(*(char *const *)member));
 		else if (f->type == FIELD_ENUM)
 			js_set_text(object, f->key, f->names[*(const unsigned *)member]);
 	}

@@ -28,7 +28,7 @@ struct field {
 #define ENUM_FIELD(type, member, names) { #member, FIELD_ENUM, offsetof(type, member), names, ARRAY_SIZE(names) }
 /* clang-format on */
 
-/* Leaves out false, 0 and NULL. */
+/* Leaves out false, 0 and NULL. A string that is UTF-8 is written as it is, control characters too. */
 NONNULL_RESULT json_t *fields_write(const struct field *table, const void *from);
 
 /* A missing or null key leaves its member alone; a value of the wrong type or range is an error. */

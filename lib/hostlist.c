@@ -7,6 +7,8 @@
 #define DIGITS "0123456789"
 #define NUMBER_DIGITS_MAX 9
 #define NAME_LENGTH_MAX 255
+/* Each bracket is worked out again for each name, so their number multiplies what a list costs. */
+#define BRACKETS_MAX 5
 
 void hostlist_free(struct hostlist *list)
 {
@@ -30,7 +32,7 @@ static bool read_number(const char **s, long *ret_value, int *ret_width)
 }
 
 /* Adds every name that starts with @stem and goes on as @s says. Recurses once for each bracket. */
-static int expand(struct hostlist *list, struct buf *stem, const char *s, struct err *err)
+static int expand(struct hostlist *list, struct buf *stem, const char *s, int depth, struct err *err)
 {
 	size_t plain = strcspn(s, "[]");
 	buf_add(stem, s, plain);
@@ -46,6 +48,8 @@ static int expand(struct hostlist *list, struct buf *stem, const char *s, struct
 	const char *close = strchr(s, ']');
 	if (*s == ']' || !close)
 		return err_set(err, -EINVAL, "its brackets do not match");
+	if (depth == BRACKETS_MAX)
+		return err_set(err, -EINVAL, "a name has more than %d pairs of brackets", BRACKETS_MAX);
 
 	for (size_t mark = stem->len; s < close;) {
 		s++;
@@ -63,7 +67,7 @@ static int expand(struct hostlist *list, struct buf *stem, const char *s, struct
 		for (long n = first; n <= last; n++) {
 			buf_truncate(stem, mark);
 			buf_printf(stem, "%0*ld", width, n);
-			int r = expand(list, stem, close + 1, err);
+			int r = expand(list, stem, close + 1, depth + 1, err);
 			if (r < 0)
 				return r;
 		}
@@ -86,7 +90,7 @@ int hostlist_parse(struct hostlist *list, const char *text, struct err *err)
 		size_t len = item_length(s);
 		AUTO(freep) char *item = xmemdup(s, len);
 		AUTO(buf_free) struct buf stem = { 0 };
-		int r = len ? expand(list, &stem, item, err) : 0;
+		int r = len ? expand(list, &stem, item, 0, err) : 0;
 		if (r < 0)
 			return err_prefix(err, r, "bad host list '%.100s'", text);
 		s += len + (s[len] != '\0');

@@ -6,6 +6,7 @@
 #include "lib/log.h"
 
 #define WRITE_STALL_S 120
+#define BACKLOG_MAX ((size_t)1 << 20)
 
 struct link {
 	struct bufferevent *bev;
@@ -43,20 +44,31 @@ static int next_msg(struct link *link, struct msg *ret, struct err *err)
 	return r < 0 ? r : 1;
 }
 
-static void on_readable(UNUSED struct bufferevent *bev, void *arg)
+static void on_drained(struct bufferevent *bev, UNUSED void *arg)
+{
+	if (!(bufferevent_get_enabled(bev) & EV_READ))
+		bufferevent_enable(bev, EV_READ);
+}
+
+static void on_readable(struct bufferevent *bev, void *arg)
 {
 	struct link *link = arg;
 	struct err err;
 	int r;
+	bool asked = false;
 	link->dispatching = true;
 	do {
 		AUTO(msg_free) struct msg msg = { 0 };
 		r = next_msg(link, &msg, &err);
+		asked |= msg.kind == MSG_REQUEST;
 		if (r > 0)
 			link->handlers->on_msg(link->context, &msg);
 	} while (r > 0 && !link->freed);
 	link->dispatching = false;
 
+	/* Requests go one way on a link, so its two ends never both wait for the other to read. */
+	if (asked && evbuffer_get_length(bufferevent_get_output(bev)) > BACKLOG_MAX)
+		bufferevent_disable(bev, EV_READ);
 	if (link->freed)
 		link_free(link);
 	else if (r < 0)
@@ -86,7 +98,7 @@ struct link *link_new(struct bufferevent *bev, size_t payload_max, const struct 
 	*link = (struct link){
 		.bev = bev, .handlers = handlers, .context = context, .payload_max = payload_max
 	};
-	bufferevent_setcb(bev, on_readable, NULL, on_event, link);
+	bufferevent_setcb(bev, on_readable, on_drained, on_event, link);
 	bufferevent_set_max_single_write(bev, 1 << 20);
 	link_set_idle_limit(link, 0);
 	bufferevent_enable(bev, EV_READ | EV_WRITE);

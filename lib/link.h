@@ -17,7 +17,10 @@ struct link_handlers {
 	void (*on_close)(void *context, const char *why);
 };
 
-/* Takes over @bev. A peer that sends a payload over @payload_max, or reads nothing for long, is dropped. */
+/*
+ * Takes over @bev. A peer that sends a payload over @payload_max, or reads nothing for long, is dropped. One
+ * that asks faster than it reads the answers is not listened to until it has caught up.
+ */
 struct link *link_new(struct bufferevent *bev, size_t payload_max, const struct link_handlers *handlers,
 		      void *context);
 void link_free(struct link *link); /* accepts NULL; drops what is unsent */
