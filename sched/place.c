@@ -1,5 +1,4 @@
-/* Chooses a job's nodes. Small jobs pack onto the plainest nodes, leaving the rest for jobs that need them.
- */
+/* Chooses a job's nodes. Small jobs pack onto the plainest, leaving the rest for jobs that need them. */
 #include <sys/param.h>
 
 #include "sched/internal.h"
@@ -27,12 +26,16 @@ static struct shape shape_of(const struct sched_request *request)
 	return shape;
 }
 
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static int by_number(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
 static bool listed(const node_numbers *list, uint32_t node)
 {
-	VEC_EACH(n, list)
-		if (*n == node)
-			return true;
-	return false;
+	return list->count && bsearch(&node, list->items, list->count, sizeof(node), by_number);
 }
 
 static int64_t memory_per_cpu(const struct sched_node *node, const struct sched_request *request)
@@ -87,8 +90,6 @@ bool place_could_use(const struct sched *sched, uint32_t node, const struct sche
 		return false;
 	return place_room(sched, node, request, OUTLOOK_EMPTY) >= (shape.max_nodes == 1 ? shape.tasks : 1);
 }
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int by_plainness(const void *pa, const void *pb, void *nodes)
 {

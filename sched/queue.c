@@ -4,8 +4,12 @@
 
 #include "sched/internal.h"
 
-/* A pass gives up after this many jobs that must wait for room, so its cost does not grow with the queue. */
+/*
+ * A pass gives up after this many jobs that must wait for room, so its cost does not grow with the queue.
+ * One that asks for the same as an earlier one costs little, and counts only towards the second limit.
+ */
 #define BLOCKED_JOBS_MAX 100
+#define BLOCKED_TWINS_MAX 10000
 
 struct sched *sched_new(void)
 {
@@ -115,6 +119,36 @@ static bool waits_for_other_nodes(const struct sched_job *job)
 	return job->wait == WAIT_NODES_DOWN || job->wait == WAIT_TOO_LARGE;
 }
 
+static bool same_nodes(const node_numbers *a, const node_numbers *b)
+{
+	return a->count == b->count &&
+	       (!a->count || memcmp(a->items, b->items, a->count * sizeof(uint32_t)) == 0);
+}
+
+static bool same_request(const struct sched_request *a, const struct sched_request *b)
+{
+	return a->partition == b->partition && a->min_nodes == b->min_nodes && a->max_nodes == b->max_nodes &&
+	       a->tasks == b->tasks && a->tasks_per_node == b->tasks_per_node &&
+	       a->cpus_per_task == b->cpus_per_task && a->gpus_per_node == b->gpus_per_node &&
+	       a->memory_per_node_mb == b->memory_per_node_mb &&
+	       a->memory_per_cpu_mb == b->memory_per_cpu_mb && a->exclusive == b->exclusive &&
+	       same_nodes(&a->required, &b->required) && same_nodes(&a->excluded, &b->excluded);
+}
+
+/* Jobs that a pass could not start. Room only shrinks during a pass, so their twins cannot start either. */
+struct passed_over {
+	const struct sched_job *jobs[BLOCKED_JOBS_MAX];
+	size_t count;
+};
+
+static const struct sched_job *find_twin(const struct passed_over *earlier, const struct sched_job *job)
+{
+	for (size_t i = 0; i < earlier->count; i++)
+		if (same_request(&earlier->jobs[i]->request, &job->request))
+			return earlier->jobs[i];
+	return NULL;
+}
+
 void sched_pass(struct sched *sched,
 		void (*start)(void *context, struct sched_job *job, const sched_shares *shares),
 		void *context)
@@ -126,11 +160,19 @@ void sched_pass(struct sched *sched,
 		TAILQ_FOREACH(job, &sched->queue, entry)
 			job->wait = WAIT_PRIORITY;
 
-	unsigned blocked = 0;
-	for (job = TAILQ_FIRST(&sched->queue); job && blocked < BLOCKED_JOBS_MAX; job = next) {
+	struct passed_over earlier = { .count = 0 };
+	unsigned blocked = 0, twins = 0;
+	for (job = TAILQ_FIRST(&sched->queue); job && blocked < BLOCKED_JOBS_MAX && twins < BLOCKED_TWINS_MAX;
+	     job = next) {
 		next = TAILQ_NEXT(job, entry);
 		if (waits_for_other_nodes(job))
 			continue;
+		const struct sched_job *twin = find_twin(&earlier, job);
+		if (twin) {
+			job->wait = waits_for_other_nodes(twin) ? twin->wait : WAIT_PRIORITY;
+			twins += !waits_for_other_nodes(job);
+			continue;
+		}
 		sched_shares shares = { 0 };
 		if (place_job(sched, &job->request, OUTLOOK_NOW, &shares)) {
 			sched_dequeue(sched, job);
@@ -140,6 +182,8 @@ void sched_pass(struct sched *sched,
 		} else {
 			set_aside(sched, job);
 			blocked += !waits_for_other_nodes(job);
+			if (earlier.count < ARRAY_SIZE(earlier.jobs))
+				earlier.jobs[earlier.count++] = job;
 		}
 		VEC_FREE(&shares);
 	}

@@ -33,7 +33,7 @@ struct sched_request {
 	/* With neither, a job gets memory in proportion to its share of the node's CPUs. */
 	int64_t memory_per_node_mb, memory_per_cpu_mb;
 	bool exclusive;
-	node_numbers required, excluded;
+	node_numbers required, excluded; /* each in rising order */
 };
 
 /* What a job has of one node. */
