@@ -1,0 +1,68 @@
+/* What dnsmasq and iPXE are told. */
+#include "pxe/pxe.h"
+#include "tests/unit/unit.h"
+
+static const struct pxe_site site = {
+	.interface = "eth1",
+	.domain = "lab",
+	.subnet = { 0x0a000000, 16 },
+	.pool = { 0x0a000901, 0x0a0009fa },
+	.address = 0x0a000001,
+	.http_port = 7780,
+	.agent_port = 7781,
+	.pin = "abc",
+	.kernel_arguments = "console=ttyS0",
+};
+
+TEST(dnsmasq_serves_one_interface_and_announces_no_router_by_itself)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	pxe_dnsmasq_config(&site, &(struct pxe_files){ "/t", "/d", "/n", "/l", NULL }, &text);
+	assert_contains(text.data, "\ninterface=eth1\nexcept-interface=lo\nbind-dynamic\n");
+	assert_contains(text.data, "\ndhcp-range=10.0.9.1,10.0.9.250,255.255.0.0,1h\n");
+	assert_contains(text.data, "\ndhcp-option=option:router\n");
+	assert_contains(text.data, "\ndhcp-boot=tag:ipxe,http://10.0.0.1:7780/boot.ipxe?mac=${mac:hexhyp}\n");
+	assert_null(strstr(text.data, "conf-file"));
+}
+
+TEST(a_gateway_is_announced_and_odd_paths_are_quoted)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	struct pxe_site routed = site;
+	routed.gateway = 0x0a0000fe;
+	pxe_dnsmasq_config(&routed, &(struct pxe_files){ "/a \"b\",#\\", "/d", "/n", "/l", "/more" }, &text);
+	assert_contains(text.data, "\ndhcp-option=option:router,10.0.0.254\n");
+	assert_contains(text.data, "\ntftp-root=\"/a \\\"b\\\",#\\\\\"\n");
+	assert_contains(text.data, "\nconf-file=\"/more\"\n");
+}
+
+TEST(a_node_gets_a_line_in_each_hosts_file)
+{
+	AUTO(buf_free) struct buf dhcp = { 0 }, dns = { 0 };
+	pxe_add_host("n1", "52:54:00:00:00:01", 0x0a000002, &dhcp, &dns);
+	assert_string_equal(dhcp.data, "52:54:00:00:00:01,10.0.0.2\n");
+	assert_string_equal(dns.data, "10.0.0.2 n1\n");
+}
+
+TEST(the_agent_script_seeds_the_pin_and_the_disk_script_loads_nothing)
+{
+	AUTO(buf_free) struct buf agent = { 0 }, disk = { 0 };
+	pxe_script(&site, PXE_AGENT, &agent);
+	pxe_script(&site, PXE_DISK, &disk);
+	assert_memory_equal(agent.data, "#!ipxe\n", 7);
+	assert_contains(agent.data, " drover.head=10.0.0.1:7781 drover.pin=abc ");
+	assert_contains(agent.data, " console=ttyS0 || goto wait\ninitrd /initramfs.img");
+	assert_contains(disk.data, "exit");
+	assert_null(strstr(disk.data, "kernel"));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(dnsmasq_serves_one_interface_and_announces_no_router_by_itself),
+		cmocka_unit_test(a_gateway_is_announced_and_odd_paths_are_quoted),
+		cmocka_unit_test(a_node_gets_a_line_in_each_hosts_file),
+		cmocka_unit_test(the_agent_script_seeds_the_pin_and_the_disk_script_loads_nothing),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
