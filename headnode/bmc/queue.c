@@ -40,6 +40,7 @@ void bmc_dispatch(struct step *step, struct node *node)
 	node->bmc_wanted &= ~(1u << errand.command);
 	node->bmc_busy = true;
 	node->bmc_asked_ms = step->now_ms;
+	node->bmc_asked_peer = node->peer;
 	step_act(step, ACTION_BMC, 0, (struct msg){ 0 })->errand = errand;
 }
 
@@ -63,6 +64,12 @@ void bmc_done(struct step *step, const struct bmc_errand *errand)
 	node_wake(step, node);
 	if (errand->command == BMC_PROVE) {
 		enrol_proof_done(step, node, errand);
+		return;
+	}
+	/* A reading from before the agent's hello must not requeue the jobs that have started since. */
+	if (errand->command == BMC_STATUS && errand->power == POWER_OFF && node->peer &&
+	    node->peer != node->bmc_asked_peer) {
+		bmc_want(step, node, BMC_STATUS);
 		return;
 	}
 	learn_power(step, node, errand->power);

@@ -8,6 +8,8 @@
 #include "sched/sched.h"
 
 #define LINE_LENGTH_MAX 16000
+/* inih silently cuts a heading to one more than this. */
+#define HEADING_LENGTH_MAX 48
 
 struct parser {
 	struct config *config;
@@ -107,6 +109,13 @@ static int set_features(struct config *config, const struct key *key, const char
 	return 0;
 }
 
+static char *lower(char *s)
+{
+	for (char *c = s; *c; c++)
+		*c = tolower((unsigned char)*c);
+	return s;
+}
+
 static int set_key(struct parser *p, const char *section, const char *subject, const char *name,
 		   const char *value)
 {
@@ -120,7 +129,7 @@ static int set_key(struct parser *p, const char *section, const char *subject, c
 		return err_set(&p->err, -EINVAL, "expected the section to be written [%s%s]", section,
 			       named ? " NAME" : "");
 
-	AUTO(freep) char *place = xasprintf("%s%s %s", section, subject, name);
+	AUTO(freep) char *place = lower(xasprintf("%s%s %s", section, subject, name));
 	if (js_int(p->seen, place))
 		return err_set(&p->err, -EINVAL, "%s is already set on line %d", name,
 			       (int)js_int(p->seen, place));
@@ -143,8 +152,8 @@ static int set_key(struct parser *p, const char *section, const char *subject, c
 static char *fold(char *s)
 {
 	for (char *c = s; *c; c++)
-		*c = *c == '-' ? '_' : tolower((unsigned char)*c);
-	return s;
+		*c = *c == '-' ? '_' : *c;
+	return lower(s);
 }
 
 static char *unquote(char *s)
@@ -159,6 +168,12 @@ static char *unquote(char *s)
 static int on_key(void *arg, const char *raw_section, const char *raw_name, const char *raw_value)
 {
 	struct parser *p = arg;
+	if (strlen(raw_section) > HEADING_LENGTH_MAX) {
+		err_format(&p->err, "expected a section heading of at most %d characters above this line",
+			   HEADING_LENGTH_MAX);
+		p->failed = true;
+		return false;
+	}
 	AUTO(freep) char *heading = xstrdup(raw_section);
 	AUTO(freep) char *name = xstrdup(raw_name);
 	AUTO(freep) char *value = xstrdup(raw_value);

@@ -9,6 +9,8 @@
 #define KEEP_ENDED_MS (10 * MINUTE_MS)
 /* How long an interactive job waits for its srun to come back after a restart or a broken link. */
 #define KEEP_UNWATCHED_MS (2 * MINUTE_MS)
+/* How long after a restart a node has to report that a job did end within its time limit. */
+#define REPORT_GRACE_MS MINUTE_MS
 #define SWEEP_INTERVAL_MS (10 * SECOND_MS)
 #define ARCHIVED_PER_SWEEP_MAX 20000
 
@@ -39,6 +41,8 @@ static int load(void *cluster, enum record_kind kind, int64_t number, json_t *bo
 static void configured(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
+	if (!jobs->loaded_ms)
+		jobs->loaded_ms = step->now_ms;
 	/* Emptied first, so that each job then goes in at the end. */
 	VEC_EACH(job, &jobs->all)
 		sched_dequeue(jobs->sched, &(*job)->sched);
@@ -73,14 +77,22 @@ static void sweep(struct step *step)
 	jobs->swept_ms = step->now_ms;
 }
 
+static bool overdue(const struct step *step, const struct job *job)
+{
+	if (job->state != STATE_RUNNING || job->time_limit_s == TIME_UNLIMITED ||
+	    step->now_ms - job->start_ms < job->time_limit_s * SECOND_MS)
+		return false;
+	return node_by_id(step->cluster, job->parts.items[0].share.node)->peer ||
+	       step->now_ms - jobs_of(step->cluster)->loaded_ms >= REPORT_GRACE_MS;
+}
+
 static void tick(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
 	VEC_EACH(there, &jobs->nodes)
 		EACH_JOB_BACKWARDS(i, there) {
 			struct job *job = there->jobs.items[i];
-			if (job->state == STATE_RUNNING && job->time_limit_s != TIME_UNLIMITED &&
-			    step->now_ms - job->start_ms >= job->time_limit_s * SECOND_MS)
+			if (overdue(step, job))
 				job_end(step, job, STATE_TIMEOUT);
 		}
 	if (llabs(step->now_ms - jobs->swept_ms) >= SWEEP_INTERVAL_MS)

@@ -28,17 +28,28 @@ static void send_signal(struct step *step, const struct job *job, const json_t *
 	}
 }
 
+/* A signal costs an order for each of the job's nodes, so a list that repeats a job must not multiply that.
+ */
+static bool first_mention(json_t *seen, const struct job *job)
+{
+	AUTO(freep) char *key = xasprintf("%" PRId64, job->sched.id);
+	bool first = !js_bool(seen, key);
+	js_set_bool(seen, key, true);
+	return first;
+}
+
 /* The reply lists, under "denied", the jobs that belong to someone else. Unknown ones are passed over. */
 int method_job_cancel(struct step *step, const struct request *request, struct err *err)
 {
 	int64_t signal = js_int(request->header, "signal");
 	if (signal < 0 || signal >= NSIG)
 		return err_set(err, -EINVAL, "there is no signal %" PRId64, signal);
+	AUTO_JSON *seen = json_object();
 	json_t *denied = json_array(), *id;
 	size_t i;
 	json_array_foreach(json_object_get(request->header, "jobs"), i, id) {
 		struct job *job = job_find(jobs_of(step->cluster), json_integer_value(id));
-		if (!job || job_ended(job))
+		if (!job || job_ended(job) || !first_mention(seen, job))
 			continue;
 		if (!request->admin && request->uid != job->uid)
 			json_array_append(denied, id);

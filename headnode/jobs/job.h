@@ -86,7 +86,7 @@ struct jobs {
 	VEC(struct node_jobs) nodes; /* by node id */
 	VEC(struct watch) watches;
 	json_t *requests; /* "uid request id": job id */
-	int64_t last_id, swept_ms;
+	int64_t last_id, swept_ms, loaded_ms;
 };
 
 static inline struct jobs *jobs_of(const struct cluster *cluster)

@@ -8,6 +8,9 @@
 #include "lib/stream.h"
 #include "lib/text.h"
 
+/* Each node of a step gets a copy of its environment and command line, and all are in memory at once. */
+#define STEP_BYTES_MAX ((size_t)512 << 20)
+
 static PRINTF(3, 4) void set(json_t *variables, const char *name, const char *fmt, ...)
 {
 	va_list ap;
@@ -250,9 +253,13 @@ int method_step_start(struct step *step, const struct request *request, struct e
 	r = r < 0 ? r : lay_out(job, &shape, &shares, err);
 	if (r < 0)
 		return r;
+	if (request->payload.len * shares.count > STEP_BYTES_MAX)
+		return err_set(err, -E2BIG,
+			       "the environment and command line are too large to send to %zu nodes",
+			       shares.count);
 	VEC_EACH(share, &shares) {
 		const struct node *node = node_by_id(step->cluster, share->node);
-		if (!node->peer)
+		if (!node->peer || node->mode == MODE_INITRAMFS)
 			return err_set(err, -EAGAIN, "node %s is not connected", node->name);
 	}
 	launch_tasks(step, request, job, &shares);

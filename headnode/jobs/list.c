@@ -38,7 +38,8 @@ static void add_job(const struct step *step, const struct job *job, struct buf *
 	VEC_EACH(part, &job->parts)
 		cpus += part->share.cpus;
 	if (!cpus)
-		cpus = (shape->tasks ? shape->tasks : nodes * MAX(shape->tasks_per_node, 1)) *
+		cpus = (shape->tasks ? shape->tasks
+				     : MIN(nodes * MAX(shape->tasks_per_node, 1), UINT32_MAX)) *
 		       MAX(shape->cpus_per_task, 1);
 	int64_t elapsed_ms = job->start_ms ? (job->end_ms ? job->end_ms : step->now_ms) - job->start_ms : 0;
 	AUTO(freep) char *names = job_nodes(step->cluster, job);

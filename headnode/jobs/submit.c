@@ -127,6 +127,13 @@ static bool longer(const char *text, size_t most)
 	return text && strlen(text) > most;
 }
 
+/* For what every user's terminal shows. The job's real directory is in its context. */
+static void make_printable(char **text)
+{
+	AUTO(freep) char *raw = *text;
+	*text = raw ? text_printable(raw, strlen(raw)) : NULL;
+}
+
 static int read_submission(const struct cluster *cluster, const struct request *request, struct job *job,
 			   struct err *err)
 {
@@ -143,9 +150,8 @@ static int read_submission(const struct cluster *cluster, const struct request *
 		return err_set(err, -E2BIG, "the working directory or a node list is too long");
 	if (job->time_limit_s < TIME_UNLIMITED || job->time_limit_s > INT32_MAX)
 		return err_set(err, -ERANGE, "the time limit is out of range");
-	char *printable = text_printable(job->name, strlen(job->name));
-	free(job->name);
-	job->name = printable;
+	make_printable(&job->name);
+	make_printable(&job->directory);
 
 	r = apply_partition(cluster->config, job, err);
 	r = r < 0 ? r : shape_resolve(cluster, &job->sched.request, job->required, job->excluded, err);

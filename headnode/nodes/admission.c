@@ -49,9 +49,9 @@ static bool is_called(const json_t *disk, const char *wanted)
 
 static bool is_system_disk(const struct node *node, const json_t *disk)
 {
-	return streq(js_str(disk, "wwn"), node->disk_wwn) &&
-	       streq(js_str(disk, "serial"), node->disk_serial) &&
-	       js_int(disk, "size_bytes") == node->disk_bytes;
+	return streq(js_str(disk, "wwn"), node->disk.wwn) &&
+	       streq(js_str(disk, "serial"), node->disk.serial) &&
+	       js_int(disk, "size_bytes") == node->disk.bytes;
 }
 
 static int find_disk(const struct node *node, const json_t *disks, const char *wanted,
@@ -79,30 +79,33 @@ static int find_disk(const struct node *node, const json_t *disks, const char *w
 			       "it has no fixed disk of at least %s with a serial number or WWN",
 			       format_size(SYSTEM_DISK_MIN_BYTES).s);
 	/* Where the system disk has gone, a lone survivor is somebody's data disk. */
-	bool obvious = wanted || (count == 1 && !node->disk_bytes);
+	bool obvious = wanted || (count == 1 && !node->disk.bytes);
 	*ret_disk = obvious ? only : smallest_blank;
 	return *ret_disk
 		       ? 0
 		       : err_set(err, -EEXIST, "no disk is blank; name the one to erase with --disk SERIAL");
 }
 
-int admission_choose_disk(struct node *node, const char *wanted, struct err *err)
+int admission_choose_disk(const struct node *node, const char *wanted, struct system_disk *ret_disk,
+			  struct err *err)
 {
 	AUTO_JSON *inventory = parse_inventory(node);
 	const json_t *disks = json_object_get(inventory, "disks"), *chosen = NULL;
 	size_t i;
 	json_t *disk;
 	json_array_foreach(disks, i, disk)
-		if (!wanted && node->disk_bytes && is_system_disk(node, disk))
+		if (!wanted && node->disk.bytes && is_system_disk(node, disk)) {
+			system_disk_copy(ret_disk, &node->disk);
 			return 0;
+		}
 	int r = find_disk(node, disks, wanted, &chosen, err);
 	if (r < 0)
 		return r;
 	/* A disk that was picked for being blank must still be blank when its turn comes. */
-	node->may_erase = wanted || !js_bool(chosen, "blank");
-	str_replace(&node->disk_wwn, js_str(chosen, "wwn"));
-	str_replace(&node->disk_serial, js_str(chosen, "serial"));
-	node->disk_bytes = js_int(chosen, "size_bytes");
+	ret_disk->may_erase = wanted || !js_bool(chosen, "blank");
+	str_replace(&ret_disk->wwn, js_str(chosen, "wwn"));
+	str_replace(&ret_disk->serial, js_str(chosen, "serial"));
+	ret_disk->bytes = js_int(chosen, "size_bytes");
 	return 0;
 }
 
@@ -110,7 +113,7 @@ static int admit(struct step *step, struct node *node, const char *wanted_disk, 
 		 struct err *err)
 {
 	node->stateless = node_runs(node, MODE_STATELESS);
-	int r = node->stateless ? 0 : admission_choose_disk(node, wanted_disk, err);
+	int r = node->stateless ? 0 : admission_choose_disk(node, wanted_disk, &node->disk, err);
 	if (r < 0)
 		return r;
 	node_note(step, node, "admitted: %s", why);
@@ -146,10 +149,7 @@ void admission_consider(struct step *step, struct node *node)
 {
 	if (node->phase == PHASE_DISCOVERED && node->peer)
 		decide(step, node);
-	/* This also picks up an install that a forced power-off cut short, but not one that failed. */
-	if (node->phase == PHASE_INSTALLING && node_runs(node, MODE_INITRAMFS) && !operation_blocks(node) &&
-	    !node_find_hold(node, HOLD_INSTALL))
-		operation_start(step, node, OPERATION_INSTALL, NULL, NULL);
+	install_if_due(step, node);
 }
 
 static int admit_by_hand(struct step *step, struct node *node, const struct request *request,

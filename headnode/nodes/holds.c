@@ -29,11 +29,11 @@ static bool worth_a_note(const char *owner)
 void node_hold(struct step *step, struct node *node, const char *owner, const char *reason)
 {
 	const struct hold *old = node_find_hold(node, owner);
-	if (old && streq(old->reason, reason))
+	AUTO(freep) char *printable = text_printable(reason, strlen(reason));
+	if (old && streq(old->reason, printable))
 		return;
 	drop(node, owner);
-	VEC_PUSH(&node->holds,
-		 (struct hold){ xstrdup(owner), text_printable(reason, strlen(reason)), step->now_ms });
+	VEC_PUSH(&node->holds, (struct hold){ xstrdup(owner), TAKE(printable), step->now_ms });
 	if (worth_a_note(owner))
 		node_note(step, node, "held (%s): %s", owner, reason);
 	node_changed(step, node);

@@ -31,7 +31,7 @@ static json_t *describe(const struct config *config, const struct node *node)
 	json_object_set_new(row, "cpus", node->inventory ? json_integer(node->size.cpus) : json_null());
 	json_object_set_new(row, "memory_mb",
 			    node->inventory ? json_integer(node->size.memory_mb) : json_null());
-	js_set_text(row, "system_disk", node->disk_serial ? node->disk_serial : node->disk_wwn);
+	js_set_text(row, "system_disk", system_disk_label(&node->disk));
 	js_set_text(row, "image", node->image);
 	json_object_set_new(row, "operation", operation_describe(node->operation));
 	return row;

@@ -29,23 +29,13 @@ static const struct {
 };
 
 static const struct field node_fields[] = {
-	FIELD(struct node, name),
-	ENUM_FIELD(struct node, phase, phase_names),
-	FIELD(struct node, mac),
-	FIELD(struct node, key),
-	FIELD(struct node, address),
-	FIELD(struct node, stateless),
-	FIELD(struct node, bmc_address),
-	FIELD(struct node, bmc_user),
-	FIELD(struct node, bmc_password),
-	FIELD(struct node, disk_wwn),
-	FIELD(struct node, disk_serial),
-	FIELD(struct node, disk_bytes),
-	FIELD(struct node, may_erase),
-	FIELD(struct node, image),
-	FIELD(struct node, install_attempt),
-	FIELD(struct node, boot_id),
-	{ 0 },
+	FIELD(struct node, name),         ENUM_FIELD(struct node, phase, phase_names),
+	FIELD(struct node, mac),          FIELD(struct node, key),
+	FIELD(struct node, address),      FIELD(struct node, stateless),
+	FIELD(struct node, bmc_address),  FIELD(struct node, bmc_user),
+	FIELD(struct node, bmc_password), SYSTEM_DISK_FIELDS(struct node),
+	FIELD(struct node, image),        FIELD(struct node, install_attempt),
+	FIELD(struct node, boot_id),      { 0 },
 };
 
 static const struct field hold_fields[] = {
@@ -54,6 +44,19 @@ static const struct field hold_fields[] = {
 	FIELD(struct hold, since_ms),
 	{ 0 },
 };
+
+void system_disk_copy(struct system_disk *to, const struct system_disk *from)
+{
+	str_replace(&to->wwn, from->wwn);
+	str_replace(&to->serial, from->serial);
+	to->bytes = from->bytes;
+	to->may_erase = from->may_erase;
+}
+
+void system_disk_free(struct system_disk *disk)
+{
+	system_disk_copy(disk, &(struct system_disk){ 0 });
+}
 
 static struct node *append(struct cluster *cluster)
 {
@@ -106,11 +109,15 @@ int node_load(struct cluster *cluster, int64_t id, json_t *body, struct err *err
 		struct hold hold = { 0 };
 		r = r < 0 ? r : fields_read(hold_fields, item, &hold, err);
 		VEC_PUSH(&node->holds, hold);
+		if (r >= 0 && !(hold.owner && hold.reason))
+			r = err_set(err, -EBADMSG, "a hold lacks its owner or its reason");
 	}
 	if (r < 0)
 		return r;
 	if (node->id != id || !node->name)
 		return err_set(err, -EBADMSG, "it has no name, or the node before it is missing");
+	if (node->bmc_address && !(node->bmc_user && node->bmc_password))
+		return err_set(err, -EBADMSG, "its BMC has no login");
 	node_index(cluster, node, true);
 	return 0;
 }

@@ -37,6 +37,25 @@ struct hold {
 	int64_t since_ms;
 };
 
+/* A disk for the system, as an install order names it. Owns its strings. */
+struct system_disk {
+	char *wwn, *serial;
+	int64_t bytes;  /* 0 if none has been chosen */
+	bool may_erase; /* someone said so, or the contents are Drover's own; otherwise it must be blank */
+};
+
+#define SYSTEM_DISK_FIELDS(type)                                                                             \
+	FIELD_AS("disk_wwn", type, disk.wwn), FIELD_AS("disk_serial", type, disk.serial),                    \
+		FIELD_AS("disk_bytes", type, disk.bytes), FIELD_AS("may_erase", type, disk.may_erase)
+
+void system_disk_copy(struct system_disk *to, const struct system_disk *from);
+void system_disk_free(struct system_disk *disk);
+
+static inline const char *system_disk_label(const struct system_disk *disk)
+{
+	return disk->serial ? disk->serial : disk->wwn;
+}
+
 struct exec_order {
 	uint32_t id;
 	struct fanout *fanout;
@@ -61,10 +80,8 @@ struct node {
 	VEC(struct hold) holds;
 	uint32_t bmc_address; /* 0 if Drover has no login */
 	char *bmc_user, *bmc_password;
-	char *disk_wwn, *disk_serial; /* the system disk */
-	int64_t disk_bytes;
-	bool may_erase; /* someone said so, or the contents are Drover's own; otherwise it must be blank */
-	char *image;    /* the id of what is whole on the disk, or NULL */
+	struct system_disk disk;
+	char *image; /* the id of what is whole on the disk, or NULL */
 	uint32_t install_attempt;
 	char *boot_id; /* of its last hello */
 
@@ -88,6 +105,7 @@ struct node {
 	unsigned bmc_wanted; /* a bit for each command */
 	bool bmc_busy;
 	int64_t bmc_asked_ms;
+	uint64_t bmc_asked_peer; /* the link that it had then */
 	VEC(struct fanout *) status_waiters;
 	struct proof *proof;
 	VEC(struct exec_order) execs;

@@ -25,8 +25,9 @@ void session_end(struct step *step, struct node *node, const char *why);
 /* admission.c: whether a new machine may be erased, and which of its disks. */
 method_fn method_node_admit;
 void admission_consider(struct step *step, struct node *node);
-/* Settles the system disk: the one that @wanted names, else the one before, else a safe choice. */
-int admission_choose_disk(struct node *node, const char *wanted, struct err *err);
+/* The disk that @wanted names, else the node's system disk, else a safe choice. */
+int admission_choose_disk(const struct node *node, const char *wanted, struct system_disk *ret_disk,
+			  struct err *err);
 
 /* boot.c */
 method_fn method_boot_script;

@@ -3,6 +3,7 @@
 
 #include "headnode/jobs/engine.h"
 #include "headnode/nodes/nodes.h"
+#include "headnode/ops/operation.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
@@ -34,6 +35,8 @@ void session_end(struct step *step, struct node *node, const char *why)
 	if (!node->peer)
 		return;
 	step_act(step, ACTION_CLOSE, node->peer, (struct msg){ 0 });
+	/* The edge reports only the ends that it did not bring about itself. */
+	step->cluster->engine->ops->peer_closed(step, &(struct caller){ .peer = node->peer, .via = VIA_TLS });
 	forget_link(step, node, why);
 }
 
@@ -95,5 +98,6 @@ int method_hello(struct step *step, const struct request *request, struct err *e
 	if (mode == MODE_INSTALLED && node->image && node_move(step, node, ON_INSTALLED))
 		node_release(step, node, HOLD_INSTALL);
 	admission_consider(step, node);
+	install_send_back(step, node);
 	return 0;
 }

@@ -10,10 +10,33 @@ static const char *wanted_image(const struct cluster *cluster)
 	return js_str(json_object_get(cluster->images, cluster->config->image), "id");
 }
 
+/* This also picks up an install that a forced power-off cut short, but not one that failed. */
+void install_if_due(struct step *step, struct node *node)
+{
+	if (node->phase != PHASE_INSTALLING || !node_runs(node, MODE_INITRAMFS) || operation_blocks(node) ||
+	    node_find_hold(node, HOLD_INSTALL))
+		return;
+	/* A retry of the command that booted the node must follow the install, and not break it off. */
+	char *request = node->operation ? TAKE(node->operation->request) : NULL;
+	operation_start(step, node, OPERATION_INSTALL, NULL, NULL);
+	node->operation->request = request;
+}
+
+void install_send_back(struct step *step, struct node *node)
+{
+	if (node->phase != PHASE_READY || !node->image || !node_runs(node, MODE_INITRAMFS) ||
+	    operation_blocks(node))
+		return;
+	node_note(step, node, "netbooted with nothing to install; rebooting into its system");
+	node_order(step, node, "agent.reboot", NULL);
+}
+
 int stage_prepare(struct step *step, struct node *node, struct operation *op, UNUSED struct err *err)
 {
 	if (node->phase == PHASE_READY)
 		str_replace(&op->old_image, node->image);
+	else
+		system_disk_copy(&node->disk, &op->disk);
 	str_replace(&node->image, NULL);
 	node_release(step, node, HOLD_INSTALL);
 	node_move(step, node, ON_INSTALL);
@@ -27,7 +50,8 @@ int stage_stop(struct step *step, struct node *node, struct operation *op, struc
 	if (node->bmc_address)
 		return stage_power_off(step, node, op, err);
 	if (!node->peer)
-		node_note(step, node, "has no BMC login and is not connected; restart it by hand");
+		node_note(step, node,
+			  "has no BMC login and is not connected; unless it comes back, restart it by hand");
 	return PASSED;
 }
 
@@ -35,7 +59,7 @@ int stage_netboot(struct step *step, struct node *node, struct operation *op, st
 {
 	if (node->bmc_address && (op->now.asked || !node->peer))
 		return stage_power_on(step, node, op, err);
-	str_replace(&op->boot_id, node_runs(node, MODE_INSTALLED) ? node->boot_id : NULL);
+	str_replace(&op->boot_id, node->boot_id);
 	return PASSED;
 }
 
@@ -72,8 +96,8 @@ int stage_await_installer(struct step *step, struct node *node, struct operation
 static void send_order(struct step *step, const struct node *node, const struct operation *op)
 {
 	const struct cluster *cluster = step->cluster;
-	json_t *disk = js_pack("{s:s?, s:s?, s:I, s:b}", "wwn", node->disk_wwn, "serial", node->disk_serial,
-			       "size_bytes", (json_int_t)node->disk_bytes, "may_erase", node->may_erase);
+	json_t *disk = js_pack("{s:s?, s:s?, s:I, s:b}", "wwn", op->disk.wwn, "serial", op->disk.serial,
+			       "size_bytes", (json_int_t)op->disk.bytes, "may_erase", op->disk.may_erase);
 	node_order(step, node, "install.run",
 		   js_pack("{s:I, s:o, s:s, s:s, s:s, s:s}", "attempt", (json_int_t)node->install_attempt,
 			   "disk", disk, "image", op->new_image, "stage2", cluster->site.stage2, "overlay",
@@ -85,10 +109,10 @@ int stage_install(struct step *step, struct node *node, struct operation *op, st
 	const struct cluster *cluster = step->cluster;
 	if (node->image)
 		return PASSED;
-	if (node_runs(node, MODE_INSTALLED))
-		return err_set(err, -EPROTO, "it booted from its disk before the install had ended");
 	if (!node->peer)
 		return WAITING;
+	if (node->mode != MODE_INITRAMFS)
+		return err_set(err, -EPROTO, "it booted from its disk before the install had ended");
 	if (!wanted_image(cluster)) {
 		if (!op->now.announced)
 			node_note(step, node, "waiting for an image; see 'drover image import %s FOLDER'",
@@ -99,7 +123,7 @@ int stage_install(struct step *step, struct node *node, struct operation *op, st
 	}
 
 	/* A new boot means that power was lost under the last attempt. */
-	if (!streq(op->boot_id, node->boot_id)) {
+	if (!op->tries || !streq(op->boot_id, node->boot_id)) {
 		if (op->tries == INSTALL_TRIES)
 			return err_set(err, -ECANCELED,
 				       "it restarted before the install had ended, on the last of %d tries",
@@ -149,8 +173,7 @@ static struct operation *current_attempt(const struct request *request)
 	return current ? op : NULL;
 }
 
-/* The installer asks before each stage and waits for the answer, so the store knows before the disk is
- * written. */
+/* The installer waits for the answer at each stage, so the store knows before the disk is written. */
 int method_install_stage(struct step *step, const struct request *request, struct err *err)
 {
 	struct node *node = request->node;
@@ -158,7 +181,8 @@ int method_install_stage(struct step *step, const struct request *request, struc
 	if (!op)
 		return err_set(err, -ESTALE, "the head node has called this install off");
 	if (js_bool(request->header, "writes")) {
-		node->may_erase = true;
+		op->disk.may_erase = true;
+		system_disk_copy(&node->disk, &op->disk);
 		str_replace(&op->old_image, NULL);
 		node_changed(step, node);
 	}
@@ -198,11 +222,14 @@ static int start_reimage(struct step *step, struct node *node, const struct requ
 	if (!wanted_image(cluster))
 		return err_set(err, -ENOENT, "there is no image '%s'; see 'drover image import'",
 			       cluster->config->image);
+	AUTO(system_disk_free) struct system_disk disk = { 0 };
 	int r = operation_check_free(node, js_bool(request->header, "force"), err);
-	r = r < 0 ? r : admission_choose_disk(node, js_str(request->header, "disk"), err);
-	if (r >= 0)
-		operation_start(step, node, OPERATION_REIMAGE, request, fanout);
-	return r;
+	r = r < 0 ? r : admission_choose_disk(node, js_str(request->header, "disk"), &disk, err);
+	if (r < 0)
+		return r;
+	operation_start(step, node, OPERATION_REIMAGE, request, fanout);
+	system_disk_copy(&node->operation->disk, &disk);
+	return 0;
 }
 
 int method_node_reimage(struct step *step, const struct request *request, struct err *err)

@@ -29,6 +29,7 @@ static const char *const stage_names[STAGE_COUNT] = {
 
 /* A server with much memory can spend a quarter of an hour in its firmware. */
 #define BOOT_LIMIT_MS (25 * MINUTE_MS)
+#define FAILURE_BYTES_MAX 1000
 
 static const struct {
 	stage_fn *run;
@@ -68,6 +69,7 @@ static const struct field operation_fields[] = {
 	FIELD(struct operation, failure),
 	FIELD(struct operation, old_image),
 	FIELD(struct operation, new_image),
+	SYSTEM_DISK_FIELDS(struct operation),
 	FIELD(struct operation, boot_id),
 	FIELD(struct operation, tries),
 	{ 0 },
@@ -137,8 +139,7 @@ static char *outcome(const struct node *node, const struct operation *op)
 	if (op->stage == STAGE_DONE)
 		return xstrdup(phase_names[node->phase]);
 	return xasprintf("%s; disk %s (%s) will be erased", stage_names[op->stage],
-			 node->disk_serial ? node->disk_serial : node->disk_wwn,
-			 format_size(node->disk_bytes).s);
+			 system_disk_label(&op->disk), format_size(op->disk.bytes).s);
 }
 
 static void answer_watcher(struct step *step, struct node *node)
@@ -184,7 +185,7 @@ static void enter(struct step *step, struct node *node, enum stage stage)
 static void end_early(struct step *step, struct node *node, const char *why, bool failed)
 {
 	struct operation *op = node->operation;
-	op->failure = text_printable(why, strlen(why));
+	op->failure = text_printable(why, strnlen(why, FAILURE_BYTES_MAX));
 	if (installs(op))
 		install_ended_early(step, node, op, failed);
 	enter(step, node, STAGE_DONE);
@@ -214,6 +215,8 @@ void operation_start(struct step *step, struct node *node, enum operation_kind k
 
 	struct operation *op = node->operation = xcalloc(1, sizeof(*op));
 	op->kind = kind;
+	if (installs(op))
+		system_disk_copy(&op->disk, &node->disk);
 	if (request) {
 		str_replace(&op->request, js_str(request->header, "request"));
 		op->force = js_bool(request->header, "force");
@@ -272,6 +275,10 @@ void operation_drive(struct step *step, struct node *node)
 		else
 			enter(step, node, next_stage(op));
 	}
+	/* The agent may have said hello while the BMC had not yet answered, when no install could start. */
+	const struct operation *last = node->operation;
+	if (last && (last->kind == OPERATION_POWER_ON || last->kind == OPERATION_POWER_CYCLE))
+		install_if_due(step, node);
 }
 
 void operation_tick(struct step *step, struct node *node)

@@ -43,7 +43,8 @@ struct operation {
 	char *failure;   /* once done; NULL for success */
 	char *old_image; /* to go back to; NULL once the disk has been written */
 	char *new_image;
-	char *boot_id; /* of the boot that the current attempt belongs to */
+	struct system_disk disk; /* to erase; the node's own only once there is no way back */
+	char *boot_id;           /* of the boot that the current attempt belongs to */
 	uint32_t tries;
 
 	/* Lost at a restart, and cleared at each new stage. */
@@ -85,6 +86,11 @@ void operation_drive(struct step *step, struct node *node);
 void operation_tick(struct step *step, struct node *node);
 void operation_fail(struct step *step, struct node *node, const char *why);
 void operation_tell_watcher(struct step *step, const struct node *node, const char *text);
+
+/* Starts the install of an admitted node that waits for one in the initramfs. */
+void install_if_due(struct step *step, struct node *node);
+/* At a hello: reboots a node that netbooted for a reimage which has since been dropped. */
+void install_send_back(struct step *step, struct node *node);
 
 /* Answers to what a stage asked for. */
 void operation_quiesced(struct step *step, struct node *node, enum quiet quiet);

@@ -101,7 +101,8 @@ static int start_power(struct step *step, struct node *node, const struct reques
 	if (!node->bmc_address)
 		return err_set(err, -ENODEV, "Drover has no login for its BMC; see 'drover bmc add'");
 	/* "power on all" should not trip over a node that is busy installing. */
-	if (kind == OPERATION_POWER_ON && node->peer && operation_blocks(node)) {
+	if (kind == OPERATION_POWER_ON && node->peer && operation_blocks(node) &&
+	    node->operation->kind != OPERATION_POWER_OFF) {
 		fanout_finish(step, fanout, node->name, NULL,
 			      js_pack("{s:s}", "outcome", power_names[POWER_ON]), NULL);
 		return 0;

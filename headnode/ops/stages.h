@@ -1,5 +1,4 @@
-/* stages.h - the stages of operations. Each looks at the node, asks for what is missing, and says how it
- * stands. */
+/* stages.h - the stages of operations. Each looks at the node and asks for what is missing. */
 #pragma once
 
 #include "headnode/ops/operation.h"

@@ -1,0 +1,271 @@
+/* The store on SQLite. Each test starts with a new one, open and in term 1. */
+#include <sqlite3.h>
+#include <sys/stat.h>
+
+#include "headnode/core/cluster.h"
+#include "lib/file.h"
+#include "lib/text.h"
+#include "tests/unit/literal.h"
+
+#define STORE_TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)
+#define PATH "store"
+
+static struct err err;
+static struct store *store;
+static struct batch batch;
+static struct buf loaded;
+static int64_t term;
+
+static int note_record(UNUSED void *context, enum record_kind kind, int64_t number, json_t *body,
+		       UNUSED struct err *unused)
+{
+	buf_printf(&loaded, "%d/%d=%d ", kind, (int)number, (int)js_int(body, "v"));
+	return 0;
+}
+
+static void close_store(void)
+{
+	if (store)
+		store_close(TAKE(store));
+}
+
+static int reopen(void)
+{
+	close_store();
+	buf_truncate(&loaded, 0);
+	int r = store_open(PATH, true, &store, &err);
+	return r < 0 ? r : store_load(store, note_record, NULL, &term, &err);
+}
+
+static int begin(void **state)
+{
+	*state = xstrdup("/tmp/drover-store-test.XXXXXX");
+	return mkdtemp(*state) && chdir(*state) == 0 ? reopen() : -1;
+}
+
+static int end(void **state)
+{
+	AUTO(freep) char *folder = *state;
+	close_store();
+	buf_free(&loaded);
+	unlink(PATH "-wal");
+	unlink(PATH "-shm");
+	return unlink(PATH) < 0 || chdir("/") < 0 ? -1 : rmdir(folder);
+}
+
+static int commit(void)
+{
+	int r = store_commit(store, term, &batch, &err);
+	batch_free(&batch);
+	return r;
+}
+
+static void put(enum record_kind kind, int64_t number, int value)
+{
+	batch_put(&batch, kind, number, literal("{'v': %d}", value));
+}
+
+static void change(enum change_type type, int64_t number)
+{
+	batch_add(&batch, type, number, (struct span){ 0 });
+}
+
+static int keep_number(void *ret, UNUSED int count, char **values, UNUSED char **names)
+{
+	*(long *)ret = strtol(values[0], NULL, 10);
+	return 0;
+}
+
+/* Behind the store's back. Returns the last row's first number. */
+static long sql(const char *statement)
+{
+	sqlite3 *db = NULL;
+	long number = -1;
+	assert_int_equal(sqlite3_open(PATH, &db), SQLITE_OK);
+	assert_int_equal(sqlite3_exec(db, statement, keep_number, &number, NULL), SQLITE_OK);
+	sqlite3_close(db);
+	return number;
+}
+
+TEST(records_come_back_by_kind_and_number_with_their_last_value)
+{
+	put(RECORD_JOB, 10, 1);
+	put(RECORD_JOB, 9, 2);
+	put(RECORD_NODE, 1, 3);
+	put(RECORD_JOB, 10, 4);
+	assert_int_equal(commit(), 0);
+	assert_int_equal(reopen(), 0);
+	assert_string_equal(loaded.data, "1/1=3 5/9=2 5/10=4 ");
+	assert_int_equal(term, 2);
+}
+
+TEST(only_its_owner_may_read_it)
+{
+	struct stat st;
+	assert_int_equal(stat(PATH, &st), 0);
+	assert_int_equal(st.st_mode & 0777, 0600);
+	assert_int_equal(stat(PATH "-wal", &st), 0);
+	assert_int_equal(st.st_mode & 0777, 0600);
+}
+
+TEST(a_commit_under_an_ended_term_changes_nothing)
+{
+	struct store *successor = NULL;
+	int64_t next_term = 0;
+	assert_int_equal(store_open(PATH, false, &successor, &err), 0);
+	assert_int_equal(store_load(successor, note_record, NULL, &next_term, &err), 0);
+	store_close(successor);
+	put(RECORD_NODE, 1, 1);
+	assert_int_equal(commit(), -ESTALE);
+	assert_string_equal(err.text, "term 1 has ended; the store is in term 2");
+	assert_int_equal(sql("SELECT count(*) FROM records"), 0);
+}
+
+TEST(a_batch_that_fails_halfway_leaves_nothing_and_the_store_usable)
+{
+	sql("CREATE TRIGGER t BEFORE INSERT ON timeline BEGIN SELECT RAISE(FAIL, 'disk full'); END");
+	put(RECORD_NODE, 1, 1);
+	change(CHANGE_TIMELINE, 1);
+	assert_int_equal(commit(), -EIO);
+	assert_contains(err.text, "disk full");
+	put(RECORD_NODE, 2, 2);
+	assert_int_equal(commit(), 0);
+	assert_int_equal(reopen(), 0);
+	assert_string_equal(loaded.data, "1/2=2 ");
+}
+
+static void keep_blob(int64_t job, const char *hash, struct span data)
+{
+	text_copy(batch_add(&batch, CHANGE_KEEP_BLOB, job, data)->hash, HASH_HEX_SIZE, hash);
+}
+
+TEST(a_blob_is_stored_once_and_goes_with_its_last_job)
+{
+	keep_blob(1, "h", (struct span){ "a\0b", 3 });
+	keep_blob(2, "h", (struct span){ "a\0b", 3 });
+	keep_blob(2, "empty", (struct span){ 0 });
+	change(CHANGE_RELEASE_BLOBS, 1);
+	assert_int_equal(commit(), 0);
+	assert_int_equal(sql("SELECT count(*) FROM blobs"), 2);
+
+	AUTO(buf_free) struct buf data = { 0 };
+	struct history_query query = { HISTORY_BLOB, .hash = "h" }, empty = { HISTORY_BLOB, .hash = "empty" };
+	assert_int_equal(store_history(store, &query, &data, &err), 0);
+	assert_int_equal(store_history(store, &empty, &data, &err), 0);
+	assert_int_equal(data.len, 3);
+	assert_memory_equal(data.data, "a\0b", 3);
+	change(CHANGE_RELEASE_BLOBS, 2);
+	assert_int_equal(commit(), 0);
+	assert_int_equal(store_history(store, &query, &data, &err), -ENOENT);
+	assert_int_equal(sql("SELECT (SELECT count(*) FROM blobs) + count(*) FROM blob_uses"), 0);
+}
+
+TEST(an_archived_job_moves_into_the_history)
+{
+	put(RECORD_NODE, 7, 1);
+	put(RECORD_JOB, 7, 2);
+	change(CHANGE_ARCHIVE_JOB, 7);
+	assert_int_equal(commit(), 0);
+	assert_int_equal(reopen(), 0);
+	assert_string_equal(loaded.data, "1/7=1 ");
+	assert_int_equal(sql("SELECT job FROM job_history WHERE body = '{\"v\":2}'"), 7);
+}
+
+static size_t timeline(struct history_query query, const char *first)
+{
+	AUTO(buf_free) struct buf lines = { 0 };
+	query.type = HISTORY_TIMELINE;
+	assert_int_equal(store_history(store, &query, &lines, &err), 0);
+	AUTO_JSON *row = json_loads(buf_str(&lines), JSON_DISABLE_EOF_CHECK, NULL);
+	assert_json(row, first);
+	size_t count = 0;
+	for (size_t i = 0; i < lines.len; i++)
+		count += lines.data[i] == '\n';
+	return count;
+}
+
+TEST(the_timeline_is_read_by_node_by_time_and_in_pages)
+{
+	for (int i = 1; i <= HISTORY_ROWS_MAX + 2; i++)
+		batch_add(&batch, CHANGE_TIMELINE, 1 + i % 2, (struct span){ "x", 1 })->time_ms = i * 10;
+	assert_int_equal(commit(), 0);
+	assert_int_equal(timeline((struct history_query){ 0 },
+				  "{'sequence': 1, 'node_id': 2, 'time_ms': 10, 'text': 'x'}"),
+			 HISTORY_ROWS_MAX);
+	assert_int_equal(timeline((struct history_query){ .after = 2000 },
+				  "{'sequence': 2001, 'node_id': 2, 'time_ms': 20010, 'text': 'x'}"),
+			 2);
+	assert_int_equal(timeline((struct history_query){ .node_id = 1, .since_ms = 19990 },
+				  "{'sequence': 2000, 'node_id': 1, 'time_ms': 20000, 'text': 'x'}"),
+			 2);
+}
+
+TEST(a_newer_format_is_refused_untouched)
+{
+	sql("PRAGMA user_version = 2");
+	assert_int_equal(reopen(), -ENOTSUP);
+	assert_contains(err.text, "has format 2, but this Drover knows only 1");
+	assert_int_equal(sql("SELECT term FROM leader"), 1);
+}
+
+TEST(another_programs_file_is_refused_untouched)
+{
+	close_store();
+	assert_int_equal(unlink(PATH), 0);
+	sql("CREATE TABLE theirs (x)");
+	assert_int_equal(reopen(), -EBADMSG);
+	assert_int_equal(sql("SELECT count(*) FROM sqlite_master"), 1);
+	assert_int_equal(
+		file_replace(AT_FDCWD, PATH, (struct span){ "a letter", 8 }, 0600, FILE_ATOMIC, &err), 0);
+	assert_int_equal(reopen(), -EIO);
+	assert_contains(err.text, "not a database");
+}
+
+TEST(a_file_that_was_cut_short_is_refused)
+{
+	close_store();
+	assert_int_equal(truncate(PATH, 6000), 0);
+	assert_int_equal(reopen(), -EIO);
+	assert_contains(err.text, "malformed");
+}
+
+TEST(a_damaged_record_is_named)
+{
+	static const char *const cases[][2] = {
+		{ "'node', 1, '{'", "(node 1): it is not a JSON object" },
+		{ "'node', 2, '{\"name\": \"n\"}'", "the node before it is missing" },
+		{ "'node', 1, '{\"name\": \"n\", \"phase\": \"molten\"}'", "'phase'" },
+		{ "'node', 1, '{\"name\": \"n\", \"holds\": [{}]}'", "a hold lacks" },
+		{ "'node', 1, '{\"name\": \"n\", \"bmc_address\": 1}'", "its BMC has no login" },
+		{ "'operation', 1, '{}'", "(operation 1): its node is missing" },
+		{ "'job', 3, '{\"parts\": [{\"node\": 1}]}'", "(job 3): one of its nodes is missing" },
+		{ "'job', 3, '{}'", "it lacks its name" },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO(freep)
+		char *statement =
+			xasprintf("DELETE FROM records; INSERT INTO records VALUES (%s)", cases[i][0]);
+		sql(statement);
+		AUTO(cluster_freep) struct cluster *cluster = cluster_new(NULL, &(struct site){ 0 });
+		assert_true(store_load(store, cluster_load, cluster, &term, &err) < 0);
+		assert_contains(err.text, cases[i][1]);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		STORE_TEST(records_come_back_by_kind_and_number_with_their_last_value),
+		STORE_TEST(only_its_owner_may_read_it),
+		STORE_TEST(a_commit_under_an_ended_term_changes_nothing),
+		STORE_TEST(a_batch_that_fails_halfway_leaves_nothing_and_the_store_usable),
+		STORE_TEST(a_blob_is_stored_once_and_goes_with_its_last_job),
+		STORE_TEST(an_archived_job_moves_into_the_history),
+		STORE_TEST(the_timeline_is_read_by_node_by_time_and_in_pages),
+		STORE_TEST(a_newer_format_is_refused_untouched),
+		STORE_TEST(another_programs_file_is_refused_untouched),
+		STORE_TEST(a_file_that_was_cut_short_is_refused),
+		STORE_TEST(a_damaged_record_is_named),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,348 @@
+/* A pretend server around the agent's real core: its firmware, its disks, its installer and its BMC. */
+#include <signal.h>
+
+#include "pxe/pxe.h"
+#include "tests/unit/headnode/world.h"
+
+static void convert_gib(json_t *object, const char *from, const char *to)
+{
+	if (json_object_get(object, from))
+		js_set_int(object, to, js_int(object, from) * GIB);
+}
+
+struct machine *machine_new(const char *inventory)
+{
+	struct machine *machine = xcalloc(1, sizeof(*machine));
+	VEC_PUSH(&world.machines, machine);
+	uint8_t number = world.machines.count;
+	snprintf(machine->mac, sizeof(machine->mac), "52:54:00:00:00:%02x", number);
+	machine->bmc_address = ADDRESS(5, number);
+	machine->inventory =
+		literal("{" HARDWARE(4, 8) ", " DISKS(BLANK("A", 100)) ", 'bmc': {'address': '%s'}%s%s}",
+			format_address(machine->bmc_address).s, *inventory ? ", " : "", inventory);
+	convert_gib(json_object_get(machine->inventory, "memory"), "total_gib", "total_bytes");
+	size_t i;
+	json_t *disk;
+	json_array_foreach(json_object_get(machine->inventory, "disks"), i, disk)
+		convert_gib(disk, "gib", "size_bytes");
+	return machine;
+}
+
+void machine_free(struct machine *machine)
+{
+	agent_core_free(&machine->core);
+	json_decref(machine->inventory);
+	json_decref(machine->last_launch);
+	json_decref(machine->install_order);
+	buf_free(&machine->erased);
+	free(machine->image);
+	free(machine);
+}
+
+void machine_add_bmc(struct machine *machine)
+{
+	assert_success(admin("bmc.add", "{'address': '%s', 'user': 'admin', 'password': 'hunter2'}",
+			     format_address(machine->bmc_address).s));
+}
+
+void machine_switch_on(struct machine *machine)
+{
+	machine->powered = true;
+	world_run();
+}
+
+struct machine *machine_ready(const char *inventory)
+{
+	struct machine *machine = machine_new(inventory);
+	machine_add_bmc(machine);
+	machine_switch_on(machine);
+	assert_true(node_in_service(node_of(machine)));
+	buf_truncate(&machine->erased, 0);
+	return machine;
+}
+
+struct caller as_machine(const struct machine *machine)
+{
+	const struct node *node = node_by(world.cluster, BY_MAC, machine->mac);
+	struct caller caller = { .peer = ++world.last_id,
+				 .via = VIA_TLS,
+				 .address = node ? node->address : ADDRESS(9, machine->bmc_address & 0xff),
+				 .port = machine->credentials.certified_node ? 40000 : 1023,
+				 .certified_node = machine->credentials.certified_node };
+	memcpy(caller.key, machine->credentials.key, sizeof(caller.key));
+	memcpy(caller.challenge, &caller.peer, sizeof(caller.peer));
+	return caller;
+}
+
+static void feed(struct machine *machine, struct agent_event event);
+
+void machine_lose_link(struct machine *machine)
+{
+	machine->link.peer = 0;
+	feed(machine, (struct agent_event){ .type = AGENT_DISCONNECTED });
+}
+
+static void hang_up(struct machine *machine)
+{
+	if (machine->link.peer)
+		VEC_PUSH(&world.inbox, (struct delivery){ .caller = machine->link });
+	machine_lose_link(machine);
+}
+
+void machine_restart(struct machine *machine)
+{
+	if (machine->link.peer)
+		machine->dead_link = machine->link;
+	machine_lose_link(machine);
+	machine->agent_runs = false;
+	machine->installer = INSTALLER_IDLE;
+	machine->redial_ms = 0;
+}
+
+void machine_cut_power(struct machine *machine)
+{
+	machine_restart(machine);
+	machine->powered = false;
+}
+
+void machine_plug(struct machine *machine, bool in)
+{
+	machine->unplugged = !in;
+	if (!in)
+		hang_up(machine);
+	world_run();
+}
+
+static void end_step(struct machine *machine, struct step_id id, int exit_code, int signal)
+{
+	AUTO_JSON *result = literal("{'exit_code': %d, 'signal': %d}", exit_code, signal);
+	feed(machine, (struct agent_event){ .type = AGENT_STEP_ENDED, .step = id, .result = result });
+}
+
+void machine_end_step(struct machine *machine, int64_t job, int64_t step, int exit_code)
+{
+	VEC_EACH(known, &machine->core.steps)
+		if (known->id.job == job && known->id.step == step && !known->result) {
+			end_step(machine, known->id, exit_code, 0);
+			world_run();
+			return;
+		}
+	fail_msg("job %d does not run on %s", (int)job, machine->mac);
+}
+
+unsigned machine_running_steps(const struct machine *machine)
+{
+	unsigned count = 0;
+	VEC_EACH(step, &machine->core.steps)
+		count += machine->agent_runs && !step->result;
+	return count;
+}
+
+static void keep(json_t **slot, json_t *value)
+{
+	json_decref(*slot);
+	*slot = json_incref(value);
+}
+
+static void perform(struct machine *machine, struct agent_action *action)
+{
+	const char *certificate = js_str(action->msg.header, "certificate");
+	struct span parts[PART_COUNT];
+	switch (action->type) {
+	case DO_SEND:
+		VEC_PUSH(&world.inbox, (struct delivery){ machine->link, msg_take(&action->msg) });
+		break;
+	case DO_HANG_UP:
+		hang_up(machine);
+		if (action->text) {
+			err_format(&machine->complaint, "%s", action->text);
+			machine->redial_ms = world.now_ms + SECOND_MS;
+		}
+		break;
+	case DO_IDENTIFY:
+		if (certificate)
+			machine->credentials.certified_node = strtoul(certificate, NULL, 10);
+		break;
+	case DO_WRITE_PROOF:
+		assert_true(text_unhex(machine->event_log, sizeof(machine->event_log), action->text));
+		feed(machine, (struct agent_event){ .type = AGENT_PROOF_WRITTEN, .number = 7 });
+		break;
+	case DO_LAUNCH:
+		assert_int_equal(launch_parts_split(buf_span(&action->msg.payload), parts, NULL), 0);
+		machine->launches++;
+		keep(&machine->last_launch, action->msg.header);
+		break;
+	case DO_END:
+		end_step(machine, action->step, 0, SIGTERM);
+		break;
+	case DO_SIGNAL:
+		machine->signals++;
+		break;
+	case DO_INSTALL:
+		machine->installer = INSTALLER_FETCH;
+		keep(&machine->install_order, action->msg.header);
+		break;
+	case DO_REBOOT:
+		hang_up(machine);
+		machine_restart(machine);
+		break;
+	default:
+		break;
+	}
+}
+
+static void feed(struct machine *machine, struct agent_event event)
+{
+	AUTO(agent_actions_free) agent_actions actions = { 0 };
+	agent_step(&machine->core, &event, &actions);
+	VEC_EACH(action, &actions)
+		perform(machine, action);
+}
+
+void machine_receive(struct machine *machine, const struct msg *msg)
+{
+	feed(machine, (struct agent_event){ .type = AGENT_MESSAGE, .msg = msg });
+}
+
+static void start_agent(struct machine *machine, enum agent_mode mode)
+{
+	/* Only a disk keeps results, and the key, from one boot to the next. */
+	struct agent_core core = { .mode = mode, .inventory = json_deep_copy(machine->inventory) };
+	VEC_EACH(step, &machine->core.steps)
+		if (mode == MODE_INSTALLED && step->result)
+			VEC_PUSH(&core.steps, (struct known_step){ step->id, .result = TAKE(step->result) });
+	machine->credentials = mode == MODE_INSTALLED ? machine->on_disk : (struct credentials){ 0 };
+	core.enrolled = machine->credentials.certified_node;
+	if (!core.enrolled)
+		snprintf(machine->credentials.key, HASH_HEX_SIZE, "key-%d", (int)++world.last_id);
+	snprintf(core.boot_id, sizeof(core.boot_id), "boot-%u", ++machine->boots);
+	memcpy(core.mac, machine->mac, sizeof(core.mac));
+	agent_core_free(&machine->core);
+	machine->core = core;
+	machine->agent_runs = true;
+}
+
+static void boot(struct machine *machine)
+{
+	if (machine->stateless || (machine->disk_boots_first && machine->image)) {
+		start_agent(machine, machine->stateless ? MODE_STATELESS : MODE_INSTALLED);
+		return;
+	}
+	struct exchange *script =
+		world_post((struct caller){ .peer = ++world.last_id, .via = VIA_HTTP },
+			   msg_call(MSG_REQUEST, "boot.script", literal("{'mac': '%s'}", machine->mac)));
+	if (!script->answered)
+		return;
+	bool netboots = strstr(buf_str(&script->reply.payload), PXE_KERNEL_PATH);
+	if (!netboots && !machine->image)
+		fail_msg("%s was sent to a disk that holds no whole system", machine->mac);
+	start_agent(machine, netboots ? MODE_INITRAMFS : MODE_INSTALLED);
+}
+
+static void end_install(struct machine *machine, const char *failure)
+{
+	machine->installer = INSTALLER_IDLE;
+	feed(machine, (struct agent_event){ .type = AGENT_INSTALL_ENDED,
+					    .number = js_int(machine->install_order, "attempt"),
+					    .failure = failure });
+}
+
+/* NULL where the real installer would refuse. */
+static json_t *disk_to_erase(const struct machine *machine)
+{
+	json_t *wanted = json_object_get(machine->install_order, "disk"), *disk;
+	size_t i;
+	json_array_foreach(json_object_get(machine->inventory, "disks"), i, disk)
+		if (streq(js_str(disk, "serial"), js_str(wanted, "serial")))
+			return js_bool(wanted, "may_erase") || js_bool(disk, "blank") ? disk : NULL;
+	return NULL;
+}
+
+static void install(struct machine *machine)
+{
+	enum installer_stage stage = machine->installer;
+	json_t *disk = disk_to_erase(machine);
+	if (stage == machine->installer_fails_at || (stage == INSTALLER_ERASE && !disk)) {
+		end_install(machine, disk ? "the installer broke" : "the disk is not blank");
+		return;
+	}
+	struct exchange *leave = world_post(
+		as_machine(machine), msg_call(MSG_REQUEST, "install.stage",
+					      literal("{'attempt': %d, 'text': 'stage %d', 'writes': %s}",
+						      (int)js_int(machine->install_order, "attempt"), stage,
+						      stage == INSTALLER_ERASE ? "true" : "false")));
+	if (!leave->answered)
+		return;
+	if (leave->code) {
+		end_install(machine, leave->err.text);
+		return;
+	}
+	machine->installer++;
+	if (stage == INSTALLER_ERASE) {
+		buf_printf(&machine->erased, "%s ", js_str(disk, "serial"));
+		js_set_bool(disk, "blank", false);
+		str_replace(&machine->image, NULL);
+	} else if (stage == INSTALLER_FILL) {
+		str_replace(&machine->image, js_str(machine->install_order, "image"));
+		machine->on_disk = machine->credentials;
+		end_install(machine, NULL);
+	}
+}
+
+static int serve_errand(struct machine *machine, struct bmc_errand *errand)
+{
+	assert_string_equal(errand->password, "hunter2");
+	if (machine->bmc_dead)
+		return err_set(&errand->err, -ETIMEDOUT, "the BMC does not answer");
+	if (errand->command == BMC_PROVE)
+		return memcmp(machine->event_log, errand->challenge, BMC_CHALLENGE_BYTES) == 0
+			       ? 0
+			       : err_set(&errand->err, -EACCES, "no such secret");
+	if (errand->command == BMC_OFF && machine->powered) {
+		machine->power_offs++;
+		machine_cut_power(machine);
+	}
+	machine->powered |= errand->command == BMC_ON;
+	errand->power = machine->powered ? POWER_ON : POWER_OFF;
+	return 0;
+}
+
+static bool advance_bmc(struct machine *machine)
+{
+	if (!machine->errand.node_id || (machine->errand_done && machine->bmc_slow))
+		return false;
+	if (!machine->errand_done) {
+		machine->errand.result = serve_errand(machine, &machine->errand);
+		machine->errand_done = true;
+		return true;
+	}
+	struct bmc_errand errand = machine->errand;
+	machine->errand.node_id = 0;
+	world_feed(&(struct input){ .type = EVENT_BMC_DONE, .errand = &errand });
+	return true;
+}
+
+static void dial(struct machine *machine)
+{
+	machine->link = as_machine(machine);
+	if (!machine->core.enrolled)
+		machine->link.port = 1023;
+	feed(machine, (struct agent_event){ .type = AGENT_CONNECTED });
+}
+
+bool machine_advance(struct machine *machine)
+{
+	if (advance_bmc(machine))
+		return true;
+	if (!machine->powered || machine->unplugged || (!machine->agent_runs && machine->stuck_in_firmware))
+		return false;
+	if (!machine->agent_runs)
+		boot(machine);
+	else if (!machine->link.peer && world.now_ms >= machine->redial_ms)
+		dial(machine);
+	else if (machine->installer && machine->installer != machine->installer_pauses_at)
+		install(machine);
+	else
+		return false;
+	return true;
+}

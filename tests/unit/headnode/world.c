@@ -1,0 +1,406 @@
+/* The head node's edge, and the commands. */
+#include "tests/unit/headnode/world.h"
+
+#include <sys/param.h>
+
+#include "headnode/api/methods.h"
+
+#define NETWORK "[network]\ninterface = eth1\nsubnet = 10.0.0.0/16\npool = 10.0.9.1-10.0.9.250\n"
+
+struct world world;
+
+static struct config *parse_config(const char *more)
+{
+	AUTO(freep) char *text = xasprintf(NETWORK "%s", more);
+	struct config *config = NULL;
+	struct err err;
+	if (config_parse("test.conf", (struct span){ text, strlen(text) }, &config, &err) < 0)
+		fail_msg("%s", err.text);
+	return config;
+}
+
+static void start_head_node(void)
+{
+	const struct site site = { .address = ADDRESS(0, 1), .admin_uid = 500, .pin = "pin" };
+	AUTO(freep) char *path = xasprintf("%s/store", world.folder);
+	struct err err;
+	world.cluster = cluster_new(world.config, &site);
+	if (store_open(path, true, &world.store, &err) < 0 ||
+	    store_load(world.store, cluster_load, world.cluster, &world.cluster->term, &err) < 0)
+		fail_msg("%s", err.text);
+	world_feed(&(struct input){ .type = EVENT_LOADED });
+}
+
+static void stop_head_node(void)
+{
+	cluster_free(world.cluster);
+	store_close(world.store);
+	VEC_EACH(delivery, &world.inbox)
+		msg_free(&delivery->msg);
+	VEC_FREE(&world.inbox);
+}
+
+int world_begin(UNUSED void **state)
+{
+	/* In memory where possible: the crash tests commit many thousands of times. */
+	world = (struct world){
+		.now_ms = 1700000000000,
+		.config = parse_config(""),
+		.last_id = CORE_REQUEST_ID,
+		.folder = xasprintf("%s/drover-test.XXXXXX", access("/dev/shm", W_OK) ? "/tmp" : "/dev/shm"),
+	};
+	assert_non_null(mkdtemp(world.folder));
+	start_head_node();
+	assert_success(admin("image.add", "{'name': 'default', 'id': '" IMAGE_A "'}"));
+	return 0;
+}
+
+int world_end(UNUSED void **state)
+{
+	stop_head_node();
+	VEC_EACH(machine, &world.machines)
+		machine_free(*machine);
+	VEC_EACH(each, &world.exchanges) {
+		msg_free(&(*each)->request);
+		msg_free(&(*each)->reply);
+		json_decref((*each)->partials);
+		free(*each);
+	}
+	VEC_FREE(&world.machines);
+	VEC_FREE(&world.exchanges);
+	config_free(world.config);
+	buf_free(&world.dhcp_hosts);
+	AUTO(freep) char *folder = TAKE(world.folder);
+	AUTO(freep) char *path = xasprintf("%s/store", folder);
+	return unlink(path) < 0 ? -1 : rmdir(folder);
+}
+
+static void queue_request(const struct exchange *exchange)
+{
+	struct delivery delivery = { exchange->caller, exchange->request };
+	json_incref(delivery.msg.header);
+	delivery.msg.payload = (struct buf){ 0 };
+	buf_add(&delivery.msg.payload, exchange->request.payload.data, exchange->request.payload.len);
+	VEC_PUSH(&world.inbox, delivery);
+}
+
+void world_crash(void)
+{
+	stop_head_node();
+	world.crashes++;
+	VEC_EACH(machine, &world.machines) {
+		machine_lose_link(*machine);
+		(*machine)->dead_link.peer = 0;
+		(*machine)->errand.node_id = 0;
+	}
+	start_head_node();
+	VEC_EACH(each, &world.exchanges)
+		if (!(*each)->answered && (*each)->caller.via == VIA_SOCKET) {
+			(*each)->caller.peer = ++world.last_id;
+			queue_request(*each);
+		}
+}
+
+static void answer(struct exchange *exchange, struct msg *msg)
+{
+	assert_false(exchange->answered);
+	if (msg->kind == MSG_PARTIAL) {
+		json_array_append(exchange->partials, msg->header);
+		if (js_str(msg->header, "failure"))
+			err_format(&exchange->err, "%s", js_str(msg->header, "failure"));
+		return;
+	}
+	exchange->answered = true;
+	exchange->code = msg_check(msg, &exchange->err);
+	exchange->reply = msg_take(msg);
+}
+
+static void route(struct action *action)
+{
+	/* Through the wire format, so that a frame which the other side would refuse fails the test. */
+	AUTO(buf_free) struct buf frame = { 0 };
+	AUTO(msg_free) struct msg msg = { 0 };
+	msg_encode(&action->msg, &frame);
+	assert_int_equal(msg_decode(buf_span(&frame), &msg, NULL), 0);
+
+	VEC_EACH(each, &world.exchanges)
+		if ((*each)->caller.peer == action->peer && (*each)->request.id == msg.id) {
+			answer(*each, &msg);
+			return;
+		}
+	VEC_EACH(each, &world.machines) {
+		struct machine *machine = *each;
+		if (machine->link.peer == action->peer)
+			machine_receive(machine, &msg);
+		else if (machine->dead_link.peer == action->peer && machine->agent_runs)
+			VEC_PUSH(&world.inbox, (struct delivery){ .caller = machine->dead_link });
+	}
+}
+
+static void add_blobs(struct action *action)
+{
+	for (int i = 0; i < PART_COUNT; i++) {
+		struct history_query query = { .type = HISTORY_BLOB };
+		AUTO(buf_free) struct buf blob = { 0 };
+		memcpy(query.hash, action->blobs[i], HASH_HEX_SIZE);
+		assert_int_equal(store_history(world.store, &query, &blob, NULL), 0);
+		parts_add(&action->msg.payload, buf_span(&blob));
+	}
+}
+
+static void reach_machine(const struct action *action)
+{
+	VEC_EACH(each, &world.machines) {
+		struct machine *machine = *each;
+		if (action->type == ACTION_CLOSE && machine->link.peer == action->peer)
+			machine_lose_link(machine);
+		if (action->type == ACTION_BMC && machine->bmc_address == action->errand.address) {
+			assert_int_equal(machine->errand.node_id, 0);
+			machine->errand = action->errand;
+			machine->errand_done = false;
+		}
+	}
+}
+
+static void perform(struct action *action)
+{
+	struct span hosts[2];
+	if (action->type == ACTION_LAUNCH)
+		add_blobs(action);
+	if (action->type == ACTION_CERTIFY)
+		buf_printf(&action->msg.payload, "%u", action->node_id);
+	if (action->type == ACTION_HISTORY)
+		assert_int_equal(store_history(world.store, &action->query, &action->msg.payload, NULL), 0);
+	if (action->type == ACTION_LOG && getenv("VERBOSE"))
+		print_message("%s\n", action->msg.payload.data);
+	if (action->type == ACTION_HOSTS &&
+	    parts_split(buf_span(&action->msg.payload), hosts, 2, NULL) == 0) {
+		buf_truncate(&world.dhcp_hosts, 0);
+		buf_add(&world.dhcp_hosts, hosts[0].data, hosts[0].len);
+	}
+	if (action->msg.kind)
+		route(action);
+	else
+		reach_machine(action);
+}
+
+static bool blows(void)
+{
+	if (!world.fuse || --world.fuse)
+		return false;
+	world_crash();
+	return true;
+}
+
+void world_feed(const struct input *event)
+{
+	AUTO(effects_free) struct effects effects = { 0 };
+	struct err err;
+	cluster_step(world.cluster, event, world.now_ms, &effects);
+	if (blows())
+		return;
+	if (effects.batch.changes.count &&
+	    store_commit(world.store, world.cluster->term, &effects.batch, &err) < 0)
+		fail_msg("%s", err.text);
+	if (blows())
+		return;
+	VEC_EACH(action, &effects.actions)
+		perform(action);
+}
+
+static void deliver(const struct caller *caller, const struct msg *msg)
+{
+	struct input event = { msg->kind ? EVENT_MESSAGE : EVENT_PEER_CLOSED, caller, .msg = msg };
+	char user[16], home[] = "/home", groups[] = "100";
+	struct submission submission = { user, home, .groups = groups };
+	struct span parts[PART_COUNT];
+	uint32_t uid;
+	if (methods_need_submission(caller, msg, &uid)) {
+		snprintf(user, sizeof(user), "u%u", uid);
+		if (launch_parts_split(buf_span(&msg->payload), parts, NULL) == 0)
+			for (int i = 0; i < PART_COUNT; i++)
+				hash_hex(parts[i].data, parts[i].len, submission.hashes[i]);
+		event.submission = &submission;
+	}
+	world_feed(&event);
+}
+
+static bool advance(void)
+{
+	if (world.inbox.count) {
+		struct delivery delivery = world.inbox.items[0];
+		VEC_REMOVE(&world.inbox, world.inbox.items);
+		deliver(&delivery.caller, &delivery.msg);
+		msg_free(&delivery.msg);
+		return true;
+	}
+	VEC_EACH(machine, &world.machines)
+		if (machine_advance(*machine))
+			return true;
+	return false;
+}
+
+void world_run(void)
+{
+	for (int turns = 0; advance(); turns++)
+		if (turns == 10000)
+			fail_msg("the cluster never comes to rest");
+}
+
+void world_wait(int64_t ms)
+{
+	for (int64_t end_ms = world.now_ms + ms; world.now_ms < end_ms;) {
+		world.now_ms += MIN(end_ms - world.now_ms, MAX(SECOND_MS, ms / 200));
+		world_feed(&(struct input){ .type = EVENT_TICK });
+		world_run();
+	}
+}
+
+void world_configure(const char *text)
+{
+	AUTO(config_freep) struct config *old = world.config;
+	world.config = parse_config(text);
+	world_feed(&(struct input){ .type = EVENT_CONFIGURED, .config = world.config });
+	world_run();
+}
+
+void crash_everywhere(void (*trial)(unsigned fuse))
+{
+	for (unsigned fuse = 1;; fuse++) {
+		if (getenv("VERBOSE"))
+			print_message("--- crashing at point %u\n", fuse);
+		trial(fuse);
+		if (!world.crashes) {
+			assert_true(fuse > 2);
+			return;
+		}
+		world_end(NULL);
+		world_begin(NULL);
+	}
+}
+
+struct caller as_user(uint32_t uid)
+{
+	return (struct caller){ .peer = ++world.last_id, .via = VIA_SOCKET, .uid = uid, .gid = uid + 1000 };
+}
+
+static struct exchange *exchange_new(struct caller caller, struct msg request)
+{
+	struct exchange *exchange = xcalloc(1, sizeof(*exchange));
+	*exchange = (struct exchange){ .caller = caller, .request = request, .partials = json_array() };
+	exchange->request.id = ++world.last_id;
+	exchange->answered = request.kind == MSG_NOTICE;
+	if (!js_str(request.header, "request")) {
+		AUTO(freep) char *id = xasprintf("r%u", exchange->request.id);
+		js_set_text(request.header, "request", id);
+	}
+	VEC_PUSH(&world.exchanges, exchange);
+	return exchange;
+}
+
+struct exchange *world_post(struct caller caller, struct msg request)
+{
+	struct exchange *exchange = exchange_new(caller, request);
+	deliver(&exchange->caller, &exchange->request);
+	return exchange;
+}
+
+static PRINTF(5, 0) struct exchange *converse(struct caller caller, enum msg_kind kind, const char *method,
+					      struct span payload, const char *fields, va_list ap)
+{
+	struct msg request = msg_call(kind, method, vliteral(fields, ap));
+	buf_add(&request.payload, payload.data, payload.len);
+	struct exchange *exchange = world_post(caller, request);
+	world_run();
+	return exchange;
+}
+
+struct exchange *ask(struct caller caller, const char *method, const char *fields, ...)
+{
+	va_list ap;
+	va_start(ap, fields);
+	struct exchange *exchange = converse(caller, MSG_REQUEST, method, (struct span){ 0 }, fields, ap);
+	va_end(ap);
+	return exchange;
+}
+
+struct exchange *ask_with(struct caller caller, const char *method, struct span payload, const char *fields,
+			  ...)
+{
+	va_list ap;
+	va_start(ap, fields);
+	struct exchange *exchange = converse(caller, MSG_REQUEST, method, payload, fields, ap);
+	va_end(ap);
+	return exchange;
+}
+
+void tell(struct caller caller, const char *method, const char *fields, ...)
+{
+	va_list ap;
+	va_start(ap, fields);
+	converse(caller, MSG_NOTICE, method, (struct span){ 0 }, fields, ap);
+	va_end(ap);
+}
+
+struct span launch_payload(void)
+{
+	static const char parts[] = "\0\0\0\4true"
+				    "\0\0\0\4A=b\0"
+				    "\0\0\0\7/\0\0\0\0"
+				    "0";
+	return (struct span){ parts, sizeof(parts) };
+}
+
+struct exchange *try_submit(struct caller caller, const char *fields)
+{
+	return ask_with(caller, "job.submit", launch_payload(), "{'name': 'job'%s%s}", *fields ? ", " : "",
+			fields);
+}
+
+int64_t submit(uint32_t uid, const char *fields)
+{
+	struct exchange *exchange = try_submit(as_user(uid), fields);
+	assert_success(exchange);
+	return js_int(exchange->reply.header, "job");
+}
+
+void check_outcome(const struct exchange *exchange, int code, const char *part, const char *file, int line)
+{
+	const char *text = exchange->err.text;
+	if (exchange->answered && exchange->code == code && (part ? strstr(text, part) != NULL : !*text))
+		return;
+	print_error("%s: %s, code %d, \"%s\"\n", js_str(exchange->request.header, "method"),
+		    exchange->answered ? "answered" : "not answered", exchange->code, text);
+	_fail(file, line);
+}
+
+struct node *node_of(const struct machine *machine)
+{
+	struct node *node = node_by(world.cluster, BY_MAC, machine->mac);
+	if (!node)
+		node = node_by(world.cluster, BY_BMC, format_address(machine->bmc_address).s);
+	if (node)
+		return node;
+	fail_msg("the head node does not know %s", machine->mac);
+	abort();
+}
+
+struct job *job_of(int64_t id)
+{
+	struct job *job = job_find(jobs_of(world.cluster), id);
+	if (job)
+		return job;
+	fail_msg("there is no job %d", (int)id);
+	abort();
+}
+
+const char *state_of(int64_t id)
+{
+	return job_state_names[job_of(id)->state];
+}
+
+const char *hold_on(const struct machine *machine, const char *owner)
+{
+	const struct hold *hold = node_find_hold(node_of(machine), owner);
+	return hold ? hold->reason : "";
+}
