@@ -93,8 +93,7 @@ static void tick(struct step *step)
 	step->cluster->engine->ops->tick(step);
 }
 
-/* Handlers only note which nodes changed. Following that up here keeps them from calling each other in rings.
- */
+/* Handlers only note which nodes changed. Following up here keeps them from calling each other in rings. */
 static void settle(struct step *step)
 {
 	struct cluster *cluster = step->cluster;

@@ -1,5 +1,4 @@
-/* engine.h - all that the rest of the core knows of jobs, so that another engine can take this one's place.
- */
+/* engine.h - all that the rest of the core knows of jobs, so that another engine can take over. */
 #pragma once
 
 #include "headnode/nodes/node.h"

@@ -80,8 +80,7 @@ static int may_replace_key(struct step *step, const struct node *node, const str
 		return err_set(err, -EPERM, "%s may get a new key only from its own address, %s", node->name,
 			       format_address(node->address).s);
 	if (node->peer) {
-		/* If the machine has restarted, its new kernel resets the old connection when this arrives.
-		 */
+		/* If the machine has restarted, its new kernel answers by resetting the old link. */
 		node_order(step, node, "agent.ping", NULL);
 		return err_set(err, -EBUSY, "%s is still connected with its old key", node->name);
 	}

@@ -19,9 +19,14 @@ struct node *node_by_id(const struct cluster *cluster, int64_t id)
 	return id > 0 && (uint64_t)id <= cluster->nodes.count ? cluster->nodes.items[id - 1] : NULL;
 }
 
+static struct node *look_up(const struct cluster *cluster, enum node_key kind, const char *value)
+{
+	return node_by_id(cluster, js_int(cluster->index, index_key(kind, value).s));
+}
+
 struct node *node_by(const struct cluster *cluster, enum node_key kind, const char *value)
 {
-	return value ? node_by_id(cluster, js_int(cluster->index, index_key(kind, value).s)) : NULL;
+	return value ? look_up(cluster, kind, value) : NULL;
 }
 
 void node_index(struct cluster *cluster, const struct node *node, bool present)
@@ -54,7 +59,7 @@ int nodes_select(const struct cluster *cluster, const char *text, enum selection
 	uint64_t partitions = 0;
 	bool all = false;
 	VEC_EACH(name, &list.names) {
-		const struct node *node = node_by(cluster, BY_NAME, *name);
+		const struct node *node = look_up(cluster, BY_NAME, *name);
 		int partition = node ? -1 : config_find_partition(cluster->config, *name);
 		if (node)
 			named[node->id] = true;

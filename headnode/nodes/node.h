@@ -72,8 +72,8 @@ struct proof {
 struct node {
 	/* Stored. */
 	uint32_t id;
-	char *name;
 	enum phase phase;
+	char *name;
 	char *mac, *key; /* NULL until it enrols */
 	uint32_t address;
 	bool stateless;

@@ -16,9 +16,8 @@ static const char schema[] =
 	"CREATE TABLE blob_uses (job INTEGER, hash TEXT, PRIMARY KEY (job, hash)) WITHOUT ROWID;"
 	"CREATE INDEX blob_users ON blob_uses (hash);"
 	"CREATE TABLE job_history (job INTEGER PRIMARY KEY, body TEXT NOT NULL);"
-	"CREATE TABLE timeline (sequence INTEGER PRIMARY KEY, node INTEGER NOT NULL, time_ms INTEGER NOT "
-	"NULL,"
-	" text TEXT NOT NULL);"
+	"CREATE TABLE timeline (sequence INTEGER PRIMARY KEY, node INTEGER NOT NULL,"
+	" time_ms INTEGER NOT NULL, text TEXT NOT NULL);"
 	"CREATE INDEX timeline_by_node ON timeline (node, sequence);";
 
 static const char *const kind_names[RECORD_KINDS] = {
@@ -67,8 +66,8 @@ static const char *const statements[SQL_COUNT] = {
 	[SQL_NOTE] = "INSERT INTO timeline (node, time_ms, text) VALUES (?1, ?4, CAST(?3 AS TEXT))",
 	[SQL_BLOB] = "SELECT data FROM blobs WHERE hash = ?2",
 	[SQL_TIMELINE] = "SELECT * FROM timeline WHERE sequence > ?1 AND time_ms >= ?4 ORDER BY sequence",
-	[SQL_NODE_TIMELINE] = "SELECT * FROM timeline WHERE node = ?5 AND sequence > ?1 AND time_ms >= ?4 "
-			      "ORDER BY sequence",
+	[SQL_NODE_TIMELINE] = ("SELECT * FROM timeline WHERE node = ?5 AND sequence > ?1 AND time_ms >= ?4"
+			       " ORDER BY sequence"),
 };
 
 struct store {
