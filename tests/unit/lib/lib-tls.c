@@ -58,8 +58,7 @@ static bool connects(const struct holder *server, X509 *chain, const struct hold
 TEST(an_agent_talks_to_the_head_node_under_its_pin_only)
 {
 	AUTO(holder_free)
-	struct holder root = holder_new(CERT_ROOT, NULL),
-		      other = holder_new(CERT_ROOT, NULL);
+	struct holder root = holder_new(CERT_ROOT, NULL), other = holder_new(CERT_ROOT, NULL);
 	AUTO(holder_free) struct holder head = holder_new(CERT_HEADNODE, &root);
 	assert_true(connects(&head, root.cert, &root));
 	assert_false(connects(&head, root.cert, &other));
@@ -68,8 +67,7 @@ TEST(an_agent_talks_to_the_head_node_under_its_pin_only)
 TEST(showing_the_real_root_does_not_help_another_clusters_head_node)
 {
 	AUTO(holder_free)
-	struct holder root = holder_new(CERT_ROOT, NULL),
-		      other = holder_new(CERT_ROOT, NULL);
+	struct holder root = holder_new(CERT_ROOT, NULL), other = holder_new(CERT_ROOT, NULL);
 	AUTO(holder_free) struct holder head = holder_new(CERT_HEADNODE, &other);
 	AUTO(X509_freep) X509 *forged = tls_cert_new(CERT_ROOT, "root", root.key, NULL, other.key);
 	assert_false(connects(&head, root.cert, &root));
@@ -89,8 +87,7 @@ TEST(only_the_root_makes_a_node_certificate)
 {
 	AUTO(holder_free) struct holder root = holder_new(CERT_ROOT, NULL), own = holder_new(CERT_NODE, NULL);
 	AUTO(holder_free)
-	struct holder node = holder_new(CERT_NODE, &root),
-		      head = holder_new(CERT_HEADNODE, &root);
+	struct holder node = holder_new(CERT_NODE, &root), head = holder_new(CERT_HEADNODE, &root);
 	AUTO(buf_free) struct buf pem = { 0 };
 	tls_cert_to_pem(node.cert, &pem);
 	AUTO(X509_freep) X509 *read = tls_cert_from_pem(pem.data);
