@@ -83,6 +83,7 @@ static void greet(struct agent_core *core, agent_actions *out)
 	struct msg *hello = request(
 		"agent.hello",
 		js_pack("{s:s, s:s}", "boot_id", core->boot_id, "mode", agent_mode_names[core->mode]), out);
+	js_set_int(hello->header, "installed_by", core->installed_by);
 	js_dump(state, &hello->payload);
 }
 

@@ -34,6 +34,7 @@ struct agent_core {
 	char boot_id[64], mac[18];
 	json_t *inventory; /* owned */
 	bool enrolled;
+	int64_t installed_by; /* the install attempt that wrote the running system, or 0 */
 
 	enum link_state link;
 	int64_t term, last_exec;

@@ -21,6 +21,7 @@ struct identity {
 	char *heads; /* ADDRESS:PORT, separated by commas */
 	char *pin, *mac, *address, *netmask, *gateway;
 	char *name, *domain, *certificate; /* NULL until it has enrolled */
+	int64_t installed_by;              /* the install attempt that wrote this system, or 0 */
 
 	/* Worked out from those. */
 	struct sockaddr_in head_addresses[HEADS_MAX];

@@ -108,6 +108,7 @@ static int read_state(struct agent *agent, const struct options *options, struct
 
 	struct agent_core *core = &agent->core;
 	core->mode = options->seed ? MODE_STATELESS : agent_in_initramfs() ? MODE_INITRAMFS : MODE_INSTALLED;
+	core->installed_by = agent->identity.installed_by;
 	core->enrolled = agent->identity.certificate;
 	text_copy(core->boot_id, sizeof(core->boot_id), text_trim(boot_id.data));
 	text_copy(core->mac, sizeof(core->mac), agent->identity.network.mac);

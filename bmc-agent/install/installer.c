@@ -139,6 +139,7 @@ static int install(struct install *in, struct err *err)
 	in->depot.identity = &in->identity;
 	in->source = depot_source(&in->depot);
 	int r = identity_load(&in->identity, in->state_dir, "", err);
+	in->identity.installed_by = js_int(in->order, "attempt");
 	r = r < 0 ? r : fetch(in, err);
 	r = r < 0 ? r : erase(in, err);
 	r = r < 0 ? r : format(in, err);

@@ -68,18 +68,15 @@ static int write_etc(int root_fd, const struct identity *identity, const char *r
 }
 
 /* With these, the agent comes back as the same node and need not enrol again. */
-static int copy_identity(int root_fd, const char *state_dir, struct err *err)
+static int copy_identity(int root_fd, const struct identity *identity, const char *state_dir, struct err *err)
 {
-	static const char *const files[] = { KEY_FILE, IDENTITY_FILE };
+	AUTO(freep) char *key_path = xasprintf("%s/" KEY_FILE, state_dir);
+	AUTO(buf_free) struct buf key = { 0 };
 	AUTO(closep) int folder = open_folder(root_fd, DEFAULT_STATE_DIR, err);
-	int r = folder;
-	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(files); i++) {
-		AUTO(freep) char *path = xasprintf("%s/%s", state_dir, files[i]);
-		AUTO(buf_free) struct buf data = { 0 };
-		r = file_read(AT_FDCWD, path, MIB, &data, err);
-		r = r < 0 ? r : file_replace(folder, files[i], buf_span(&data), 0600, FILE_ATOMIC, err);
-	}
-	return r;
+	AUTO(freep) char *folder_path = xasprintf("/proc/self/fd/%d", folder);
+	int r = folder < 0 ? folder : file_read(AT_FDCWD, key_path, MIB, &key, err);
+	r = r < 0 ? r : file_replace(folder, KEY_FILE, buf_span(&key), 0600, FILE_ATOMIC, err);
+	return r < 0 ? r : identity_save(identity, folder_path, err);
 }
 
 int personalise(int root_fd, const struct identity *identity, const char *state_dir, const char *root_uuid,
@@ -87,5 +84,5 @@ int personalise(int root_fd, const struct identity *identity, const char *state_
 {
 	AUTO(closep) int esp = open_folder(root_fd, ESP_PATH, err);
 	int r = esp < 0 ? esp : write_etc(root_fd, identity, root_uuid, err);
-	return r < 0 ? r : copy_identity(root_fd, state_dir, err);
+	return r < 0 ? r : copy_identity(root_fd, identity, state_dir, err);
 }

@@ -86,19 +86,27 @@ static int find_disk(const struct node *node, const json_t *disks, const char *w
 		       : err_set(err, -EEXIST, "no disk is blank; name the one to erase with --disk SERIAL");
 }
 
+bool admission_has_system_disk(const struct node *node)
+{
+	AUTO_JSON *inventory = parse_inventory(node);
+	size_t i;
+	json_t *disk;
+	json_array_foreach(json_object_get(inventory, "disks"), i, disk)
+		if (node->disk.bytes && is_system_disk(node, disk))
+			return true;
+	return false;
+}
+
 int admission_choose_disk(const struct node *node, const char *wanted, struct system_disk *ret_disk,
 			  struct err *err)
 {
+	if (!wanted && admission_has_system_disk(node)) {
+		system_disk_copy(ret_disk, &node->disk);
+		return 0;
+	}
 	AUTO_JSON *inventory = parse_inventory(node);
-	const json_t *disks = json_object_get(inventory, "disks"), *chosen = NULL;
-	size_t i;
-	json_t *disk;
-	json_array_foreach(disks, i, disk)
-		if (!wanted && node->disk.bytes && is_system_disk(node, disk)) {
-			system_disk_copy(ret_disk, &node->disk);
-			return 0;
-		}
-	int r = find_disk(node, disks, wanted, &chosen, err);
+	const json_t *chosen = NULL;
+	int r = find_disk(node, json_object_get(inventory, "disks"), wanted, &chosen, err);
 	if (r < 0)
 		return r;
 	/* A disk that was picked for being blank must still be blank when its turn comes. */

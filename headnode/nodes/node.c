@@ -29,13 +29,21 @@ static const struct {
 };
 
 static const struct field node_fields[] = {
-	FIELD(struct node, name),         ENUM_FIELD(struct node, phase, phase_names),
-	FIELD(struct node, mac),          FIELD(struct node, key),
-	FIELD(struct node, address),      FIELD(struct node, stateless),
-	FIELD(struct node, bmc_address),  FIELD(struct node, bmc_user),
-	FIELD(struct node, bmc_password), SYSTEM_DISK_FIELDS(struct node),
-	FIELD(struct node, image),        FIELD(struct node, install_attempt),
-	FIELD(struct node, boot_id),      { 0 },
+	FIELD(struct node, name),
+	ENUM_FIELD(struct node, phase, phase_names),
+	FIELD(struct node, mac),
+	FIELD(struct node, key),
+	FIELD(struct node, address),
+	FIELD(struct node, stateless),
+	FIELD(struct node, bmc_address),
+	FIELD(struct node, bmc_user),
+	FIELD(struct node, bmc_password),
+	SYSTEM_DISK_FIELDS(struct node),
+	FIELD(struct node, image),
+	FIELD(struct node, install_attempt),
+	FIELD(struct node, image_attempt),
+	FIELD(struct node, boot_id),
+	{ 0 },
 };
 
 static const struct field hold_fields[] = {

@@ -81,9 +81,9 @@ struct node {
 	uint32_t bmc_address; /* 0 if Drover has no login */
 	char *bmc_user, *bmc_password;
 	struct system_disk disk;
-	char *image; /* the id of what is whole on the disk, or NULL */
-	uint32_t install_attempt;
-	char *boot_id; /* of its last hello */
+	char *image;                             /* the id of what is whole on the disk, or NULL */
+	uint32_t install_attempt, image_attempt; /* the latest, and the one that wrote @image */
+	char *boot_id;                           /* of its last hello */
 
 	/* Stored as records of their own. */
 	char *inventory;             /* JSON text, or NULL */

@@ -28,6 +28,7 @@ void admission_consider(struct step *step, struct node *node);
 /* The disk that @wanted names, else the node's system disk, else a safe choice. */
 int admission_choose_disk(const struct node *node, const char *wanted, struct system_disk *ret_disk,
 			  struct err *err);
+bool admission_has_system_disk(const struct node *node); /* by its latest inventory */
 
 /* boot.c */
 method_fn method_boot_script;

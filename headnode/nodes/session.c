@@ -95,8 +95,8 @@ int method_hello(struct step *step, const struct request *request, struct err *e
 
 	take_inventory(step, node, inventory);
 	step->cluster->engine->ops->node_connected(step, node, json_object_get(report, "steps"));
-	if (mode == MODE_INSTALLED && node->image && node_move(step, node, ON_INSTALLED))
-		node_release(step, node, HOLD_INSTALL);
+	if (mode == MODE_INSTALLED)
+		install_booted(step, node, js_int(request->header, "installed_by"));
 	admission_consider(step, node);
 	install_send_back(step, node);
 	return 0;

@@ -4,6 +4,7 @@
 #include "lib/text.h"
 
 #define INSTALL_TRIES 3
+#define OTHER_SYSTEM "it booted an older system from another disk; put the system disk first among its disks"
 
 static const char *wanted_image(const struct cluster *cluster)
 {
@@ -29,6 +30,20 @@ void install_send_back(struct step *step, struct node *node)
 		return;
 	node_note(step, node, "netbooted with nothing to install; rebooting into its system");
 	node_order(step, node, "agent.reboot", NULL);
+}
+
+void install_booted(struct step *step, struct node *node, int64_t attempt)
+{
+	if (!node->image)
+		return;
+	if (attempt == node->image_attempt) {
+		node_move(step, node, ON_INSTALLED);
+		node_release(step, node, HOLD_INSTALL);
+	} else if (operation_at(node, STAGE_FIRST_BOOT)) {
+		operation_fail(step, node, OTHER_SYSTEM);
+	} else {
+		node_hold(step, node, HOLD_INSTALL, OTHER_SYSTEM);
+	}
 }
 
 int stage_prepare(struct step *step, struct node *node, struct operation *op, UNUSED struct err *err)
@@ -128,6 +143,10 @@ int stage_install(struct step *step, struct node *node, struct operation *op, st
 			return err_set(err, -ECANCELED,
 				       "it restarted before the install had ended, on the last of %d tries",
 				       INSTALL_TRIES);
+		/* Only now is the inventory fresh enough to show that the system disk has been replaced. */
+		if (streq(op->disk.serial, node->disk.serial) && streq(op->disk.wwn, node->disk.wwn) &&
+		    !admission_has_system_disk(node))
+			admission_choose_disk(node, NULL, &op->disk, NULL);
 		op->tries++;
 		op->now.ordered_peer = 0;
 		node->install_attempt++;
@@ -201,6 +220,7 @@ int method_install_result(struct step *step, const struct request *request, UNUS
 	node_changed(step, node);
 	if (!failure) {
 		str_replace(&node->image, op->new_image);
+		node->image_attempt = node->install_attempt;
 		node_note(step, node, "install: finished; rebooting into the new system");
 	} else if (op->tries < INSTALL_TRIES) {
 		str_replace(&op->boot_id, NULL);

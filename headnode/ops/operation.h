@@ -96,4 +96,7 @@ void install_send_back(struct step *step, struct node *node);
 void operation_quiesced(struct step *step, struct node *node, enum quiet quiet);
 void operation_power_done(struct step *step, struct node *node, const struct bmc_errand *errand);
 
+/* The node runs the system that install attempt number @attempt wrote. */
+void install_booted(struct step *step, struct node *node, int64_t attempt);
+
 method_fn method_power_set, method_node_reimage, method_install_stage, method_install_result;

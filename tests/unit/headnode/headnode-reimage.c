@@ -50,6 +50,27 @@ TEST(a_reimage_erases_the_system_disk_and_no_other)
 	assert_serves(machine, IMAGE_B, "A ");
 }
 
+TEST(a_node_that_boots_its_old_disk_does_not_count_as_reimaged)
+{
+	struct machine *machine = with_data_disk();
+	machine->old_disk_boots = true;
+	struct exchange *exchange = reimage(", 'disk': 'B'");
+	world_wait(3 * SECOND_MS);
+	assert_node_failed(exchange, "an older system");
+	assert_contains(hold_on(machine, HOLD_INSTALL), "an older system");
+	assert_false(node_in_service(node_of(machine)));
+}
+
+TEST(a_system_disk_replaced_while_the_node_was_off_is_installed_at_the_first_try)
+{
+	struct machine *machine = with_data_disk();
+	assert_success(admin("power.set", "{'nodes': 'n1', 'action': 'off'}"));
+	js_set_text(json_array_get(disks_of(machine), 0), "serial", "NEW");
+	js_set_bool(json_array_get(disks_of(machine), 0), "blank", true);
+	assert_success(reimage(""));
+	assert_serves(machine, IMAGE_B, "NEW ");
+}
+
 TEST(a_reimage_waits_for_jobs_and_lets_no_new_one_start)
 {
 	struct machine *machine = with_new_image("");
@@ -304,6 +325,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_reimage_erases_the_system_disk_and_no_other),
+		WORLD_TEST(a_node_that_boots_its_old_disk_does_not_count_as_reimaged),
+		WORLD_TEST(a_system_disk_replaced_while_the_node_was_off_is_installed_at_the_first_try),
 		WORLD_TEST(a_reimage_waits_for_jobs_and_lets_no_new_one_start),
 		WORLD_TEST(without_wait_the_answer_names_the_disk_that_will_go),
 		WORLD_TEST(a_forced_reimage_requeues_the_jobs),

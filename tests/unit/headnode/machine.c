@@ -213,6 +213,7 @@ static void start_agent(struct machine *machine, enum agent_mode mode)
 			VEC_PUSH(&core.steps, (struct known_step){ step->id, .result = TAKE(step->result) });
 	machine->credentials = mode == MODE_INSTALLED ? machine->on_disk : (struct credentials){ 0 };
 	core.enrolled = machine->credentials.certified_node;
+	core.installed_by = machine->credentials.installed_by;
 	if (!core.enrolled)
 		snprintf(machine->credentials.key, HASH_HEX_SIZE, "key-%d", (int)++world.last_id);
 	snprintf(core.boot_id, sizeof(core.boot_id), "boot-%u", ++machine->boots);
@@ -284,7 +285,10 @@ static void install(struct machine *machine)
 		str_replace(&machine->image, NULL);
 	} else if (stage == INSTALLER_FILL) {
 		str_replace(&machine->image, js_str(machine->install_order, "image"));
-		machine->on_disk = machine->credentials;
+		if (!machine->old_disk_boots) {
+			machine->on_disk = machine->credentials;
+			machine->on_disk.installed_by = js_int(machine->install_order, "attempt");
+		}
 		end_install(machine, NULL);
 	}
 }

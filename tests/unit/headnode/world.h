@@ -37,12 +37,13 @@ enum installer_stage {
 struct credentials {
 	char key[HASH_HEX_SIZE];
 	uint32_t certified_node;
+	int64_t installed_by;
 };
 
 struct machine {
 	/* For a test to set. */
 	json_t *inventory;
-	bool stateless, unplugged, stuck_in_firmware, disk_boots_first;
+	bool stateless, unplugged, stuck_in_firmware, disk_boots_first, old_disk_boots;
 	bool bmc_dead, bmc_slow; /* a slow one acts at once, but keeps its answer back */
 	enum installer_stage installer_pauses_at, installer_fails_at;
 
