@@ -33,3 +33,7 @@ void modules_load(const char *const names[], size_t count);
 
 /* True only for the daemon that our own PID 1 started. No other may erase a disk. */
 bool agent_in_initramfs(void);
+
+/* For the linker alone; see no-nss.c. */
+__attribute__((noreturn)) void no_name_service(void);
+void *no_dlopen(void);
