@@ -28,14 +28,23 @@ static int connect_to_daemon(struct err *err)
 	return fd;
 }
 
-static int read_exact(void *fd, void *data, size_t len)
+struct source {
+	int fd, result;
+};
+
+static int read_exact(void *context, void *data, size_t len)
 {
-	return fd_read_exact(*(int *)fd, data, len);
+	struct source *source = context;
+	return source->result = fd_read_exact(source->fd, data, len);
 }
 
 int client_receive(int fd, struct msg *ret, struct err *err)
 {
-	return msg_read(read_exact, &fd, ret, err);
+	struct source source = { .fd = fd };
+	int r = msg_read(read_exact, &source, ret, err);
+	/* A Unix socket is reset, and not just closed, only if the daemon left some of the request unread. */
+	return source.result == -ECONNRESET ? err_set(err, -ECONNREFUSED, "the daemon closed the connection")
+					    : r;
 }
 
 static int send_all(int fd, struct span frame, struct err *err)

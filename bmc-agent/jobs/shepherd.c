@@ -126,6 +126,10 @@ static void obey(struct shepherd *s)
 	} else if (state && s->runner && !s->kill_at_ms) {
 		announce_end(s, state);
 		s->kill_at_ms = clock_monotonic_ms() + GRACE_MS;
+		/* srun's runner dies of this only if it has not started its tasks, which would miss theirs.
+		 */
+		if (s->launch.step != STEP_BATCH)
+			kill(s->runner, SIGTERM);
 		family_signal(SIGCONT, 0);
 		signal_step(s, SIGTERM);
 	}

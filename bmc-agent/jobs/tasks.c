@@ -249,6 +249,8 @@ int tasks_run(const struct launch *launch, struct err *err)
 		result = start_task(r, &r->tasks[i], err);
 	if (result < 0)
 		return result;
+	/* The shepherd's SIGTERM now reaches the tasks themselves. */
+	signal(SIGTERM, SIG_IGN);
 
 	/* When this returns early, the shepherd kills the tasks. */
 	AUTO(freep) struct pollfd *fds = xcalloc(2 + 3 * r->count, sizeof(struct pollfd));

@@ -103,11 +103,17 @@ int user_open(const struct launch *launch, enum context_field field, const char 
 /* A job that is submitted from another job inherits variables that describe the wrong one. */
 static bool describes_a_job(const char *entry)
 {
-	static const char *const prefixes[] = {
-		"SLURM_JOB",           "SLURM_STEP",           "SLURM_NTASKS",
-		"SLURM_NPROCS=",       "SLURM_MEM_PER_",       "SLURM_CPUS_",
-		"SLURM_GPUS_ON_NODE=", "SLURM_RESTART_COUNT=", "DROVER_SOCKET="
-	};
+	static const char *const prefixes[] = { "SLURM_JOB",
+						"SLURM_STEP",
+						"SLURM_NTASKS",
+						"SLURM_NPROCS=",
+						"SLURM_MEM_PER_",
+						"SLURM_CPUS_",
+						"SLURM_GPUS_ON_NODE=",
+						"SLURM_RESTART_COUNT=",
+						"DROVER_SOCKET=",
+						"CUDA_VISIBLE_DEVICES=",
+						"ROCR_VISIBLE_DEVICES=" };
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (text_after(entry, prefixes[i]))
 			return true;

@@ -1,4 +1,6 @@
 /* One small static binary that is each of Slurm's commands, by the name that it is run under. */
+#include <fcntl.h>
+
 #include "cli/slurm/slurm.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -11,15 +13,25 @@ static const struct {
 	{ "sinfo", sinfo_main },   { "scancel", scancel_main }, { "scontrol", scontrol_main },
 };
 
+/* Or a connection would take a closed stream's number, and be read as input or get the output. */
+static void fill_standard_streams(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			exit(1);
+}
+
 int main(int argc, char **argv)
 {
+	fill_standard_streams();
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
 		if (!streq(commands[i].name, program_invocation_short_name))
 			continue;
 		log_start(commands[i].name, false);
 		int status = commands[i].run(argc, argv);
-		return fflush(stdout) == 0 ? status
-					   : complain(1, "cannot write the output: %s", strerror(errno));
+		return fflush(stdout) == 0 && !ferror(stdout)
+			       ? status
+			       : complain(1, "cannot write the output: %s", strerror(errno));
 	}
 	fputs("drover-jobs: run me as sbatch, srun, squeue, sinfo, scancel or scontrol\n", stderr);
 	return 2;

@@ -11,13 +11,13 @@ struct option_row {
 	int (*take)(const char *value, void *member, struct err *err);
 	size_t offset;
 	const char *help;
-	unsigned only_for; /* 0, or bits that struct option_set's @command must share */
+	uint64_t only_for; /* 0, or bits that struct option_set's @command must share */
 };
 
 struct option_set {
 	const char *usage;
 	const struct option_row *rows;
-	unsigned command;
+	uint64_t command;
 	bool stop_at_operand; /* what follows belongs to the user's program */
 };
 

@@ -1,17 +1,20 @@
 #include "cli/slurm/printer.h"
 
-#include "lib/file.h"
+#include <limits.h>
+#include <poll.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include "lib/err.h"
 
 /* A longer line goes out in pieces. */
 #define LINE_BYTES_MAX 65536
 
 void printer_start(struct printer *printer, size_t task_count, bool label)
 {
-	*printer = (struct printer){
-		.task_count = task_count,
-		.label_width = label ? snprintf(NULL, 0, "%zu", task_count - 1) : 0,
-		.partial = xcalloc(2 * task_count, sizeof(struct buf)),
-	};
+	printer->task_count = task_count;
+	printer->label_width = label ? snprintf(NULL, 0, "%zu", task_count - 1) : 0;
+	printer->partial = xcalloc(2 * task_count, sizeof(struct buf));
 }
 
 void printer_free(struct printer *printer)
@@ -19,6 +22,24 @@ void printer_free(struct printer *printer)
 	for (size_t i = 0; i < 2 * printer->task_count; i++)
 		buf_free(&printer->partial[i]);
 	free(printer->partial);
+}
+
+/* A pipe that polls as writable takes only PIPE_BUF bytes for certain. More could block, deaf to signals. */
+static void put(struct printer *printer, int fd, const char *data, size_t len)
+{
+	struct stat st;
+	size_t most = len > PIPE_BUF && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) ? len : PIPE_BUF;
+	for (size_t done = 0; done < len && !printer->error;) {
+		struct pollfd fds[] = { { .fd = fd, .events = POLLOUT },
+					{ .fd = printer->signal_fd, .events = POLLIN } };
+		poll(fds, ARRAY_SIZE(fds), -1);
+		ssize_t n = fds[0].revents ? write(fd, data + done, MIN(len - done, most)) : 0;
+		if (n < 0 && errno != EAGAIN && errno != EINTR)
+			printer->error = negative_errno();
+		else if (fds[1].revents && printer->on_signal(printer->context))
+			printer->error = -EINTR;
+		done += MAX(n, 0);
+	}
 }
 
 static void emit(struct printer *printer, size_t task, int fd, bool everything)
@@ -38,9 +59,9 @@ static void emit(struct printer *printer, size_t task, int fd, bool everything)
 		buf_add_str(&out, "\n");
 	}
 	if (printer->label_width)
-		fd_write_all(fd, out.data, out.len);
+		put(printer, fd, out.data, out.len);
 	else
-		fd_write_all(fd, text->data, len);
+		put(printer, fd, text->data, len);
 	buf_consume(text, len);
 }
 

@@ -4,6 +4,13 @@
 #include "lib/buf.h"
 
 struct printer {
+	/* Set by the owner. While the output waits for its reader, @on_signal is called whenever @signal_fd
+	 * is readable. It returns true to give up. */
+	int signal_fd;
+	bool (*on_signal)(void *context);
+	void *context;
+
+	int error; /* a negative errno once output has been lost; nothing is written after that */
 	size_t task_count;
 	int label_width;     /* 0 for no labels */
 	struct buf *partial; /* two for each task */

@@ -7,14 +7,16 @@
 
 #define MARKER "#SBATCH"
 
+/* A lone CR ends a line only if the first line ends so. */
 static void convert_line_ends(struct buf *script)
 {
-	bool crlf = script->data[strcspn(script->data, "\r") + 1] == '\n';
+	const char *first_end = script->data + strcspn(script->data, "\r\n");
+	bool lone = first_end[0] == '\r' && first_end[1] != '\n';
 	size_t to = 0;
 	for (size_t from = 0; from < script->len; from++) {
 		char c = script->data[from];
 		if (c != '\r' || script->data[from + 1] != '\n')
-			script->data[to++] = c == '\r' && !crlf ? '\n' : c;
+			script->data[to++] = c == '\r' && lone ? '\n' : c;
 	}
 	buf_truncate(script, to);
 }
@@ -33,7 +35,8 @@ int script_clean(struct buf *script, struct err *err)
 			       "this is not a script in UTF-8 text; to run a program, use --wrap");
 	if (text_after(text + blank, "#!"))
 		buf_consume(script, blank);
-	if (script->data[strcspn(script->data, "\r\n")] == '\r')
+	/* Line ends may be mixed, but a script that carries an archive must keep its bytes. */
+	if (strlen(script->data) == script->len || script->data[strcspn(script->data, "\r\n")] == '\r')
 		convert_line_ends(script);
 	return 0;
 }

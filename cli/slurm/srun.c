@@ -13,6 +13,8 @@
 
 /* How long srun lingers so that its job is gone from squeue by the time it exits. */
 #define JOB_END_WAIT_MS (2 * SECOND_MS)
+#define NODES_WAIT_MS (2 * MINUTE_MS)
+#define NODES_RETRY_MS 250
 
 static const struct option_set srun_options = { "srun [OPTION...] PROGRAM [ARGUMENT...]", spec_options,
 						FOR_SRUN, true };
@@ -83,6 +85,22 @@ static int listen_at(const char *text, uint16_t *ret_port, struct err *err)
 	return take_fd(&fd);
 }
 
+/* After a restart of the head node, this node may have connected again before the step's other nodes. */
+static int start_step(const struct msg *request, struct msg *ret_reply, struct err *err)
+{
+	int64_t deadline = clock_monotonic_ms() + NODES_WAIT_MS;
+	for (bool first = true;; first = false) {
+		struct msg copy = { .kind = request->kind, .header = json_incref(request->header) };
+		buf_add(&copy.payload, request->payload.data, request->payload.len);
+		int r = client_call((struct call){ copy, .patience = ASK_ONCE }, ret_reply, err);
+		if (r != -EAGAIN || clock_monotonic_ms() > deadline)
+			return r;
+		if (first)
+			log_line("%s; waiting for it", err->text);
+		poll(NULL, 0, NODES_RETRY_MS);
+	}
+}
+
 static int run_step(struct srun *srun, const char *address, char **command, struct err *err)
 {
 	uint16_t port = 0;
@@ -104,7 +122,7 @@ static int run_step(struct srun *srun, const char *address, char **command, stru
 	js_set_text(request.header, "key", key);
 	AUTO(msg_free) struct msg reply = { 0 };
 	int r = spec_payload(&srun->spec, (struct span){ 0 }, command, &request.payload, err);
-	r = r < 0 ? r : client_call((struct call){ msg_take(&request), .patience = ASK_ONCE }, &reply, err);
+	r = r < 0 ? r : start_step(&request, &reply, err);
 	if (r < 0)
 		return err_prefix(err, r, "Unable to create step for job %" PRId64, srun->job);
 	streams.layout = json_object_get(reply.header, "layout");

@@ -146,21 +146,27 @@ static void read_input(struct session *s)
 }
 
 /* Giving up closes the connections, whereupon the nodes kill the tasks. */
-static void take_signal(struct session *s)
+static bool take_signal(void *context)
 {
+	struct session *s = context;
 	struct signalfd_siginfo info;
 	if (read(s->signal_fd, &info, sizeof(info)) != sizeof(info))
-		return;
+		return false;
 	bool interrupt = info.ssi_signo == SIGINT;
 	if (s->connected < s->node_count || (interrupt && s->interrupted)) {
 		s->given_up = true;
 		s->status = 128 + (int)info.ssi_signo;
-		return;
+		return true;
 	}
 	if (interrupt)
 		log_line("interrupt passed on to the tasks; another one kills them");
 	s->interrupted |= interrupt;
 	broadcast(s, RECORD_SIGNAL, info.ssi_signo, (struct span){ 0 });
+	/* At once, since the loop may be waiting for the reader of our output. */
+	VEC_EACH(c, &s->connections)
+		if (c->node)
+			stream_transmit(&c->stream, c->fd);
+	return false;
 }
 
 static void run_once(struct session *s)
@@ -196,6 +202,11 @@ static void run_once(struct session *s)
 	if (fds[LISTENER].revents)
 		accept_one(s);
 	drop_closed(s, false);
+	if (s->printer.error && !s->given_up) {
+		s->given_up = true;
+		s->status = MAX(s->status,
+				complain(1, "cannot write the output: %s", strerror(-s->printer.error)));
+	}
 	if (s->unfinished && (fds[WATCH].revents || (ready == 0 && *step->watch_fd < 0)) &&
 	    step->on_watch(step->context)) {
 		s->given_up = true;
@@ -231,6 +242,7 @@ int streams_run(const struct step_streams *step)
 		tasks += here;
 	}
 	struct session s = { step, nodes, count, .unfinished = count, .signal_fd = catch_signals() };
+	s.printer = (struct printer){ s.signal_fd, take_signal, .context = &s };
 	printer_start(&s.printer, tasks, step->label);
 
 	int64_t deadline = clock_monotonic_ms() + CONNECT_LIMIT_MS;
