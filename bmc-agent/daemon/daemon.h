@@ -15,7 +15,8 @@ struct agent {
 
 	/* uplink.c */
 	struct link *link;
-	SSL *ssl; /* the link's */
+	struct bufferevent *bev; /* the link's */
+	SSL *ssl;                /* likewise */
 	struct event *redial;
 	unsigned failures;
 	struct err complaint;
@@ -36,7 +37,8 @@ int agent_apply_identity(const struct agent *agent, struct err *err);
 /* uplink.c: the connection to the head node, which is dialled for ever. */
 void uplink_start(struct agent *agent);
 void uplink_send(struct agent *agent, const struct msg *msg); /* dropped while there is no link */
-void uplink_hang_up(struct agent *agent, const char *why);    /* with NULL, dials again at once */
+size_t uplink_unsent_bytes(const struct agent *agent);
+void uplink_hang_up(struct agent *agent, const char *why); /* with NULL, dials again at once */
 
 /* relay.c: commands on this node, whose requests go up the link under the caller's uid. */
 int relay_start(struct agent *agent, struct err *err);
@@ -46,7 +48,8 @@ void relay_drop_all(struct agent *agent);
 /* shepherds.c: the steps on this node, each with a folder in the spool. */
 int shepherds_recover(struct agent *agent, struct err *err);
 void shepherds_launch(struct agent *agent, struct step_id id, const struct msg *order);
-void shepherds_tell(struct agent *agent, struct step_id id, const char *fmt, ...) PRINTF(3, 4);
+void shepherds_signal(const struct agent *agent, struct step_id id, int signal, bool main_only);
+void shepherds_end(const struct agent *agent, struct step_id id, const char *state);
 void shepherds_forget(struct agent *agent, struct step_id id);
 
 /* errands.c: orders that run a child and report how it ended. */

@@ -42,11 +42,10 @@ static void perform(struct agent *agent, const struct agent_action *action)
 		shepherds_launch(agent, action->step, &action->msg);
 		break;
 	case DO_SIGNAL:
-		shepherds_tell(agent, action->step, "%s %d", action->main_only ? "signal-main" : "signal",
-			       action->number);
+		shepherds_signal(agent, action->step, action->number, action->main_only);
 		break;
 	case DO_END:
-		shepherds_tell(agent, action->step, "end %s", action->text);
+		shepherds_end(agent, action->step, action->text);
 		break;
 	case DO_FORGET:
 		shepherds_forget(agent, action->step);

@@ -1,4 +1,5 @@
 /* Each connection may have one request out. The head node decides what its user may do. */
+#include <event2/buffer.h>
 #include <sys/socket.h>
 
 #include "bmc-agent/daemon/daemon.h"
@@ -6,13 +7,33 @@
 
 #define CLIENTS_PER_USER_MAX 1024
 #define CLIENTS_MAX 8000
+#define BYTES_PER_USER_MAX ((size_t)64 << 20)
+/* A user's buffers are added up each time that one of them grows by this much. */
+#define BYTES_STEP ((size_t)64 << 10)
+#define UNSENT_BYTES_MAX ((size_t)64 << 20)
 
 struct relay_client {
 	struct agent *agent;
 	struct link *link;
+	struct bufferevent *bev; /* the link's */
 	uid_t uid;
 	uint32_t own_id, relay_id; /* relay_id is 0 while no request is out */
 };
+
+/* Half-sent requests and unread replies both take memory. A command that is dropped for it tries again. */
+static void on_buffer_change(UNUSED struct evbuffer *buffer, const struct evbuffer_cb_info *change, void *arg)
+{
+	const struct relay_client *client = arg;
+	if ((change->orig_size + change->n_added) / BYTES_STEP == change->orig_size / BYTES_STEP)
+		return;
+	size_t bytes = 0;
+	VEC_EACH(other, &client->agent->clients)
+		if ((*other)->uid == client->uid)
+			bytes += evbuffer_get_length(bufferevent_get_input((*other)->bev)) +
+				 evbuffer_get_length(bufferevent_get_output((*other)->bev));
+	if (bytes > BYTES_PER_USER_MAX)
+		bufferevent_trigger_event(client->bev, BEV_EVENT_EOF, BEV_TRIG_DEFER_CALLBACKS);
+}
 
 static void drop(struct relay_client *client)
 {
@@ -22,6 +43,8 @@ static void drop(struct relay_client *client)
 			VEC_REMOVE(&agent->clients, slot);
 			break;
 		}
+	evbuffer_remove_cb(bufferevent_get_input(client->bev), on_buffer_change, client);
+	evbuffer_remove_cb(bufferevent_get_output(client->bev), on_buffer_change, client);
 	link_free(client->link);
 	free(client);
 }
@@ -50,9 +73,8 @@ static void on_request(void *context, struct msg *msg)
 	struct agent *agent = client->agent;
 	/* Whatever the command put there is overwritten. */
 	js_set_int(msg->header, "relayed_for", client->uid);
-	/* A frame that the head node would refuse must cost this command its connection, not the node its
-	 * link. */
-	if (msg->kind != MSG_REQUEST || client->relay_id ||
+	/* A bad frame, or one too many, must cost this command its connection, not the node its link. */
+	if (msg->kind != MSG_REQUEST || client->relay_id || uplink_unsent_bytes(agent) > UNSENT_BYTES_MAX ||
 	    json_dumpb(msg->header, NULL, 0, JSON_COMPACT) > FRAME_HEADER_MAX) {
 		on_close(client, "bad request");
 		return;
@@ -101,8 +123,10 @@ static void on_accept(UNUSED struct evconnlistener *listener, int fd, UNUSED str
 	}
 	struct relay_client *client = xcalloc(1, sizeof(*client));
 	*client = (struct relay_client){ .agent = agent, .uid = who.uid };
-	client->link = link_new(bufferevent_socket_new(agent->base, fd, BEV_OPT_CLOSE_ON_FREE),
-				FRAME_PAYLOAD_MAX, &handlers, client);
+	client->bev = bufferevent_socket_new(agent->base, fd, BEV_OPT_CLOSE_ON_FREE);
+	client->link = link_new(client->bev, FRAME_PAYLOAD_MAX, &handlers, client);
+	evbuffer_add_cb(bufferevent_get_input(client->bev), on_buffer_change, client);
+	evbuffer_add_cb(bufferevent_get_output(client->bev), on_buffer_change, client);
 	VEC_PUSH(&agent->clients, client);
 }
 

@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include "bmc-agent/agent.h"
@@ -9,6 +10,9 @@
 #include "lib/log.h"
 #include "lib/text.h"
 #include "lib/units.h"
+
+/* Further signals are dropped, so that the FIFO always has room for the order to end. */
+#define UNREAD_SIGNALS_MAX 64
 
 struct shepherd {
 	struct agent *agent;
@@ -120,16 +124,31 @@ void shepherds_launch(struct agent *agent, struct step_id id, const struct msg *
 		report_end(agent, id, err.text);
 }
 
-void shepherds_tell(struct agent *agent, struct step_id id, const char *fmt, ...)
+/* -1 if the step has ended. */
+static int control_of(const struct agent *agent, struct step_id id)
 {
-	char command[CONTROL_BYTES] = "";
-	va_list ap;
-	va_start(ap, fmt);
-	vsnprintf(command, sizeof(command), fmt, ap);
-	va_end(ap);
 	VEC_EACH(shepherd, &agent->shepherds)
 		if (memcmp(&(*shepherd)->id, &id, sizeof(id)) == 0)
-			fd_write_all((*shepherd)->control_fd, command, sizeof(command));
+			return (*shepherd)->control_fd;
+	return -1;
+}
+
+void shepherds_signal(const struct agent *agent, struct step_id id, int signal, bool main_only)
+{
+	char command[CONTROL_BYTES] = "";
+	snprintf(command, sizeof(command), "%s %d", main_only ? "signal-main" : "signal", signal);
+	int fd = control_of(agent, id), unread = 0;
+	if (fd >= 0 && ioctl(fd, FIONREAD, &unread) == 0 && unread < UNREAD_SIGNALS_MAX * CONTROL_BYTES)
+		fd_write_all(fd, command, sizeof(command));
+}
+
+void shepherds_end(const struct agent *agent, struct step_id id, const char *state)
+{
+	char command[CONTROL_BYTES] = "";
+	snprintf(command, sizeof(command), "end %s", state);
+	int fd = control_of(agent, id);
+	if (fd >= 0)
+		fd_write_all(fd, command, sizeof(command));
 }
 
 static bool launched_in_this_boot(const struct agent *agent, struct step_id id)

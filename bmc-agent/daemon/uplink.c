@@ -1,3 +1,4 @@
+#include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
 #include <sys/param.h>
 
@@ -16,6 +17,11 @@ void uplink_send(struct agent *agent, const struct msg *msg)
 {
 	if (agent->link)
 		link_send(agent->link, msg);
+}
+
+size_t uplink_unsent_bytes(const struct agent *agent)
+{
+	return agent->link ? evbuffer_get_length(bufferevent_get_output(agent->bev)) : 0;
 }
 
 /* The console shows each new cause at once, and a lasting one every minute. */
@@ -87,10 +93,9 @@ static void dial(UNUSED int unused, UNUSED short what, void *arg)
 	}
 	AUTO(SSL_CTX_freep) SSL_CTX *tls = identity_tls(&agent->identity);
 	agent->ssl = SSL_new(tls);
-	agent->link =
-		link_new(bufferevent_openssl_socket_new(agent->base, fd, agent->ssl,
-							BUFFEREVENT_SSL_CONNECTING, BEV_OPT_CLOSE_ON_FREE),
-			 FRAME_PAYLOAD_MAX, &handlers, agent);
+	agent->bev = bufferevent_openssl_socket_new(agent->base, fd, agent->ssl, BUFFEREVENT_SSL_CONNECTING,
+						    BEV_OPT_CLOSE_ON_FREE);
+	agent->link = link_new(agent->bev, FRAME_PAYLOAD_MAX, &handlers, agent);
 	link_set_idle_limit(agent->link, GREETING_LIMIT_S);
 }
 

@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <inttypes.h>
 
 #include "cli/slurm/options.h"
@@ -81,6 +82,24 @@ static size_t state_of(row_t node)
 	return i;
 }
 
+/* A misspelt state would otherwise look like one that no node is in. */
+static int check_states(const char *list, struct err *err)
+{
+	/* A script may ask for Slurm's other states, and finds no node in them. */
+	static const char others[] =
+		"all,comp,completing,fail,failing,future,maint,no_respond,npc,planned,"
+		"power_down,powered_down,powering_down,powering_up,reboot,reserved,resv,unk,unknown";
+	AUTO(freep) char *copy = xstrdup(list);
+	for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
+		bool known = list_has_any_case(others, item);
+		for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+			known |= text_index(states[i], ARRAY_SIZE(states[i]), item) >= 0;
+		if (!known)
+			return err_set(err, -EINVAL, "Invalid node state specified: %s", item);
+	}
+	return 0;
+}
+
 static bool takes_jobs(row_t node)
 {
 	return !strchr(node[NODE_STATE], '*') && states[state_of(node)][0][0] != 'd';
@@ -141,11 +160,14 @@ static void add(struct groups *groups, const struct sinfo *sinfo, const struct f
 		}
 	if (sinfo->by_node && node)
 		buf_printf(&key, "%s %s", node[NODE_NAME], js_str_or_empty(partition, "name"));
-	if (!json_object_get(groups->index, buf_str(&key))) {
-		js_set_int(groups->index, buf_str(&key), groups->list.count);
+	const json_t *known = json_object_get(groups->index, buf_str(&key));
+	size_t place = known ? (size_t)json_integer_value(known) : groups->list.count;
+	if (!known) {
+		js_set_int(groups->index, buf_str(&key), place);
 		VEC_PUSH(&groups->list, fresh);
 	}
-	struct group *group = &groups->list.items[js_int(groups->index, buf_str(&key))];
+	assert(groups->list.items);
+	struct group *group = &groups->list.items[place];
 
 	/* A node that is in two partitions counts once in a row that covers both. */
 	buf_printf(&key, "\n\n%s", node ? node[NODE_NAME] : "");
@@ -210,6 +232,8 @@ static int list(const struct sinfo *sinfo, struct err *err)
 	AUTO(rows_free) struct rows rows = { 0 };
 	AUTO(hostlist_free) struct hostlist nodes = { 0 };
 	int r = format_parse(sinfo->format, kinds, &format, err);
+	if (r >= 0 && sinfo->states)
+		r = check_states(sinfo->states, err);
 	if (r >= 0 && sinfo->nodes)
 		r = hostlist_parse(&nodes, sinfo->nodes, err);
 	r = r < 0 ? r : rows_fetch("partition.nodes", NULL, NODE_COLUMNS, &rows, err);

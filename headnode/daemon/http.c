@@ -7,6 +7,7 @@
 
 #include "headnode/daemon/daemon.h"
 #include "lib/file.h"
+#include "lib/link.h"
 #include "lib/log.h"
 #include "pxe/pxe.h"
 
@@ -109,7 +110,7 @@ int http_start(struct daemon *daemon, struct err *err)
 		return fd;
 	daemon->http = xcalloc(1, sizeof(struct http));
 	struct evhttp *server = daemon->http->server = evhttp_new(daemon->base);
-	if (!server || evhttp_accept_socket(server, fd) < 0)
+	if (!server || !evhttp_bind_listener(server, link_listen(daemon->base, fd, NULL, NULL)))
 		return err_set(err, -EIO, "cannot start the HTTP server");
 	evhttp_set_allowed_methods(server, EVHTTP_REQ_GET);
 	evhttp_set_max_headers_size(server, 8192);

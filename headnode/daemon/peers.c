@@ -1,4 +1,5 @@
 /* Connections from commands, over the Unix socket, and from agents, over TLS. */
+#include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
 #include <openssl/rand.h>
 #include <sys/socket.h>
@@ -6,20 +7,26 @@
 #include "headnode/api/methods.h"
 #include "headnode/daemon/daemon.h"
 #include "lib/link.h"
+#include "lib/text.h"
 
 /* Limits on what one peer can make the head node hold. An agent speaks for all of its node's users. */
 #define STRANGER_PAYLOAD_MAX 0
 #define STRANGER_IDLE_S 120
+#define STRANGERS_PER_ADDRESS_MAX 64
 #define COMMAND_REQUESTS_MAX 16
 #define AGENT_REQUESTS_MAX 8192
 #define CONNECTIONS_PER_USER_MAX 4096
+#define BYTES_PER_USER_MAX ((size_t)64 << 20)
+/* A user's buffers are added up each time that one of them grows by this much. */
+#define BYTES_STEP ((size_t)64 << 10)
 
 struct peer {
 	struct daemon *daemon;
 	struct caller caller;
 	struct link *link;
-	SSL *ssl; /* the link's */
-	size_t unanswered;
+	struct bufferevent *bev;  /* the link's */
+	SSL *ssl;                 /* likewise */
+	VEC(uint32_t) unanswered; /* requests' ids */
 };
 
 struct peers {
@@ -61,6 +68,21 @@ static int64_t count_connections(struct peers *peers, uint32_t uid, int change)
 	return js_int(peers->connections, key);
 }
 
+/* Half-sent requests and unread replies both take memory. A command that is dropped for it tries again. */
+static void on_buffer_change(UNUSED struct evbuffer *buffer, const struct evbuffer_cb_info *change, void *arg)
+{
+	const struct peer *peer = arg;
+	if ((change->orig_size + change->n_added) / BYTES_STEP == change->orig_size / BYTES_STEP)
+		return;
+	size_t bytes = 0;
+	VEC_EACH(other, &peer->daemon->peers->all)
+		if ((*other)->caller.via == VIA_SOCKET && (*other)->caller.uid == peer->caller.uid)
+			bytes += evbuffer_get_length(bufferevent_get_input((*other)->bev)) +
+				 evbuffer_get_length(bufferevent_get_output((*other)->bev));
+	if (bytes > BYTES_PER_USER_MAX)
+		bufferevent_trigger_event(peer->bev, BEV_EVENT_EOF, BEV_TRIG_DEFER_CALLBACKS);
+}
+
 void peers_close(struct daemon *daemon, uint64_t id)
 {
 	struct peer **slot = find(daemon, id);
@@ -70,7 +92,10 @@ void peers_close(struct daemon *daemon, uint64_t id)
 	VEC_REMOVE(&daemon->peers->all, slot);
 	if (peer->caller.via == VIA_SOCKET)
 		count_connections(daemon->peers, peer->caller.uid, -1);
+	evbuffer_remove_cb(bufferevent_get_input(peer->bev), on_buffer_change, peer);
+	evbuffer_remove_cb(bufferevent_get_output(peer->bev), on_buffer_change, peer);
 	link_free(peer->link);
+	VEC_FREE(&peer->unanswered);
 	free(peer);
 }
 
@@ -80,13 +105,22 @@ void peers_close_all(struct daemon *daemon)
 		peers_close(daemon, daemon->peers->all.items[daemon->peers->all.count - 1]->caller.peer);
 }
 
+static void forget_request(struct peer *peer, uint32_t id)
+{
+	VEC_EACH(each, &peer->unanswered)
+		if (*each == id) {
+			VEC_REMOVE(&peer->unanswered, each);
+			return;
+		}
+}
+
 void peers_send(struct daemon *daemon, uint64_t id, const struct msg *msg)
 {
 	struct peer **slot = find(daemon, id);
 	if (!slot)
 		return;
-	if (msg->kind == MSG_REPLY && (*slot)->unanswered)
-		(*slot)->unanswered--;
+	if (msg->kind == MSG_REPLY)
+		forget_request(*slot, msg->id);
 	link_send((*slot)->link, msg);
 }
 
@@ -119,8 +153,13 @@ static void on_open(void *context)
 static void on_msg(void *context, struct msg *msg)
 {
 	struct peer *peer = context;
-	peer->unanswered += msg->kind == MSG_REQUEST;
-	if (peer->unanswered > (peer->caller.certified_node ? AGENT_REQUESTS_MAX : COMMAND_REQUESTS_MAX)) {
+	if (msg->kind == MSG_REQUEST)
+		VEC_PUSH(&peer->unanswered, msg->id);
+	/* The command behind a relayed request has gone, so that request may never get a reply. */
+	else if (peer->caller.certified_node && streq(js_str(msg->header, "method"), "relay.closed"))
+		forget_request(peer, js_int(msg->header, "id"));
+	if (peer->unanswered.count >
+	    (peer->caller.certified_node ? AGENT_REQUESTS_MAX : COMMAND_REQUESTS_MAX)) {
 		on_close(peer, "too many requests at once");
 		return;
 	}
@@ -137,7 +176,7 @@ static struct peer *add_peer(struct daemon *daemon, struct caller caller, struct
 {
 	static const struct link_handlers handlers = { on_open, on_msg, on_close };
 	struct peer *peer = xcalloc(1, sizeof(*peer));
-	*peer = (struct peer){ .daemon = daemon, .caller = caller };
+	*peer = (struct peer){ .daemon = daemon, .caller = caller, .bev = bev };
 	peer->caller.peer = peers_next_id(daemon);
 	peer->link = link_new(bev, payload_max, &handlers, peer);
 	VEC_PUSH(&daemon->peers->all, peer);
@@ -156,8 +195,29 @@ static void accept_command(UNUSED struct evconnlistener *listener, int fd, UNUSE
 		return;
 	}
 	count_connections(daemon->peers, who.uid, 1);
-	add_peer(daemon, (struct caller){ .via = VIA_SOCKET, .uid = who.uid, .gid = who.gid },
-		 bufferevent_socket_new(daemon->base, fd, BEV_OPT_CLOSE_ON_FREE), FRAME_PAYLOAD_MAX);
+	struct peer *peer =
+		add_peer(daemon, (struct caller){ .via = VIA_SOCKET, .uid = who.uid, .gid = who.gid },
+			 bufferevent_socket_new(daemon->base, fd, BEV_OPT_CLOSE_ON_FREE), FRAME_PAYLOAD_MAX);
+	/* Root may collect the output of a command from every node. */
+	if (who.uid != 0) {
+		evbuffer_add_cb(bufferevent_get_input(peer->bev), on_buffer_change, peer);
+		evbuffer_add_cb(bufferevent_get_output(peer->bev), on_buffer_change, peer);
+	}
+}
+
+/* The oldest goes, so that a user who holds connections open cannot lock their node's agent out. */
+static void make_room_for_stranger(const struct daemon *daemon, uint32_t address)
+{
+	struct peer *oldest = NULL;
+	size_t count = 0;
+	VEC_EACH(each, &daemon->peers->all) {
+		const struct caller *caller = &(*each)->caller;
+		if (caller->via == VIA_TLS && !caller->certified_node && caller->address == address &&
+		    !count++)
+			oldest = *each;
+	}
+	if (count >= STRANGERS_PER_ADDRESS_MAX)
+		on_close(oldest, "too many connections");
 }
 
 static void accept_agent(UNUSED struct evconnlistener *listener, int fd, struct sockaddr *from,
@@ -172,6 +232,7 @@ static void accept_agent(UNUSED struct evconnlistener *listener, int fd, struct 
 		close(fd);
 		return;
 	}
+	make_room_for_stranger(daemon, caller.address);
 	tcp_tune(fd, READER_PROMPT);
 	SSL *ssl = SSL_new(daemon->keys.tls);
 	struct bufferevent *bev = bufferevent_openssl_socket_new(
