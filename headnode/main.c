@@ -17,7 +17,7 @@ static const char usage[] = "usage: drover-headnode [--config FILE] [--check]\n"
 			    "  --check        only read the file and report what is wrong with it\n";
 
 /* It lives as long as the process, whose end may come while threads still use it. */
-static struct daemon the_daemon = { .config_path = DEFAULT_CONFIG_FILE };
+static struct daemon the_daemon;
 static bool stopping;
 
 static int lock_state(const char *folder, struct err *err)
@@ -144,6 +144,7 @@ static int parse_arguments(int argc, char **argv, bool *ret_check)
 int main(int argc, char **argv)
 {
 	struct daemon *daemon = &the_daemon;
+	daemon->config_path = DEFAULT_CONFIG_FILE;
 	bool check = false;
 	if (parse_arguments(argc, argv, &check) < 0) {
 		fputs(usage, stderr);

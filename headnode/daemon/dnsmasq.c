@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <poll.h>
 #include <pwd.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
@@ -60,14 +61,34 @@ static bool keep_network_capabilities(void)
 	return kept;
 }
 
+/*
+ * dnsmasq forks for each DNS connection over TCP, and those children hold all of its ports. As the first
+ * process of a PID namespace it takes them along when it dies. A container may not allow one.
+ */
+static pid_t fork_into_namespace(void)
+{
+	AUTO(closep) int own = open("/proc/self/ns/pid", O_RDONLY | O_CLOEXEC);
+	bool apart = own >= 0 && setns(own, CLONE_NEWPID) == 0 && unshare(CLONE_NEWPID) == 0;
+	pid_t pid = fork();
+	if (pid != 0 && apart && setns(own, CLONE_NEWPID) < 0)
+		abort();
+	return pid;
+}
+
+/* The head node is the only reader of @output_fd. */
+static bool parent_lives(int output_fd)
+{
+	return poll(&(struct pollfd){ .fd = output_fd }, 1, 0) == 0;
+}
+
 /* dnsmasq could give up root by itself, but that would clear the signal that ends it with its parent. */
-static __attribute__((noreturn)) void become_dnsmasq(const struct dnsmasq *d, int output_fd, pid_t parent)
+static __attribute__((noreturn)) void become_dnsmasq(const struct dnsmasq *d, int output_fd)
 {
 	dup2(output_fd, STDOUT_FILENO);
 	dup2(output_fd, STDERR_FILENO);
 	if (prctl(PR_SET_KEEPCAPS, 1) == 0 && setgroups(0, NULL) == 0 && setgid(d->gid) == 0 &&
 	    setuid(d->uid) == 0 && keep_network_capabilities() && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-	    getppid() == parent && setsid() >= 0)
+	    parent_lives(output_fd) && setsid() >= 0)
 		execle(d->program, "dnsmasq", "--keep-in-foreground", "--log-facility=-",
 		       "--pid-file=", d->config_option, NULL, (char *[]){ NULL });
 	dprintf(STDERR_FILENO, "cannot run %s: %s\n", d->program, strerror(errno));
@@ -139,9 +160,11 @@ static int spawn(struct daemon *daemon, struct err *err)
 		return err_sys(err, "cannot start dnsmasq");
 	AUTO(closep) int from = ends[0];
 	AUTO(closep) int to = ends[1];
-	pid_t parent = getpid(), pid = fork();
-	if (pid == 0)
-		become_dnsmasq(d, to, parent);
+	pid_t pid = fork_into_namespace();
+	if (pid == 0) {
+		close(from);
+		become_dnsmasq(d, to);
+	}
 	if (pid < 0)
 		return err_sys(err, "cannot start dnsmasq");
 	d->pid = pid;
