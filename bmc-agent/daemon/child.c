@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 
 #include "bmc-agent/agent.h"
@@ -56,11 +57,12 @@ static bool read_some(struct child *child, int which)
 	ssize_t n = read(event_get_fd(child->readers[which]), chunk, sizeof(chunk));
 	if (n == 0)
 		event_del(child->readers[which]);
-	if (n > 0 && to->len + n > OUTPUT_MAX)
-		child->result.truncated = true;
-	else if (n > 0)
-		buf_add(to, chunk, n);
-	return n > 0 && !child->result.truncated;
+	if (n <= 0)
+		return false;
+	size_t kept = MIN((size_t)n, OUTPUT_MAX - to->len);
+	buf_add(to, chunk, kept);
+	child->result.truncated |= kept < (size_t)n;
+	return kept == (size_t)n;
 }
 
 static void on_output(int fd, UNUSED short what, void *arg)
@@ -69,16 +71,14 @@ static void on_output(int fd, UNUSED short what, void *arg)
 	read_some(child, fd != event_get_fd(child->readers[0]));
 }
 
-static void on_timeout(UNUSED int fd, UNUSED short what, void *arg)
-{
-	struct child *child = arg;
-	child->result.timed_out = true;
-	kill(-child->pid, SIGKILL);
-}
-
 /* Waits for no end of file, since something that the child left running may hold its pipes. */
 static void finish(struct child *child, int status)
 {
+	VEC_EACH(slot, &children)
+		if (*slot == child) {
+			VEC_REMOVE(&children, slot);
+			break;
+		}
 	for (int i = 0; i < 2 && child->readers[i]; i++) {
 		int fd = event_get_fd(child->readers[i]);
 		while (read_some(child, i))
@@ -94,18 +94,24 @@ static void finish(struct child *child, int status)
 	free(child);
 }
 
+/* A process that waits on a dead disk or file server may outlast SIGKILL for ever. */
+static void on_timeout(UNUSED int fd, UNUSED short what, void *arg)
+{
+	struct child *child = arg;
+	child->result.timed_out = true;
+	kill(-child->pid, SIGKILL);
+	finish(child, W_EXITCODE(0, SIGKILL));
+}
+
 static void reap(UNUSED int signal, UNUSED short what, UNUSED void *arg)
 {
 	int status;
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-		VEC_EACH(slot, &children) {
-			struct child *child = *slot;
-			if (child->pid == pid) {
-				VEC_REMOVE(&children, slot);
-				finish(child, status);
+		VEC_EACH(child, &children)
+			if ((*child)->pid == pid) {
+				finish(*child, status);
 				break;
 			}
-		}
 }
 
 void children_start(struct event_base *base)

@@ -15,7 +15,7 @@ struct child_result {
 struct child_spec {
 	const char *program; /* looked up on root's usual PATH */
 	const char *const *argv;
-	int timeout_s;       /* 0 for none; then its process group is killed */
+	int timeout_s;       /* 0 for none; then its process group is killed, and not waited for */
 	bool collect_errors; /* otherwise they go where the agent's do */
 	void (*done)(void *context, pid_t pid, const struct child_result *result);
 	void *context;

@@ -1,4 +1,5 @@
 /* drover NOUN VERB: one table drives parsing and help. */
+#include <ctype.h>
 #include <getopt.h>
 
 #include "cli/admin/admin.h"
@@ -124,6 +125,8 @@ static int parse(const struct command *command, int argc, char **argv, struct in
 	for (int i; (i = getopt_long(argc, argv, ":h", known, NULL)) != -1;) {
 		if (i == 'h')
 			return 1;
+		if (i == '?' && isalpha(optopt))
+			return err_set(err, -EINVAL, "unknown option -%c", optopt);
 		if (i >= OPT_COUNT)
 			return err_set(err, -EINVAL, i == ':' ? "%s needs a value" : "unknown option %s",
 				       argv[optind - 1]);
@@ -152,7 +155,7 @@ static int run(const struct command *command, int argc, char **argv)
 		return r < 0 ? 2 : 0;
 	}
 	r = command->run(&in, &err);
-	if (r >= 0 && fflush(stdout) != 0)
+	if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
 		r = err_sys(&err, "cannot write the output");
 	if (r < 0)
 		log_line("%s", err.text);

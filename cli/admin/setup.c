@@ -1,6 +1,7 @@
 /* Small commands for setting a cluster up. */
 #include "cli/admin/admin.h"
 #include "lib/file.h"
+#include "lib/log.h"
 #include "lib/text.h"
 
 #define PASSWORD_FILE_MAX 4096
@@ -26,11 +27,14 @@ int verb_bmc_add(const struct invocation *in, struct err *err)
 	if (r < 0)
 		return r;
 	text_drop_bom(&text);
-	while (text.len && strchr("\r\n", text.data[text.len - 1]))
-		buf_truncate(&text, text.len - 1);
+	size_t line = strcspn(text.data, "\r\n");
+	if (line + strspn(text.data + line, " \t\r\n") == text.len)
+		buf_truncate(&text, line);
 	AUTO(freep) char *password = text_printable(text.data, text.len);
 	if (memcmp(password, text.data, text.len) != 0)
 		return err_set(err, -EINVAL, "expected the password to be one line of UTF-8 text");
+	if (text.len && (password[0] == ' ' || password[text.len - 1] == ' '))
+		log_line("warning: the password starts or ends with a space, which counts as part of it");
 
 	AUTO(msg_free) struct msg reply = { 0 };
 	r = client_ask("bmc.add",
