@@ -4,33 +4,23 @@
 #include <sys/stat.h>
 
 #include "hwprobe/probe.h"
+#include "lib/text.h"
+#include "lib/units.h"
 
-static const struct section {
-	const char *name;
-	int (*run)(struct probe *probe, struct err *err);
-	bool follows_links; /* hands the root to a library that cannot be kept inside it */
-	bool live_only;
-} sections[] = {
-	{ .name = "system", .run = probe_system },
-	{ .name = "cpu", .run = probe_cpu, .follows_links = true },
-	{ .name = "memory", .run = probe_memory },
-	{ .name = "dimms", .run = probe_dimms },
-	{ .name = "pci", .run = probe_pci, .follows_links = true },
-	{ .name = "nics", .run = probe_nics },
-	{ .name = "disks", .run = probe_disks },
-	{ .name = "smart", .run = probe_smart, .live_only = true },
-	{ .name = "bmc", .run = probe_bmc, .live_only = true },
-};
+#define QUICK_LIMIT_MS (15 * SECOND_MS)
+#define SLOW_LIMIT_MS (90 * SECOND_MS)
+
+static const struct subject *const subjects[] = { &platform_subject, &devices_subject, &disks_subject,
+						  &raid_subject };
 
 /* Every key is there whatever fails. */
 static json_t *empty_report(void)
 {
-	json_t *system = js_pack("{sn sn sn sn sn}", "vendor", "product", "serial", "uuid", "firmware");
-	json_t *cpu = js_pack("{sn sn sn sn sn}", "model", "sockets", "cores", "logical_cpus", "numa_nodes");
-	json_t *memory = js_pack("{sn sn}", "total_bytes", "dimms");
-	return js_pack("{si so so so s[] s[] s[] s[] s[] sn s{}}", "format", HWPROBE_FORMAT, "system", system,
-		       "cpu", cpu, "memory", memory, "gpus", "nics", "network_controllers", "disks",
-		       "storage_controllers", "bmc", "errors");
+	json_t *report = js_pack("{si}", "format", HWPROBE_FORMAT);
+	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++)
+		json_object_update_new(report, subjects[i]->empty());
+	json_object_set_new(report, "errors", json_object());
+	return report;
 }
 
 static bool is_our_root(int fd)
@@ -46,7 +36,7 @@ static int run_section(struct probe *probe, const struct section *section, struc
 		return 0;
 	if (section->follows_links && probe->unsafe.text[0])
 		return err_set(err, -EXDEV, "not probed: %s", probe->unsafe.text);
-	return section->run(probe, err);
+	return section_isolated(section->run, probe, section->slow ? SLOW_LIMIT_MS : QUICK_LIMIT_MS, err);
 }
 
 json_t *hwprobe_run(const char *root)
@@ -60,8 +50,28 @@ json_t *hwprobe_run(const char *root)
 	else if (!is_our_root(root_fd))
 		tree_check(root_fd, &probe.unsafe);
 
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		if (root_fd < 0 || run_section(&probe, &sections[i], &err) < 0)
-			js_set_text(probe_key(&probe, "errors"), sections[i].name, err.text);
+	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++)
+		for (const struct section *section = subjects[i]->sections; section->name; section++)
+			if (root_fd < 0 || run_section(&probe, section, &err) < 0)
+				js_set_text(probe_key(&probe, "errors"), section->name, err.text);
 	return probe.report;
+}
+
+int hwprobe_from(const char *kind, const struct capture *files, size_t count, json_t **ret_report,
+		 struct err *err)
+{
+	AUTO(buf_free) struct buf known = { 0 };
+	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++)
+		for (const struct parser *parser = subjects[i]->parsers; parser->kind; parser++) {
+			buf_printf(&known, "%s%s", known.len ? ", " : "", parser->kind);
+			if (strcasecmp(parser->kind, kind) != 0)
+				continue;
+			AUTO_JSON *report = empty_report();
+			int r = parser->run(files, count, report, err);
+			if (r >= 0)
+				*ret_report = TAKE(report);
+			return r;
+		}
+	return err_set(err, -EINVAL, "unknown kind of output '%s'; expected one of %s", kind,
+		       buf_str(&known));
 }

@@ -1,10 +1,12 @@
 /*
- * probe.h - what the files of this folder share.
+ * probe.h - what the subfolders share.
  *
- * A new kind of hardware is a file, a function here, and a row in hwprobe.c.
+ * Each subfolder is a subject, with a table of the sections that it probes and of the saved output that it
+ * reads.
  */
 #pragma once
 
+#include "hwprobe/hwprobe.h"
 #include "hwprobe/sysfs.h"
 #include "lib/json.h"
 
@@ -17,18 +19,39 @@ struct probe {
 };
 
 /*
- * The sections. Each fills in its keys of probe->report, which start out null or empty, and returns 0 or a
- * negative errno. What it learned before failing stays in the report.
+ * Fills in its keys of probe->report, where it also finds what earlier sections put. Returns 0 or a negative
+ * errno; what it learned before failing stays. It runs in a process of its own, so if it hangs or crashes
+ * only its own work is lost.
  */
-int probe_system(struct probe *probe, struct err *err);
-int probe_cpu(struct probe *probe, struct err *err);
-int probe_memory(struct probe *probe, struct err *err);
-int probe_dimms(struct probe *probe, struct err *err);
-int probe_pci(struct probe *probe, struct err *err);
-int probe_nics(struct probe *probe, struct err *err);
-int probe_disks(struct probe *probe, struct err *err);
-int probe_smart(struct probe *probe, struct err *err); /* after probe_disks() */
-int probe_bmc(struct probe *probe, struct err *err);
+typedef int section_fn(struct probe *probe, struct err *err);
+
+struct section {
+	const char *name; /* its key under "errors"; NULL ends the table */
+	section_fn *run;
+	bool follows_links; /* hands the root to a library that cannot be kept inside it */
+	bool live_only;
+	bool slow; /* waits for tools or devices, and so gets a longer time limit */
+};
+
+/* Turns saved output into keys of @report. A section that runs the tool calls the same code. */
+typedef int parser_fn(const struct capture *files, size_t count, json_t *report, struct err *err);
+
+struct parser {
+	const char *kind; /* for "hwprobe --from"; NULL ends the table */
+	parser_fn *run;
+};
+
+struct subject {
+	json_t *(*empty)(void); /* its keys of the report, null or empty */
+	const struct section *sections;
+	const struct parser *parsers;
+};
+
+/* They are probed in this order. */
+extern const struct subject platform_subject, devices_subject, disks_subject, raid_subject;
+
+/* isolate.c: runs @run in a child, and takes over its report. -ETIMEDOUT after @limit_ms. */
+int section_isolated(section_fn *run, struct probe *probe, int64_t limit_ms, struct err *err);
 
 /* Fails if a link under @root_fd leads outside it, or if it holds a device or a pipe. */
 int tree_check(int root_fd, struct err *err);

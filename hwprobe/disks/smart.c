@@ -2,15 +2,15 @@
  * libatasmart interprets the data but does not fetch it. It would switch SMART on, where a probe should
  * change nothing, and it gives up on a disk whose sense data has not one exact form, as with QEMU's AHCI.
  */
-#include "hwprobe/smart.h"
+#include "hwprobe/disks/smart.h"
 
 #include <atasmart.h>
 #include <fcntl.h>
 #include <scsi/sg.h>
 #include <sys/ioctl.h>
 
-#include "hwprobe/block.h"
-#include "hwprobe/probe.h"
+#include "hwprobe/disks/block.h"
+#include "hwprobe/disks/disks.h"
 
 #define PAGE_BYTES 512
 #define TIMEOUT_MS 10000

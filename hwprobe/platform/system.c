@@ -1,7 +1,7 @@
 /* Who made the machine and which one it is, from the kernel's reading of SMBIOS. */
 #include <ctype.h>
 
-#include "hwprobe/probe.h"
+#include "hwprobe/platform/platform.h"
 #include "lib/text.h"
 
 static const char *const placeholders[] = {

@@ -3,7 +3,7 @@
 #include <pci/pci.h>
 #include <setjmp.h>
 
-#include "hwprobe/probe.h"
+#include "hwprobe/devices/devices.h"
 #include "lib/text.h"
 
 #define DEVICES "sys/bus/pci/devices"

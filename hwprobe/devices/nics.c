@@ -4,7 +4,7 @@
 #include <netlink/msg.h>
 #include <netlink/netlink.h>
 
-#include "hwprobe/probe.h"
+#include "hwprobe/devices/devices.h"
 #include "lib/text.h"
 
 #define NET "sys/class/net"

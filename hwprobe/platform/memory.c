@@ -1,5 +1,5 @@
 /* The memory that the kernel has, and the DIMMs that the firmware's SMBIOS table says are fitted. */
-#include "hwprobe/probe.h"
+#include "hwprobe/platform/platform.h"
 #include "lib/text.h"
 #include "lib/units.h"
 

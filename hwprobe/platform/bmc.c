@@ -2,8 +2,8 @@
 
 #include <freeipmi/freeipmi.h>
 
-#include "hwprobe/ipmi.h"
-#include "hwprobe/probe.h"
+#include "hwprobe/platform/ipmi.h"
+#include "hwprobe/platform/platform.h"
 
 #define LAST_CHANNEL 11
 #define RECORD_TYPE_PROOF 0xe0

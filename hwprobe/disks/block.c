@@ -1,8 +1,8 @@
-#include "hwprobe/block.h"
+#include "hwprobe/disks/block.h"
 
 #include <ctype.h>
 
-#include "hwprobe/probe.h"
+#include "hwprobe/disks/disks.h"
 #include "lib/text.h"
 
 /* sysfs counts in these, whatever the disk's own sector size. */

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "hwprobe/block.h"
+#include "hwprobe/disks/block.h"
 #include "lib/text.h"
 
 static bool given(const char *s)

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-#include "hwprobe/block.h"
+#include "hwprobe/disks/block.h"
 #include "lib/file.h"
 #include "lib/text.h"
 #include "lib/units.h"

@@ -1,5 +1,5 @@
 /* Uses FreeIPMI's OpenIPMI driver alone: its general interface would link in port I/O and name look-ups. */
-#include "hwprobe/ipmi.h"
+#include "hwprobe/platform/ipmi.h"
 
 #include <freeipmi/freeipmi.h>
 

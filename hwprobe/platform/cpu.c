@@ -1,7 +1,7 @@
 /* Processors and NUMA nodes, from hwloc. Only CPUs that are online count. */
 #include <hwloc.h>
 
-#include "hwprobe/probe.h"
+#include "hwprobe/platform/platform.h"
 
 DEFINE_CLEANUP(hwloc_topology_t, hwloc_topology_destroy)
 

@@ -3,8 +3,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "hwprobe/block.h"
-#include "hwprobe/probe.h"
+#include "hwprobe/disks/block.h"
+#include "hwprobe/disks/disks.h"
 #include "lib/text.h"
 
 #define SCSI "sys/bus/scsi"

@@ -1,4 +1,4 @@
-#include "hwprobe/ipmi.h"
+#include "hwprobe/platform/ipmi.h"
 #include "tests/unit/hwprobe/tree.h"
 
 struct fake {

@@ -1,4 +1,4 @@
-#include "hwprobe/smart.h"
+#include "hwprobe/disks/smart.h"
 #include "tests/unit/hwprobe/tree.h"
 
 static void add_part(struct buf *blob, const char *tag, const void *data, uint32_t len)

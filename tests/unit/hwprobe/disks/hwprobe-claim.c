@@ -1,6 +1,6 @@
 #include <sys/sysmacros.h>
 
-#include "hwprobe/block.h"
+#include "hwprobe/disks/block.h"
 #include "lib/units.h"
 #include "tests/unit/hwprobe/tree.h"
 

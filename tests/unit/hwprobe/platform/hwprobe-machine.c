@@ -184,9 +184,9 @@ TEST(the_summary_copes_with_a_peers_report)
 	hwprobe_summary(report, &text);
 	assert_string_equal(text.data, "System   R1?[2J\n"
 				       "CPU      1 socket, 8 cores\n"
+				       "Storage  0000:18:00.0, 1000:0016, controller without a driver\n"
 				       "Disk     unknown\n"
 				       "Disk     sda, 2.0 GiB, has an ext4 signature\n"
-				       "Storage  0000:18:00.0, 1000:0016, controller without a driver\n"
 				       "Error    bmc: it does not answer\n");
 }
 
