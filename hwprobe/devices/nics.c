@@ -5,6 +5,8 @@
 #include <netlink/netlink.h>
 
 #include "hwprobe/devices/devices.h"
+#include "hwprobe/devices/lldp.h"
+#include "hwprobe/devices/pcie.h"
 #include "lib/text.h"
 
 #define NET "sys/class/net"
@@ -20,10 +22,12 @@ static void add_nic(const struct probe *probe, const char *name, const char *mac
 	/* The kernel gives neither of these for a port that is down. */
 	int64_t carrier = sysfs_number(root_fd, NET "/%s/carrier", name);
 	int64_t speed = sysfs_number(root_fd, NET "/%s/speed", name);
-	json_array_append_new(probe_key(probe, "nics"),
-			      js_pack("{so ss? ss? so so}", "name", js_text(name), "mac", mac, "driver",
-				      driver, "carrier", carrier < 0 ? json_null() : json_boolean(carrier),
-				      "speed_mbps", positive_or_null(speed > INT32_MAX ? -1 : speed)));
+	json_t *nic = js_pack("{so ss? ss? so so}", "name", js_text(name), "mac", mac, "driver", driver,
+			      "carrier", carrier < 0 ? json_null() : json_boolean(carrier), "speed_mbps",
+			      positive_or_null(speed > INT32_MAX ? -1 : speed));
+	pcie_describe(probe, NET, name, nic);
+	json_object_set_new(nic, "lldp", lldp_neighbour(root_fd, name, probe->live));
+	json_array_append_new(probe_key(probe, "nics"), nic);
 }
 
 static int on_link(struct nl_msg *message, void *probe)

@@ -1,19 +1,20 @@
-/* GPUs, storage controllers and network controllers, by PCI class, whether or not a driver is loaded. */
-#include <fnmatch.h>
-#include <pci/pci.h>
-#include <setjmp.h>
+/* GPUs, fabric adapters and controllers, by PCI class, whether or not a driver is loaded. */
+#include "hwprobe/devices/pci.h"
 
 #include "hwprobe/devices/devices.h"
+#include "hwprobe/devices/gpu.h"
+#include "hwprobe/devices/pcie.h"
 #include "lib/text.h"
 
-#define DEVICES "sys/bus/pci/devices"
+#define CLASS_INFINIBAND 0x0207
+#define CLASS_FABRIC 0x0208
 #define CLASS_ACCELERATOR 0x1200
 #define VENDOR_AMD_GPU 0x1002
 #define VENDOR_AMD 0x1022
+#define VENDOR_MELLANOX 0x15b3
 #define VENDOR_INTEL 0x8086
+#define VENDOR_OF_VIRTUAL_FUNCTION 0xffff /* in its own registers; sysfs shows the real one */
 #define ANY_DEVICE 0xffff
-
-DEFINE_CLEANUP(struct pci_access *, pci_cleanup)
 
 /* Displays that belong to a BMC or a hypervisor. */
 static const struct {
@@ -36,56 +37,6 @@ static const struct {
 	{ 0x80ee, ANY_DEVICE }, /* VirtualBox */
 };
 
-/* libpci's error handler must not return and gets no context. Each call that can fail sets this first. */
-static _Thread_local jmp_buf escape;
-static _Thread_local struct err complaint;
-
-static __attribute__((noreturn)) PRINTF(1, 2) void on_error(char *fmt, ...)
-{
-	va_list ap;
-	va_start(ap, fmt);
-	vsnprintf(complaint.text, sizeof(complaint.text), fmt, ap);
-	va_end(ap);
-	longjmp(escape, 1);
-}
-
-static void on_warning(UNUSED char *fmt, ...)
-{
-}
-
-static bool scan(struct pci_access *pci, char *sysfs_path)
-{
-	char parameter[] = "sysfs.path";
-	pci->error = on_error;
-	pci->warning = on_warning;
-	pci->method = PCI_ACCESS_SYS_BUS_PCI; /* never I/O ports */
-	if (setjmp(escape))
-		return false;
-	pci_set_param(pci, parameter, sysfs_path);
-	pci_init(pci);
-	pci_scan_bus(pci);
-	return true;
-}
-
-static bool fill(struct pci_dev *dev, int fields)
-{
-	if (setjmp(escape))
-		return false;
-	pci_fill_info(dev, fields);
-	return true;
-}
-
-/* Null without a pci.ids file. */
-static json_t *model_name(struct pci_dev *dev)
-{
-	char name[256];
-	if (setjmp(escape))
-		return json_null();
-	return js_text(pci_lookup_name(dev->access, name, sizeof(name),
-				       PCI_LOOKUP_DEVICE | PCI_LOOKUP_NO_NUMBERS | PCI_LOOKUP_NO_HWDB,
-				       dev->vendor_id, dev->device_id));
-}
-
 static bool is_gpu(const struct pci_dev *dev)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(consoles); i++)
@@ -103,14 +54,24 @@ static bool is_storage(const struct pci_dev *dev)
 	       dev->device_class == PCI_CLASS_SERIAL_FIBER;
 }
 
-/* Intel's sits on the root bus. AMD's shares a slot with other functions of the processor. */
+/* Omni-Path uses the same verbs. Mellanox cards up to ConnectX-3 call themselves "other". */
+static bool is_infiniband(const struct pci_dev *dev)
+{
+	return dev->device_class == CLASS_INFINIBAND || dev->device_class == PCI_CLASS_SERIAL_INFINIBAND ||
+	       (dev->device_class == CLASS_FABRIC && dev->vendor_id == VENDOR_INTEL) ||
+	       (dev->device_class == PCI_CLASS_NETWORK_OTHER && dev->vendor_id == VENDOR_MELLANOX);
+}
+
+/* Intel's has a fixed address. AMD's shares a slot, or in older processors the root bus, with the rest. */
 static bool is_integrated(const struct pci_dev *gpu)
 {
 	if (gpu->vendor_id == VENDOR_INTEL)
 		return gpu->domain == 0 && gpu->bus == 0 && gpu->dev == 2;
+	if (gpu->vendor_id != VENDOR_AMD_GPU || gpu->device_class == CLASS_ACCELERATOR)
+		return false;
 	for (const struct pci_dev *other = gpu->access->devices; other; other = other->next)
-		if (gpu->vendor_id == VENDOR_AMD_GPU && other->vendor_id == VENDOR_AMD &&
-		    other->domain == gpu->domain && other->bus == gpu->bus && other->dev == gpu->dev)
+		if (other->vendor_id == VENDOR_AMD && other->domain == gpu->domain &&
+		    other->bus == gpu->bus && (other->dev == gpu->dev || (gpu->bus == 0 && gpu->dev == 1)))
 			return true;
 	return false;
 }
@@ -118,7 +79,7 @@ static bool is_integrated(const struct pci_dev *gpu)
 /* The driver through which this kernel sees what is behind the device, or NULL. */
 static char *working_driver(int root_fd, const char *address)
 {
-	AUTO(freep) char *driver = sysfs_link_name(root_fd, DEVICES "/%s/driver", address);
+	AUTO(freep) char *driver = sysfs_link_name(root_fd, PCI_DEVICES "/%s/driver", address);
 	if (streq(driver, "vfio-pci") || streq(driver, "pci-stub"))
 		return NULL;
 	if (!streq(driver, "virtio-pci"))
@@ -126,80 +87,99 @@ static char *working_driver(int root_fd, const char *address)
 
 	/* That one is only a transport, and binds even when virtio_blk is missing. */
 	AUTO(names_free) struct names children = { 0 };
-	sysfs_list(root_fd, &children, NULL, DEVICES "/%s", address);
+	sysfs_list(root_fd, &children, NULL, PCI_DEVICES "/%s", address);
 	VEC_EACH(child, &children.list)
 		if (text_after(*child, "virtio"))
-			return sysfs_link_name(root_fd, DEVICES "/%s/%s/driver", address, *child);
+			return sysfs_link_name(root_fd, PCI_DEVICES "/%s/%s/driver", address, *child);
 	return NULL;
 }
 
-static json_t *add_device(const struct probe *probe, const char *list, struct pci_dev *dev)
+/* In what follows, @probe is NULL for a dump, which has no sysfs. */
+
+static void read_link(const struct probe *probe, struct pci_dev *dev, json_t *device)
+{
+	if (probe) {
+		AUTO(freep) char *folder = xasprintf(PCI_DEVICES "/%s", js_str(device, "pci_address"));
+		pcie_link_from_sysfs(probe, folder, device);
+		return;
+	}
+	unsigned char config[PCI_CONFIG_BYTES] = { 0 };
+	bool whole = pci_read_block(dev, 0, config, sizeof(config));
+	pcie_link_from_config((struct span){ (const char *)config, whole ? sizeof(config) : 0 }, device);
+}
+
+static json_t *new_gpu(const struct probe *probe, struct pci_dev *dev, const char *address, const char *id)
+{
+	/* pci.ids lies outside a copied tree. */
+	AUTO(freep) char *model = dev->vendor_id && (!probe || probe->live) ? bus_model_name(dev) : NULL;
+	json_t *gpu = gpu_new(address, id, model);
+	js_set_bool(gpu, "integrated", is_integrated(dev));
+	if (!probe) {
+		read_link(NULL, dev, gpu);
+		return gpu;
+	}
+	AUTO(freep) char *driver = working_driver(probe->root_fd, address);
+	js_set_text(gpu, "driver", driver);
+	gpu_read_sysfs(probe, gpu);
+	return gpu;
+}
+
+static json_t *new_adapter(const struct probe *probe, struct pci_dev *dev, const char *address,
+			   const char *id)
+{
+	json_t *adapter = infiniband_new(NULL);
+	js_set_text(adapter, "pci_address", address);
+	js_set_text(adapter, "pci_id", id);
+	read_link(probe, dev, adapter);
+	return adapter;
+}
+
+static json_t *new_controller(const struct probe *probe, const char *address, const char *id)
+{
+	AUTO(freep) char *driver = probe ? working_driver(probe->root_fd, address) : NULL;
+	return js_pack("{ss ss? ss?}", "pci_address", address, "pci_id", id, "driver", driver);
+}
+
+static bool is_physical(const struct probe *probe, const struct pci_dev *dev, const char *address)
+{
+	return probe ? !pcie_is_virtual_function(probe->root_fd, address)
+		     : dev->vendor_id != VENDOR_OF_VIRTUAL_FUNCTION;
+}
+
+static void add_device(const struct probe *probe, struct pci_dev *dev, json_t *report)
 {
 	AUTO(freep)
 	char *address = xasprintf("%04x:%02x:%02x.%d", dev->domain, dev->bus, dev->dev, dev->func);
 	AUTO(freep) char *id = dev->vendor_id ? xasprintf("%04x:%04x", dev->vendor_id, dev->device_id) : NULL;
-	AUTO(freep) char *driver = working_driver(probe->root_fd, address);
-	json_t *device = js_pack("{ss ss? ss?}", "pci_address", address, "pci_id", id, "driver", driver);
-	json_array_append_new(probe_key(probe, list), device);
-	return device;
+	if (is_gpu(dev) && is_physical(probe, dev, address))
+		json_array_append_new(json_object_get(report, "gpus"), new_gpu(probe, dev, address, id));
+	if (is_infiniband(dev) && is_physical(probe, dev, address))
+		json_array_append_new(json_object_get(report, "infiniband"),
+				      new_adapter(probe, dev, address, id));
+	if (is_storage(dev))
+		json_array_append_new(json_object_get(report, "storage_controllers"),
+				      new_controller(probe, address, id));
+	if (dev->device_class >> 8 == PCI_BASE_CLASS_NETWORK)
+		json_array_append_new(json_object_get(report, "network_controllers"),
+				      new_controller(probe, address, id));
 }
 
-static void add_gpu(const struct probe *probe, struct pci_dev *dev)
+void pci_report_devices(const struct probe *probe, const struct bus *bus, json_t *report)
 {
-	json_t *gpu = add_device(probe, "gpus", dev);
-	/* pci.ids lies outside a copied tree. */
-	json_object_set_new(gpu, "model", probe->live ? model_name(dev) : json_null());
-	js_set_bool(gpu, "integrated", is_integrated(dev));
-	int64_t bytes =
-		sysfs_number(probe->root_fd, DEVICES "/%s/mem_info_vram_total", js_str(gpu, "pci_address"));
-	json_object_set_new(gpu, "memory_bytes", positive_or_null(bytes));
-}
-
-static int64_t position(const struct pci_dev *dev)
-{
-	return (int64_t)dev->domain << 24 | dev->bus << 16 | dev->dev << 8 | dev->func;
-}
-
-static int compare_devices(const void *a, const void *b)
-{
-	int64_t first = position(*(struct pci_dev *const *)a), second = position(*(struct pci_dev *const *)b);
-	return (first > second) - (first < second);
-}
-
-static int add_devices(const struct probe *probe, struct pci_access *pci, struct err *err)
-{
-	VEC(struct pci_dev *) devices = { 0 };
-	int r = 0;
-	for (struct pci_dev *dev = pci->devices; dev; dev = dev->next) {
-		/* A device of unknown class might hold disks, whereas its ids are only nice to have. */
-		if (!fill(dev, PCI_FILL_CLASS))
-			r = err_set(err, -EIO, "libpci: %s", complaint.text);
-		if (!fill(dev, PCI_FILL_IDENT))
-			dev->vendor_id = 0;
-		VEC_PUSH(&devices, dev);
-	}
-	if (devices.count)
-		qsort(devices.items, devices.count, sizeof(*devices.items), compare_devices);
-	VEC_EACH(dev, &devices) {
-		if (is_gpu(*dev))
-			add_gpu(probe, *dev);
-		else if (is_storage(*dev))
-			add_device(probe, "storage_controllers", *dev);
-		else if ((*dev)->device_class >> 8 == PCI_BASE_CLASS_NETWORK)
-			add_device(probe, "network_controllers", *dev);
-	}
-	VEC_FREE(&devices);
-	return r;
+	VEC_EACH(dev, &bus->devices)
+		add_device(probe, *dev, report);
 }
 
 /* libpci would refuse the same things, but leaks its open folder when it does. */
 static int check_names(int root_fd, struct err *err)
 {
 	AUTO(names_free) struct names names = { 0 };
-	int r = sysfs_list(root_fd, &names, err, DEVICES);
-	VEC_EACH(name, &names.list)
-		if (fnmatch("[0-9a-f]*:[0-9a-f][0-9a-f]:[01][0-9a-f].[0-7]", *name, 0) != 0)
-			return err_set(err, -EBADMSG, "/" DEVICES "/%s is not a PCI address", *name);
+	int r = sysfs_list(root_fd, &names, err, PCI_DEVICES);
+	VEC_EACH(name, &names.list) {
+		AUTO(freep) char *address = pcie_address(*name);
+		if (!address)
+			return err_set(err, -EBADMSG, "/" PCI_DEVICES "/%s is not a PCI address", *name);
+	}
 	return r;
 }
 
@@ -209,8 +189,8 @@ int probe_pci(struct probe *probe, struct err *err)
 	if (r < 0)
 		return r;
 	AUTO(freep) char *path = xasprintf("%s/sys/bus/pci", probe->live ? "" : probe->root);
-	AUTO(pci_cleanupp) struct pci_access *pci = pci_alloc();
-	if (!scan(pci, path))
-		return err_set(err, -EIO, "libpci: %s", complaint.text);
-	return add_devices(probe, pci, err);
+	AUTO(bus_free) struct bus bus = { 0 };
+	r = bus_scan_sysfs(&bus, path, err);
+	pci_report_devices(probe, &bus, probe->report);
+	return r;
 }

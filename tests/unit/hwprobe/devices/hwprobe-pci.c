@@ -1,18 +1,5 @@
-#include "tests/unit/hwprobe/tree.h"
-
-#define DEVICES "sys/bus/pci/devices"
-
-static void put_device(const char *address, const char *class, const char *vendor, const char *device,
-		       const char *driver)
-{
-	AUTO(freep) char *dir = xasprintf(DEVICES "/%s", address);
-	put(dir, "class", class);
-	put(dir, "vendor", vendor);
-	put(dir, "device", device);
-	AUTO(freep) char *target = driver ? xasprintf("../../drivers/%s", driver) : NULL;
-	if (target)
-		put_link(dir, "driver", target);
-}
+#include "hwprobe/devices/gpu.h"
+#include "tests/unit/hwprobe/devices/devices.h"
 
 TEST(gpus_need_no_driver_and_consoles_are_not_gpus)
 {
@@ -21,9 +8,11 @@ TEST(gpus_need_no_driver_and_consoles_are_not_gpus)
 	put_device("0000:04:00.0", "0x030000", "0x1002", "0x515e", NULL);
 	put_device("0000:00:01.0", "0x030000", "0x1234", "0x1111", NULL);
 	AUTO_JSON *report = hwprobe_run(tree);
-	assert_json(json_object_get(report, "gpus"),
-		    "[{'pci_address':'10000:01:00.0','pci_id':'10de:20b2','driver':null,"
-		    "'model':null,'integrated':false,'memory_bytes':null}]");
+	assert_column(report, "gpus", "pci_address", "['10000:01:00.0']");
+	assert_column(report, "gpus", "vendor", "['nvidia']");
+	assert_column(report, "gpus", "type", "['a100']");
+	assert_column(report, "gpus", "driver", "[null]");
+	assert_column(report, "gpus", "pcie_width", "[null]");
 	assert_string_equal(error_of(report, "pci"), "");
 }
 
@@ -81,6 +70,104 @@ TEST(nonsense_does_not_end_the_program)
 	assert_contains(error_of(report, "pci"), "nonsense");
 }
 
+TEST(a_virtual_function_is_not_another_gpu)
+{
+	put_device("0000:41:00.0", "0x030200", "0x10de", "0x2235", NULL);
+	put_device("0000:41:00.4", "0x030200", "0x10de", "0x2235", NULL);
+	put_link(DEVICES "/0000:41:00.4", "physfn", "../0000:41:00.0");
+	AUTO_JSON *report = hwprobe_run(tree);
+	assert_column(report, "gpus", "pci_address", "['0000:41:00.0']");
+}
+
+#define UPSTREAM "devices/pci0000:00/0000:00:01.0/0000:01:00.0"
+#define BEHIND_SWITCH UPSTREAM "/0000:02:00.0/0000:03:00.0"
+
+TEST(a_card_with_its_own_switch_shows_the_slot_and_the_link_to_it)
+{
+	put_ids("sys/" UPSTREAM, "0x060400", "0x1002", "0x14a0");
+	put_pcie("sys/" UPSTREAM, "8", "2.5 GT/s PCIe");
+	put_ids("sys/" UPSTREAM "/0000:02:00.0", "0x060400", "0x1002", "0x14a1");
+	put_ids("sys/" BEHIND_SWITCH, "0x038000", "0x1002", "0x738c");
+	put_pcie("sys/" BEHIND_SWITCH, "16", "16.0 GT/s PCIe");
+	put("sys/" BEHIND_SWITCH, "numa_node", "0");
+	put("sys/" BEHIND_SWITCH, "ras/umc_err_count", "ue: 1\nce: 20");
+	put("sys/" BEHIND_SWITCH, "drm/renderD128/dev", "226:128");
+	put_link(DEVICES, "0000:03:00.0", "../../../" BEHIND_SWITCH);
+	put("sys/bus/pci/slots/4", "address", "0000:01:00");
+	put("sys/bus/pci/slots/5", "address", "0000:05:00");
+	AUTO_JSON *report = hwprobe_run(tree);
+	assert_column(report, "gpus", "slot", "['4']");
+	assert_column(report, "gpus", "numa_node", "[0]");
+	assert_column(report, "gpus", "ecc_corrected", "[20]");
+	assert_column(report, "gpus", "ecc_uncorrected", "[1]");
+	assert_column(report, "gpus", "device_files", "[['/dev/dri/renderD128']]");
+	AUTO(buf_free) struct buf summary = { 0 };
+	hwprobe_summary(report, &summary);
+	assert_contains(buf_str(&summary), "PCIe x8 of x16 at 2.5 of 16 GT/s");
+}
+
+TEST(the_type_is_the_same_whoever_names_the_card)
+{
+	static const char *const cases[][2] = {
+		{ "NVIDIA H100 80GB HBM3", "h100" },
+		{ "GH100[H100 SXM5 80GB]", "h100" },
+		{ "Tesla V100-SXM2-16GB", "v100" },
+		{ "NVIDIA GeForce RTX 3070 Ti", "rtx3070ti" },
+		{ "GA104 [GeForce RTX 3070 Ti]", "rtx3070ti" },
+		{ "NVIDIA RTX A4500", "a4500" },
+		{ "NVIDIA RTX 5000 Ada Generation", "rtx5000ada" },
+		{ "AMD Instinct MI355X", "mi355x" },
+		{ "GH100", "none" },
+		{ "Navi 22", "none" },
+		{ "\xff [", "none" },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO(freep) char *type = gpu_type("10de:0000", cases[i][0]);
+		assert_string_equal(type ? type : "none", cases[i][1]);
+	}
+}
+
+/* A T4 whose link is x8 at 2.5 GT/s, of x16 at 8. */
+static void write_dump(struct buf *dump)
+{
+	static const unsigned char config[256] = {
+		0xde,          0x10,          0xb8,          0x1e,          [0x06] = 0x10,
+		[0x0a] = 0x02, 0x03,          [0x34] = 0x40, [0x40] = 0x01, 0x60,
+		[0x60] = 0x10, [0x6c] = 0x03, 0x01,          [0x72] = 0x81,
+	};
+	buf_printf(dump, "3b:00.0 3D controller: \xff%300s\n\tFlags: fast devsel", "long name");
+	for (size_t i = 0; i < sizeof(config); i++) {
+		if (i % 16 == 0)
+			buf_printf(dump, "\n%02zx:", i);
+		buf_printf(dump, " %02x", config[i]);
+	}
+}
+
+TEST(a_dump_gives_the_link_from_the_registers)
+{
+	AUTO(buf_free) struct buf dump = { 0 };
+	write_dump(&dump);
+	AUTO_JSON *report = from("pci-dump", buf_str(&dump), dump.len, NULL);
+	assert_column(report, "gpus", "type", "['t4']");
+	assert_column(report, "gpus", "pcie_width", "[8]");
+	assert_column(report, "gpus", "pcie_max_width", "[16]");
+	assert_column(report, "gpus", "pcie_speed_gts", "[2.5]");
+	assert_column(report, "gpus", "pcie_max_speed_gts", "[8]");
+}
+
+TEST(a_cut_or_foreign_dump_is_refused)
+{
+	AUTO(buf_free) struct buf dump = { 0 };
+	write_dump(&dump);
+	buf_truncate(&dump, dump.len - strlen(" 00"));
+	assert_refused("pci-dump", buf_str(&dump), "cut short");
+	buf_truncate(&dump, dump.len - strlen("f0:") - 15 * strlen(" 00"));
+	assert_refused("pci-dump", buf_str(&dump), "cut short");
+	assert_refused("pci-dump", "", "no PCI device");
+	assert_refused("pci-dump", "00:00.0 Host bridge: no registers\n", "missing");
+	assert_refused("pci-dump", "00:00.0 Host bridge\n00: 86 zz\n", "Malformed");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -90,6 +177,11 @@ int main(void)
 		tree_test(a_driver_that_shows_no_disks_does_not_count),
 		tree_test(a_device_of_unknown_class_is_an_error_and_the_rest_stay),
 		tree_test(nonsense_does_not_end_the_program),
+		tree_test(a_virtual_function_is_not_another_gpu),
+		tree_test(a_card_with_its_own_switch_shows_the_slot_and_the_link_to_it),
+		tree_test(the_type_is_the_same_whoever_names_the_card),
+		tree_test(a_dump_gives_the_link_from_the_registers),
+		tree_test(a_cut_or_foreign_dump_is_refused),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
