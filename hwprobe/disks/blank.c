@@ -10,6 +10,7 @@
 #include "lib/units.h"
 
 #define END_BYTES MIB
+#define MAX_SIGNATURES 16
 
 DEFINE_CLEANUP(blkid_probe, blkid_free_probe)
 
@@ -39,7 +40,19 @@ static const char *article(const char *type)
 	return vowel ? "an" : "a";
 }
 
-static int check_signatures(int fd, struct err *err)
+/* Notes what the probe has just found. The first finding is the one that @err names. */
+static void note_signature(blkid_probe probe, json_t *signatures, struct err *err)
+{
+	const char *type = "unknown", *noun = "signature";
+	if (blkid_probe_lookup_value(probe, "TYPE", &type, NULL) < 0 &&
+	    blkid_probe_lookup_value(probe, "PTTYPE", &type, NULL) == 0)
+		noun = "partition table";
+	if (!json_array_size(signatures))
+		err_format(err, "%s %s %s", article(type), type, noun);
+	json_array_append_new(signatures, js_text(type));
+}
+
+static int check_signatures(int fd, json_t *signatures, struct err *err)
 {
 	AUTO(blkid_free_probep) blkid_probe probe = blkid_new_probe();
 	errno = 0;
@@ -51,17 +64,12 @@ static int check_signatures(int fd, struct err *err)
 	blkid_probe_enable_partitions(probe, true);
 	blkid_probe_set_partitions_flags(probe, BLKID_PARTS_FORCE_GPT);
 
-	int r = blkid_do_probe(probe);
-	if (r < 0)
-		return unreadable(negative_errno(), err);
-	if (r > 0)
-		return 0;
-	const char *type;
-	if (blkid_probe_lookup_value(probe, "TYPE", &type, NULL) == 0)
-		return err_set(err, -EEXIST, "%s %s signature", article(type), type);
-	if (blkid_probe_lookup_value(probe, "PTTYPE", &type, NULL) == 0)
-		return err_set(err, -EEXIST, "%s %s partition table", article(type), type);
-	return err_set(err, -EEXIST, "a signature");
+	int r;
+	while ((r = blkid_do_probe(probe)) == 0 && json_array_size(signatures) < MAX_SIGNATURES)
+		note_signature(probe, signatures, err);
+	if (json_array_size(signatures))
+		return -EEXIST;
+	return r > 0 ? 0 : unreadable(negative_errno(), err);
 }
 
 static int check_zero(int fd, int64_t offset, size_t len, const char *which, struct err *err)
@@ -75,7 +83,7 @@ static int check_zero(int fd, int64_t offset, size_t len, const char *which, str
 	return 0;
 }
 
-int block_contents(int fd, struct err *err)
+int block_contents(int fd, json_t *signatures, struct err *err)
 {
 	int64_t size = size_of(fd);
 	if (size <= 0)
@@ -84,7 +92,7 @@ int block_contents(int fd, struct err *err)
 	off_t offset = lseek(fd, 0, SEEK_CUR);
 
 	/* Signatures come first because they say more. */
-	int r = check_signatures(fd, err);
+	int r = check_signatures(fd, signatures, err);
 	if (r == 0)
 		r = check_zero(fd, 0, len, "first", err);
 	if (r == 0)
@@ -97,7 +105,8 @@ int block_contents(int fd, struct err *err)
 int disk_check_blank(int fd, struct err *err)
 {
 	struct err phrase;
-	int r = block_contents(fd, &phrase);
+	AUTO_JSON *signatures = json_array();
+	int r = block_contents(fd, signatures, &phrase);
 	if (r == -EEXIST)
 		return err_set(err, r, "the disk is not blank: it has %s", phrase.text);
 	return r < 0 ? err_set(err, r, "the disk %s", phrase.text) : 0;

@@ -9,6 +9,7 @@
 
 #include "hwprobe/disk.h"
 #include "hwprobe/sysfs.h"
+#include "lib/json.h"
 
 struct block {
 	char *name;         /* "sda" */
@@ -35,9 +36,11 @@ int blocks_list(int root_fd, struct blocks *out, struct err *err);
 /* The path of a disk's device file. The caller frees it. */
 NONNULL_RESULT char *block_device_path(const char *name);
 
-/* disk_check_blank(), with a phrase in @err and not a sentence: "an ext4 signature", "cannot be read: ...".
+/*
+ * disk_check_blank(), with a phrase in @err and not a sentence: "an ext4 signature", "cannot be read: ...".
+ * @signatures, an empty array, gets libblkid's name for each one.
  */
-int block_contents(int fd, struct err *err);
+int block_contents(int fd, json_t *signatures, struct err *err);
 
 /* The steps of disk_open_exclusive() before and after the open, with its error codes. */
 int disk_find(int root_fd, const struct disk_id *id, char **ret_name, struct err *err);

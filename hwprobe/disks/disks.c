@@ -1,9 +1,6 @@
-/* The report's list of disks. */
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
+/* The report's list of disks. It comes from sysfs alone, so that no dying disk can hold it up. */
+#include <inttypes.h>
 
-#include "hwprobe/disks/block.h"
 #include "hwprobe/disks/disks.h"
 #include "lib/text.h"
 
@@ -21,34 +18,39 @@ static const char *kind(int root_fd, const struct block *block)
 	return rotational < 0 ? NULL : rotational ? "hdd" : "ssd";
 }
 
-static bool is_device_of(int root_fd, const struct block *block, int fd)
+json_t *disk_new(void)
 {
-	struct stat st;
-	if (fstat(fd, &st) < 0 || !S_ISBLK(st.st_mode))
-		return false;
-	AUTO(freep) char *expected = sysfs_text(root_fd, "%s/dev", block->dir);
-	AUTO(freep) char *opened = xasprintf("%u:%u", major(st.st_rdev), minor(st.st_rdev));
-	return streq(expected, opened);
+	static const char *const keys[] = { "name",
+					    "kind",
+					    "model",
+					    "serial",
+					    "wwn",
+					    "size_bytes",
+					    "logical_sector_bytes",
+					    "physical_sector_bytes",
+					    "removable",
+					    "read_only",
+					    "by_path",
+					    "paths",
+					    "blank",
+					    "contents",
+					    "signatures" };
+	json_t *disk = json_object();
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		json_object_set_new(disk, keys[i], json_null());
+	json_object_set_new(disk, "smart",
+			    js_pack("{sn sn sn sn sn sn sn sn sn sn}", "passed", "bad_sectors",
+				    "temperature_c", "power_on_hours", "critical_warning", "media_errors",
+				    "percent_used", "percent_spare", "source", "note"));
+	return disk;
 }
 
-static int read_contents(const struct probe *probe, const struct block *block, struct err *phrase)
-{
-	if (!probe->live)
-		return err_set(phrase, -ENODEV, "cannot be read: this is a copy of /sys");
-	AUTO(freep) char *path = block_device_path(block->name);
-	AUTO(closep) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
-	if (fd < 0)
-		return err_sys(phrase, "cannot be read");
-	if (!is_device_of(probe->root_fd, block, fd))
-		return err_set(phrase, -ESTALE, "cannot be read: %s is some other file", path);
-	return block_contents(fd, phrase);
-}
-
-static json_t *describe(const struct probe *probe, const struct block *block)
+static json_t *describe(const struct probe *probe, const struct block *block, const char *devpath)
 {
 	int root_fd = probe->root_fd;
-	json_t *disk = json_object();
+	json_t *disk = disk_new();
 	AUTO(freep) char *model = sysfs_text(root_fd, "%s/device/model", block->dir);
+	AUTO(freep) char *by_path = disk_by_path(root_fd, devpath);
 	js_set_text(disk, "name", block->name);
 	js_set_text(disk, "kind", kind(root_fd, block));
 	js_set_text(disk, "model", model);
@@ -63,13 +65,41 @@ static json_t *describe(const struct probe *probe, const struct block *block)
 		positive_or_null(sysfs_number(root_fd, "%s/queue/physical_block_size", block->dir)));
 	js_set_bool(disk, "removable", sysfs_number(root_fd, "%s/removable", block->dir) > 0);
 	js_set_bool(disk, "read_only", block->read_only);
-
-	struct err phrase;
-	int r = read_contents(probe, block, &phrase);
-	json_object_set_new(disk, "blank", r == 0 ? json_true() : r == -EEXIST ? json_false() : json_null());
-	js_set_text(disk, "contents", r < 0 ? phrase.text : NULL);
-	json_object_set_new(disk, "smart", js_pack("{sn sn}", "passed", "bad_sectors"));
+	js_set_text(disk, "by_path", by_path);
+	json_object_set_new(disk, "paths", js_pack("[o]", js_text(block->name)));
+	/* This stands unless the "contents" section hears from the disk. */
+	js_set_text(disk, "contents",
+		    probe->live ? "cannot be read: it did not answer"
+				: "cannot be read: this is a copy of /sys");
 	return disk;
+}
+
+/*
+ * What all the paths to one disk have in common, or NULL for a disk that can have only one. A serial number
+ * alone proves nothing, and USB bridges and cheap SATA disks are known to share even a WWN.
+ */
+static char *multipath_key(const struct block *block, const char *devpath)
+{
+	if (!block->wwn || (devpath && (strstr(devpath, "/usb") || strstr(devpath, "/ata"))))
+		return NULL;
+	return xasprintf("%s %" PRId64 " %s", block->wwn, block->size_bytes,
+			 block->serial ? block->serial : "");
+}
+
+/* @known has the disks listed so far, by their multipath keys. */
+static void add_disk(struct probe *probe, const struct block *block, json_t *known)
+{
+	AUTO(freep) char *devpath = disk_devpath(probe->root_fd, block);
+	AUTO(freep) char *key = multipath_key(block, devpath);
+	json_t *disk = key ? json_object_get(known, key) : NULL;
+	if (disk) {
+		json_array_append_new(json_object_get(disk, "paths"), js_text(block->name));
+		return;
+	}
+	disk = describe(probe, block, devpath);
+	if (key)
+		json_object_set(known, key, disk);
+	json_array_append_new(probe_key(probe, "disks"), disk);
 }
 
 /*
@@ -116,7 +146,8 @@ int probe_disks(struct probe *probe, struct err *err)
 
 	AUTO(blocks_free) struct blocks blocks = { 0 };
 	int r = blocks_list(probe->root_fd, &blocks, err);
+	AUTO_JSON *known = json_object();
 	VEC_EACH(block, &blocks.list)
-		json_array_append_new(probe_key(probe, "disks"), describe(probe, block));
+		add_disk(probe, block, known);
 	return r < 0 ? r : settled;
 }

@@ -7,11 +7,14 @@ static json_t *empty(void)
 
 static const struct section sections[] = {
 	{ .name = "disks", .run = probe_disks },
-	{ .name = "smart", .run = probe_smart, .live_only = true },
+	{ .name = "smart", .run = probe_smart, .live_only = true, .slow = true },
+	{ .name = "contents", .run = probe_contents, .live_only = true, .slow = true },
 	{ 0 },
 };
 
 static const struct parser parsers[] = {
+	{ "atasmart", parse_atasmart },
+	{ "smartctl", parse_smartctl },
 	{ 0 },
 };
 

@@ -1,4 +1,4 @@
-#include "tests/unit/hwprobe/tree.h"
+#include "tests/unit/hwprobe/platform/keys.h"
 
 static void put_disk(const char *name, const char *sectors)
 {
@@ -19,12 +19,14 @@ TEST(a_sas_disk_is_described_in_full)
 	put(dir, "device/wwid", "naa.5000c500a1b2c3d4");
 	put_bytes(dir, "device/vpd_pg80", "\0\x80\0\x0a  ZC11AB2Xjunk", 18);
 	AUTO_JSON *report = hwprobe_run(tree);
-	assert_json(json_object_get(report, "disks"),
-		    "[{'name':'sda','kind':'hdd','model':'ST4000NM0025','serial':'ZC11AB2X',"
-		    "'wwn':'naa.5000c500a1b2c3d4','size_bytes':4000787030016,'logical_sector_bytes':512,"
-		    "'physical_sector_bytes':4096,'removable':true,'read_only':false,'blank':null,"
-		    "'contents':'cannot be read: this is a copy of "
-		    "/sys','smart':{'passed':null,'bad_sectors':null}}]");
+	const json_t *disk = json_array_get(json_object_get(report, "disks"), 0);
+	assert_keys(disk, "name kind model serial wwn",
+		    "['sda','hdd','ST4000NM0025','ZC11AB2X','naa.5000c500a1b2c3d4']");
+	assert_keys(disk, "size_bytes logical_sector_bytes physical_sector_bytes removable read_only",
+		    "[4000787030016,512,4096,true,false]");
+	assert_keys(disk, "blank signatures contents",
+		    "[null,null,'cannot be read: this is a copy of /sys']");
+	assert_keys(json_object_get(disk, "smart"), "passed bad_sectors", "[null,null]");
 	assert_string_equal(error_of(report, "disks"), "");
 }
 

@@ -1,5 +1,7 @@
+#include <nvme/types.h>
+
 #include "hwprobe/disks/smart.h"
-#include "tests/unit/hwprobe/tree.h"
+#include "tests/unit/hwprobe/platform/keys.h"
 
 static void add_part(struct buf *blob, const char *tag, const void *data, uint32_t len)
 {
@@ -35,6 +37,32 @@ TEST(reallocated_and_pending_sectors_are_bad)
 	expect(&blob, -EBADMSG, "{}");
 }
 
+TEST(a_saved_blob_without_attributes_is_not_healthy)
+{
+	AUTO(buf_free) struct buf blob = { 0 };
+	add_identify(&blob);
+	add_part(&blob, "SMST", "\0\0\0\1", 4);
+	add_part(&blob, "SMDT", (uint8_t[512]){ 0 }, 512);
+	struct capture file = { "saved", buf_span(&blob) };
+	AUTO_JSON *report = NULL;
+	assert_int_equal(hwprobe_from("atasmart", &file, 1, &report, NULL), 0);
+	while (file.bytes.len--)
+		assert_int_equal(hwprobe_from("atasmart", &file, 1, &report, NULL), -EBADMSG);
+}
+
+TEST(an_nvme_warning_fails_the_disk)
+{
+	struct nvme_smart_log log = { .temperature = { 0x39, 0x01 },
+				      .percent_used = 7,
+				      .media_errors = { 2, 1 } };
+	AUTO_JSON *smart = json_object();
+	smart_parse_nvme(&log, smart);
+	assert_keys(smart, "passed temperature_c percent_used media_errors", "[true,40,7,258]");
+	log.critical_warning = 4;
+	smart_parse_nvme(&log, smart);
+	assert_keys(smart, "passed critical_warning", "[false,4]");
+}
+
 TEST(what_the_disk_did_not_say_stays_unknown)
 {
 	AUTO(buf_free) struct buf blob = { 0 };
@@ -60,6 +88,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(reallocated_and_pending_sectors_are_bad),
+		cmocka_unit_test(a_saved_blob_without_attributes_is_not_healthy),
+		cmocka_unit_test(an_nvme_warning_fails_the_disk),
 		cmocka_unit_test(what_the_disk_did_not_say_stays_unknown),
 		cmocka_unit_test(the_verdict_is_read_from_both_sense_formats),
 	};

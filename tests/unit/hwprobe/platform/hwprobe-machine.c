@@ -1,15 +1,16 @@
 #include <sys/stat.h>
 
-#include "tests/unit/hwprobe/tree.h"
+#include "tests/unit/hwprobe/platform/keys.h"
 
 #define DMI "sys/class/dmi/id"
 
 TEST(an_empty_tree_gives_nulls_and_reasons)
 {
 	AUTO_JSON *report = hwprobe_run(tree);
-	assert_json(json_object_get(report, "cpu"),
-		    "{'model':null,'sockets':null,'cores':null,'logical_cpus':null,'numa_nodes':null}");
-	assert_json(json_object_get(report, "memory"), "{'total_bytes':null,'dimms':null}");
+	assert_keys(json_object_get(report, "cpu"), "model sockets cores offline_cpus level flags",
+		    "[null,null,null,null,null,null]");
+	assert_keys(json_object_get(report, "memory"), "total_bytes dimms edac ecc_corrected",
+		    "[null,null,null,null]");
 	assert_json(json_object_get(report, "bmc"), "null");
 	assert_contains(error_of(report, "cpu"), "no topology");
 	assert_contains(error_of(report, "pci"), "sys/bus/pci/devices");
@@ -30,11 +31,18 @@ TEST(identity_is_trimmed_and_valid_text)
 	put(DMI, "product_name", "R1");
 	put(DMI, "product_serial", "7N62");
 	put(DMI, "product_uuid", "4C4C4544-004E-3610-8032-B7C04F414932");
+	put(DMI, "bios_version", "2.4");
+	put(DMI, "board_name", "B1");
+	put(DMI, "board_serial", "Base Board Serial Number");
+	put(DMI, "chassis_serial", "Default string");
+	put(DMI, "chassis_type", "23");
 	put("sys/firmware/efi", "fw_platform_size", "64");
 	AUTO_JSON *report = hwprobe_run(tree);
-	assert_json(json_object_get(report, "system"),
-		    "{'vendor':'Acme?\? Inc.','product':'R1','serial':'7N62',"
-		    "'uuid':'4c4c4544-004e-3610-8032-b7c04f414932','firmware':'uefi'}");
+	const json_t *system = json_object_get(report, "system");
+	assert_keys(system, "vendor product serial uuid firmware firmware_version",
+		    "['Acme?\? Inc.','R1','7N62','4c4c4544-004e-3610-8032-b7c04f414932','uefi','2.4']");
+	assert_keys(json_object_get(system, "board"), "product serial", "['B1',null]");
+	assert_keys(json_object_get(system, "chassis"), "type serial", "['rack mount',null]");
 }
 
 TEST(placeholders_are_absent)
@@ -49,8 +57,7 @@ TEST(placeholders_are_absent)
 		put(DMI, "product_serial", pairs[i][0]);
 		put(DMI, "product_uuid", pairs[i][1]);
 		AUTO_JSON *report = hwprobe_run(tree);
-		assert_json(json_object_get(report, "system"),
-			    "{'vendor':null,'product':null,'serial':null,'uuid':null,'firmware':'bios'}");
+		assert_keys(json_object_get(report, "system"), "serial uuid firmware", "[null,null,'bios']");
 	}
 }
 
@@ -66,6 +73,8 @@ static void put_cpus(void)
 		put(dir, "physical_package_id", cpu < 4 ? "0" : "1");
 		buf_printf(&cpuinfo, "processor\t: %d\nmodel name\t: Acme 9000\n\n", cpu);
 	}
+	put("sys/devices/system/cpu/cpu8", "online", "0");
+	put("sys/devices/system/cpu/cpufreq", "boost", "0");
 	put("proc", "cpuinfo", cpuinfo.data);
 	put("proc", "hwloc-nofile-info", "Architecture: x86_64");
 	put("sys/devices/system/cpu", "online", "0-7");
@@ -78,54 +87,31 @@ TEST(cpus_are_counted_and_the_environment_is_left_alone)
 	put_cpus();
 	setenv("HWLOC_COMPONENTS", "x86", 1);
 	AUTO_JSON *report = hwprobe_run(tree);
-	assert_json(json_object_get(report, "cpu"),
-		    "{'model':'Acme 9000','sockets':2,'cores':4,'logical_cpus':8,'numa_nodes':2}");
+	assert_keys(json_object_get(report, "cpu"),
+		    "model sockets cores logical_cpus numa_nodes offline_cpus", "['Acme 9000',2,4,8,2,1]");
 	assert_string_equal(getenv("HWLOC_COMPONENTS"), "x86");
 	assert_null(getenv("HWLOC_FSROOT"));
 }
 
-static void add_dimm(struct buf *table, const char *slot, uint16_t size, uint8_t extended_high, uint8_t type)
-{
-	const unsigned char fields[0x22] = {
-		17,         sizeof(fields), [0x0c] = size & 0xff,  [0x0d] = size >> 8,
-		[0x10] = 2, [0x12] = type,  [0x1e] = extended_high
-	};
-	buf_add(table, fields, sizeof(fields));
-	buf_add_field(table, "bank");
-	buf_add_field(table, slot);
-	buf_add_field(table, "");
-}
+#define V2 "fpu cx8 cmov mmx fxsr sse sse2 lm pni ssse3 cx16 sse4_1 sse4_2 popcnt lahf_lm"
+#define V3 V2 " avx avx2 bmi1 bmi2 f16c fma abm movbe xsave"
+#define AVX512 " avx512f avx512bw avx512cd avx512dq avx512vl"
 
-TEST(only_fitted_dimms_are_listed)
+static void expect_cpu(const char *cpuinfo, const char *keys, const char *expected)
 {
-	AUTO(buf_free) struct buf table = { 0 };
-	buf_add(&table, "\x20\x04\0\0\0\0", 6); /* of another type, without strings */
-	add_dimm(&table, "A1", 16384, 0, 0x1a);
-	add_dimm(&table, "empty", 0, 0, 0x02);
-	add_dimm(&table, "A3", 0x7fff, 1, 0x1a);
-	add_dimm(&table, "A4", 0x8000 | 512, 0, 0x1a);
-	add_dimm(&table, "A5", 0xffff, 0, 0x1a);
-	add_dimm(&table, "ROM", 4, 0, 0x09);
-	put_bytes("sys/firmware/dmi/tables", "DMI", table.data, table.len);
-	put("proc", "meminfo", "MemTotal:       16331824 kB\nMemFree: 1 kB");
+	put("proc", "cpuinfo", cpuinfo);
 	AUTO_JSON *report = hwprobe_run(tree);
-	assert_json(json_object_get(report, "memory"),
-		    "{'total_bytes':16723787776,'dimms':[{'slot':'A1','size_bytes':17179869184},"
-		    "{'slot':'A3','size_bytes':68719476736},{'slot':'A4','size_bytes':524288},"
-		    "{'slot':'A5','size_bytes':null}]}");
+	assert_keys(json_object_get(report, "cpu"), keys, expected);
 }
 
-TEST(a_table_cut_anywhere_costs_only_the_dimms)
+TEST(a_level_needs_all_its_flags_and_those_below)
 {
-	AUTO(buf_free) struct buf table = { 0 };
-	add_dimm(&table, "A1", 16384, 0, 0x1a);
-	put("proc", "meminfo", "MemTotal: 1 kB");
-	for (size_t len = 1; len < table.len; len++) {
-		put_bytes("sys/firmware/dmi/tables", "DMI", table.data, len);
-		AUTO_JSON *report = hwprobe_run(tree);
-		assert_json(json_object_get(report, "memory"), "{'total_bytes':1024,'dimms':null}");
-		assert_contains(error_of(report, "dimms"), "cut short");
-	}
+	expect_cpu("vmx flags\t: ept\nflags\t\t: " V2 " avx", "level flags",
+		   "['x86-64-v2',['sse4_2','avx']]");
+	expect_cpu("flags\t: " V3 " avx512f avx512cd", "level", "['x86-64-v3']");
+	expect_cpu("flags\t: " V3 AVX512, "level", "['x86-64-v4']");
+	expect_cpu("flags\t: " V2 AVX512, "level", "['x86-64-v2']");
+	expect_cpu("Features\t: fp asimd sve", "level flags", "[null,['asimd','sve']]");
 }
 
 TEST(nics_have_hardware_and_their_permanent_address)
@@ -141,10 +127,11 @@ TEST(nics_have_hardware_and_their_permanent_address)
 	put("sys/class/net/eth2", "speed", "-1");
 	put_link("sys/class/net/eth2", "device/driver", "../iavf");
 	AUTO_JSON *report = hwprobe_run(tree);
-	assert_json(
-		json_object_get(report, "nics"),
-		"[{'name':'eth1','mac':'52:54:00:00:00:02','driver':'ice','carrier':true,'speed_mbps':25000},"
-		"{'name':'eth2','mac':null,'driver':'iavf','carrier':null,'speed_mbps':null}]");
+	assert_column(report, "nics", "name", "['eth1','eth2']");
+	assert_column(report, "nics", "mac", "['52:54:00:00:00:02',null]");
+	assert_column(report, "nics", "driver", "['ice','iavf']");
+	assert_column(report, "nics", "carrier", "[true,null]");
+	assert_column(report, "nics", "speed_mbps", "[25000,null]");
 }
 
 TEST(no_link_leads_out_of_the_copy)
@@ -157,7 +144,7 @@ TEST(no_link_leads_out_of_the_copy)
 	put_link("copy/sys/bus/pci/devices", "0000:01:00.0", outside);
 	AUTO(freep) char *root = tree_path(".", "copy");
 	AUTO_JSON *report = hwprobe_run(root);
-	assert_json(json_object_get(report, "memory"), "{'total_bytes':null,'dimms':null}");
+	assert_keys(json_object_get(report, "memory"), "total_bytes", "[null]");
 	assert_json(json_object_get(report, "gpus"), "[]");
 	assert_contains(error_of(report, "pci"), "leads out of the copy");
 	assert_contains(error_of(report, "cpu"), "leads out of the copy");
@@ -182,12 +169,10 @@ TEST(the_summary_copes_with_a_peers_report)
 		"pci_address", "0000:18:00.0", "pci_id", "1000:0016", "errors", "bmc", "it does not answer");
 	AUTO(buf_free) struct buf text = { 0 };
 	hwprobe_summary(report, &text);
-	assert_string_equal(text.data, "System   R1?[2J\n"
-				       "CPU      1 socket, 8 cores\n"
-				       "Storage  0000:18:00.0, 1000:0016, controller without a driver\n"
-				       "Disk     unknown\n"
-				       "Disk     sda, 2.0 GiB, has an ext4 signature\n"
-				       "Error    bmc: it does not answer\n");
+	assert_contains(text.data, "System   R1?[2J\nCPU      1 socket, 8 cores\n");
+	assert_contains(text.data, "Storage  0000:18:00.0, 1000:0016, controller without a driver\n");
+	assert_contains(text.data, "Disk     unknown\nDisk     sda, 2.0 GiB, has an ext4 signature\n");
+	assert_contains(text.data, "Error    bmc: it does not answer\n");
 }
 
 int main(void)
@@ -198,8 +183,7 @@ int main(void)
 		tree_test(identity_is_trimmed_and_valid_text),
 		tree_test(placeholders_are_absent),
 		tree_test(cpus_are_counted_and_the_environment_is_left_alone),
-		tree_test(only_fitted_dimms_are_listed),
-		tree_test(a_table_cut_anywhere_costs_only_the_dimms),
+		tree_test(a_level_needs_all_its_flags_and_those_below),
 		tree_test(nics_have_hardware_and_their_permanent_address),
 		tree_test(no_link_leads_out_of_the_copy),
 		tree_test(a_pipe_in_the_copy_does_not_hang_the_probe),

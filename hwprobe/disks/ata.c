@@ -1,19 +1,22 @@
 /*
+ * An ATA disk's SMART data.
+ *
  * libatasmart interprets the data but does not fetch it. It would switch SMART on, where a probe should
  * change nothing, and it gives up on a disk whose sense data has not one exact form, as with QEMU's AHCI.
  */
-#include "hwprobe/disks/smart.h"
+#include <stddef.h> /* atasmart.h needs it */
 
 #include <atasmart.h>
-#include <fcntl.h>
 #include <scsi/sg.h>
 #include <sys/ioctl.h>
 
-#include "hwprobe/disks/block.h"
 #include "hwprobe/disks/disks.h"
+#include "hwprobe/disks/smart.h"
+#include "lib/units.h"
 
 #define PAGE_BYTES 512
 #define TIMEOUT_MS 10000
+#define ZERO_CELSIUS_MK 273150
 
 /* In SCSI's "ATA information" page, which only ATA disks have. */
 #define AT_IDENTIFY 60
@@ -28,17 +31,67 @@ enum smart_command {
 
 DEFINE_CLEANUP(SkDisk *, sk_disk_free)
 
+static int load(struct span blob, SkDisk **ret_disk, struct err *err)
+{
+	if (!blob.len)
+		return err_set(err, -EBADMSG, "the SMART data is empty");
+	if (sk_disk_open(NULL, ret_disk) < 0 || sk_disk_set_blob(*ret_disk, blob.data, blob.len) < 0)
+		return err_set(err, -EBADMSG,
+			       "the SMART data is cut short, damaged or not a blob of skdump's");
+	return 0;
+}
+
+static void read_health(SkDisk *ata, json_t *smart)
+{
+	SkBool passed;
+	uint64_t value;
+	if (sk_disk_smart_status(ata, &passed) == 0)
+		js_set_bool(smart, "passed", passed);
+	if (sk_disk_smart_get_bad(ata, &value) == 0)
+		js_set_int(smart, "bad_sectors", (int64_t)value);
+	if (sk_disk_smart_get_temperature(ata, &value) == 0)
+		js_set_int(smart, "temperature_c", ((int64_t)value - ZERO_CELSIUS_MK) / 1000);
+	if (sk_disk_smart_get_power_on(ata, &value) == 0)
+		js_set_int(smart, "power_on_hours", (int64_t)(value / SECOND_MS / 3600));
+}
+
 int smart_parse_blob(struct span blob, json_t *smart, struct err *err)
 {
-	AUTO(sk_disk_freep) SkDisk *disk = NULL;
-	if (sk_disk_open(NULL, &disk) < 0 || sk_disk_set_blob(disk, blob.data, blob.len) < 0)
-		return err_set(err, -EBADMSG, "the SMART data is cut short or damaged");
-	SkBool passed;
-	if (sk_disk_smart_status(disk, &passed) == 0)
-		js_set_bool(smart, "passed", passed);
-	uint64_t bad_sectors;
-	if (sk_disk_smart_get_bad(disk, &bad_sectors) == 0)
-		js_set_int(smart, "bad_sectors", (int64_t)bad_sectors);
+	AUTO(sk_disk_freep) SkDisk *ata = NULL;
+	int r = load(blob, &ata, err);
+	if (r == 0)
+		read_health(ata, smart);
+	return r;
+}
+
+static int add_saved_disk(struct span blob, json_t *disks, struct err *err)
+{
+	AUTO(sk_disk_freep) SkDisk *ata = NULL;
+	int r = load(blob, &ata, err);
+	if (r < 0)
+		return r;
+	/* A blob that was cut between two parts is well formed. */
+	const SkIdentifyParsedData *id;
+	const SkSmartParsedData *attributes;
+	if (sk_disk_identify_parse(ata, &id) < 0 || sk_disk_smart_parse(ata, &attributes) < 0)
+		return err_set(err, -EBADMSG, "the SMART data is cut short: it has no attributes");
+
+	json_t *disk = disk_new(), *smart = json_object_get(disk, "smart");
+	js_set_text(disk, "model", *id->model ? id->model : NULL);
+	js_set_text(disk, "serial", id_is_placeholder(id->serial) ? NULL : id->serial);
+	js_set_text(smart, "source", "ata");
+	read_health(ata, smart);
+	json_array_append_new(disks, disk);
+	return 0;
+}
+
+int parse_atasmart(const struct capture *files, size_t count, json_t *report, struct err *err)
+{
+	for (size_t i = 0; i < count; i++) {
+		int r = add_saved_disk(files[i].bytes, json_object_get(report, "disks"), err);
+		if (r < 0)
+			return err_prefix(err, r, "%s", files[i].name);
+	}
 	return 0;
 }
 
@@ -110,16 +163,18 @@ static int fetch_attributes(int fd, struct buf *blob)
 	return r;
 }
 
-static int read_smart(int root_fd, const char *name, json_t *smart, struct err *err)
+int smart_ask_ata(int root_fd, json_t *disk, struct err *err)
 {
+	const char *name = js_str_or_empty(disk, "name");
 	AUTO(buf_free) struct buf page = { 0 };
 	if (sysfs_read(root_fd, &page, "sys/block/%s/device/vpd_pg89", name) < 0 ||
 	    page.len < AT_IDENTIFY + PAGE_BYTES || !(page.data[AT_ENABLED_FEATURES] & FEATURE_SMART))
 		return 0;
-	AUTO(freep) char *path = block_device_path(name);
-	AUTO(closep) int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+	AUTO(closep) int fd = disk_open_listed(root_fd, disk, name, err);
 	if (fd < 0)
-		return err_sys(err, "cannot open it");
+		return fd;
+	json_t *smart = json_object_get(disk, "smart");
+	js_set_text(smart, "source", "ata");
 
 	/* Either answer is worth having without the other. */
 	AUTO(buf_free) struct buf blob = { 0 };
@@ -133,18 +188,4 @@ static int read_smart(int root_fd, const char *name, json_t *smart, struct err *
 		return err_set(err, attributes, "cannot read its SMART attributes: %s",
 			       strerror(-attributes));
 	return r;
-}
-
-int probe_smart(struct probe *probe, struct err *err)
-{
-	int result = 0;
-	size_t i;
-	json_t *disk;
-	json_array_foreach(probe_key(probe, "disks"), i, disk) {
-		const char *name = js_str_or_empty(disk, "name");
-		int r = read_smart(probe->root_fd, name, json_object_get(disk, "smart"), err);
-		if (r < 0)
-			result = err_prefix(err, r, "%s", name);
-	}
-	return result;
 }
