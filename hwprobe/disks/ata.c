@@ -97,8 +97,7 @@ int parse_atasmart(const struct capture *files, size_t count, json_t *report, st
 
 int smart_parse_status(const uint8_t sense[SMART_SENSE_BYTES])
 {
-	/* The verdict is in the LBA's middle and high bytes, whose place depends on the sense data's format.
-	 */
+	/* The verdict is in the LBA's middle and high bytes, whose place depends on the format. */
 	int format = sense[0] & 0x7f, verdict = 0;
 	if (format == 0x72 && sense[8] == 0x09)
 		verdict = sense[17] << 8 | sense[19];

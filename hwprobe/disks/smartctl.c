@@ -16,8 +16,7 @@ enum {
 	ATTRIBUTE_PENDING = 197,
 };
 
-/* NVMe's counters can outgrow an integer, and a model's name need not be UTF-8. Neither may cost the verdict.
- */
+/* Neither a counter that outgrows an integer nor a name that is not UTF-8 may cost the verdict. */
 static json_t *load(struct span bytes, json_error_t *error)
 {
 	AUTO(freep) char *flat = xmemdup(bytes.data, bytes.len);

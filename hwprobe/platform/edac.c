@@ -71,8 +71,7 @@ static bool read_module(int root_fd, const char *place, json_t *memory)
 	return corrected >= 0;
 }
 
-/* The older layout has corrected errors for each channel of a row, but mostly uncorrected ones for the row.
- */
+/* The older layout counts by row and channel. Most drivers place uncorrected errors only by row. */
 static void read_row(int root_fd, const char *row, json_t *memory)
 {
 	AUTO(names_free) struct names names = { 0 };

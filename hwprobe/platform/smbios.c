@@ -6,8 +6,7 @@
 #define HEADER_BYTES 4
 #define ENTRY_POINT_MAX_BYTES 32
 
-/* Where each form of entry point keeps its table's address and length. Version 3 gives only an upper bound.
- */
+/* Where each form of entry point keeps its table's address and length. Version 3 has no exact length. */
 static const struct entry_point {
 	const char *anchor;
 	size_t bytes, at_address, at_table_bytes;
