@@ -31,8 +31,8 @@ char *gpu_tool_text(const struct capture *file, const char *start, struct err *e
 const char *gpu_tool_value(const char *text)
 {
 	static const char *const nothing[] = {
-		"",        "N/A",           "[N/A]",       "Not Supported",           "[Not Supported]",
-		"Unknown", "Unknown Error", "GPU is lost", "Insufficient Permissions"
+		"",          "N/A",     "[N/A]",         "Not Supported", "[Not Supported]",
+		"Not Found", "Unknown", "Unknown Error", "GPU is lost",   "Insufficient Permissions"
 	};
 	return text && text_index(nothing, ARRAY_SIZE(nothing), text) < 0 ? text : NULL;
 }

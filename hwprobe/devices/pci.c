@@ -136,8 +136,13 @@ static json_t *new_adapter(const struct probe *probe, struct pci_dev *dev, const
 
 static json_t *new_controller(const struct probe *probe, const char *address, const char *id)
 {
-	AUTO(freep) char *driver = probe ? working_driver(probe->root_fd, address) : NULL;
-	return js_pack("{ss ss? ss?}", "pci_address", address, "pci_id", id, "driver", driver);
+	json_t *controller = js_pack("{ss ss?}", "pci_address", address, "pci_id", id);
+	/* Null would say that no driver is bound, which a dump cannot tell. */
+	if (probe) {
+		AUTO(freep) char *driver = working_driver(probe->root_fd, address);
+		js_set_text(controller, "driver", driver);
+	}
+	return controller;
 }
 
 static bool is_physical(const struct probe *probe, const struct pci_dev *dev, const char *address)

@@ -106,7 +106,7 @@ static void show_if_driverless(const char *label, const json_t *controller, stru
 	LINE(line, out, label);
 	line_add(&line, "", js_str(controller, "pci_address"));
 	line_add(&line, "", js_str(controller, "pci_id"));
-	line_add(&line, "", "controller without a driver");
+	line_add(&line, "", json_object_get(controller, "driver") ? "controller without a driver" : NULL);
 }
 
 static void show_network_controller(const json_t *controller, struct buf *out)
