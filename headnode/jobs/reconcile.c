@@ -30,8 +30,9 @@ static void lead_ended(struct step *step, struct job *job, struct part *part, co
 	job_changed(step, job);
 	if (job->state != STATE_RUNNING)
 		return;
+	/* Tasks that could not start on one node would keep srun waiting for them. */
 	VEC_EACH(other, &job->parts)
-		if (other->lead_running)
+		if (other->lead_running && !failure)
 			return;
 	job_end(step, job, job->exit_code || job->signal || job->failure ? STATE_FAILED : STATE_COMPLETED);
 }

@@ -30,6 +30,18 @@ TEST(an_srun_job_ends_when_its_tasks_have_on_every_node)
 	assert_int_equal(js_int(watch->reply.header, "exit_code"), 2);
 }
 
+TEST(a_step_that_cannot_start_on_one_node_ends_on_all_and_says_why)
+{
+	struct machine *first = machine_ready(""), *second = machine_ready("");
+	int64_t job = submit(ALICE, SRUN ", 'shape': {'min_nodes': 2}");
+	struct exchange *watch = ask(as_user(ALICE), "job.watch", "{'job': 1, 'owner': true}");
+	assert_success(start_step(as_user(ALICE), job, ""));
+	tell(first->link, "step.ended",
+	     "{'job': 1, 'attempt': 1, 'step': 0, 'result': {'failure': 'disk full'}}");
+	assert_string_equal(js_str_or_empty(watch->reply.header, "failure"), "disk full");
+	assert_int_equal(machine_running_steps(second), 0);
+}
+
 TEST(tasks_connect_only_to_where_the_request_came_from)
 {
 	struct machine *machine = machine_ready("");
@@ -144,6 +156,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(an_srun_job_ends_when_its_tasks_have_on_every_node),
+		WORLD_TEST(a_step_that_cannot_start_on_one_node_ends_on_all_and_says_why),
 		WORLD_TEST(tasks_connect_only_to_where_the_request_came_from),
 		WORLD_TEST(a_step_stays_within_its_job),
 		WORLD_TEST(the_end_of_the_script_ends_its_steps),
