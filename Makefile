@@ -1,6 +1,7 @@
 # make               every command into build/bin, and the boot files into build/
 # make programs      the commands alone
 # make unit-tests    the cmocka programs, into build/tests
+# make bench         the benchmarks
 # make clean
 #
 # V=1                show each command in full

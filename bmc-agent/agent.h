@@ -23,7 +23,7 @@
 __attribute__((noreturn)) void init_main(void); /* PID 1 */
 int agent_main(int argc, char **argv);
 int modules_main(int argc, char **argv);   /* closes its output once the devices present have drivers */
-int probe_main(int argc, char **argv);     /* prints the inventory */
+int probe_main(int argc, char **argv);     /* ROOT, or "": prints the inventory */
 int proof_main(int argc, char **argv);     /* CHALLENGE: prints the record's number, or why it failed */
 int installer_main(int argc, char **argv); /* STATE_DIR ORDER: prints why it failed, if it did */
 int shepherd_main(int argc, char **argv);  /* STEP_DIR */

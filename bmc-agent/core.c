@@ -294,6 +294,19 @@ static void proof_written(struct agent_core *core, const struct agent_event *eve
 	hang_up(core, why, out);
 }
 
+static void probed(struct agent_core *core, json_t *inventory, agent_actions *out)
+{
+	if (json_equal(core->inventory, inventory))
+		return;
+	json_decref(core->inventory);
+	core->inventory = json_incref(inventory);
+	if (core->link < LINK_GREETING)
+		return;
+	struct msg *notice = &act(out, DO_SEND, NULL)->msg;
+	*notice = msg_call(MSG_NOTICE, "agent.inventory", NULL);
+	js_dump(inventory, &notice->payload);
+}
+
 void agent_step(struct agent_core *core, const struct agent_event *event, agent_actions *out)
 {
 	switch (event->type) {
@@ -311,6 +324,9 @@ void agent_step(struct agent_core *core, const struct agent_event *event, agent_
 		break;
 	case AGENT_PROOF_WRITTEN:
 		proof_written(core, event, out);
+		break;
+	case AGENT_PROBED:
+		probed(core, event->result, out);
 		break;
 	case AGENT_STEP_FOUND:
 		VEC_PUSH(&core->steps, (struct known_step){ .id = event->step });

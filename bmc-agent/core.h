@@ -32,10 +32,10 @@ struct agent_core {
 	/* Set by the owner before the first event. */
 	enum agent_mode mode;
 	char boot_id[64], mac[18];
-	json_t *inventory; /* owned */
 	bool enrolled;
 	int64_t installed_by; /* the install attempt that wrote the running system, or 0 */
 
+	json_t *inventory; /* owned */
 	enum link_state link;
 	int64_t term, last_exec;
 	VEC(struct known_step) steps;
@@ -52,6 +52,7 @@ struct agent_event {
 		AGENT_DISCONNECTED,
 		AGENT_MESSAGE,       /* msg */
 		AGENT_PROOF_WRITTEN, /* number (the record's), or failure */
+		AGENT_PROBED,        /* result: the inventory. Must come before AGENT_CONNECTED. */
 		AGENT_STEP_FOUND,    /* step: it was there when the agent started */
 		AGENT_STEP_ENDED,    /* step, result */
 		AGENT_INSTALL_ENDED, /* number (the attempt), and failure if it failed */

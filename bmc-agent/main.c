@@ -12,7 +12,7 @@ static const struct {
 	bool outlives_agent;
 } helpers[] = {
 	{ NAME_MODULES, modules_main, .argc = 1 },
-	{ NAME_PROBE, probe_main, .argc = 1 },
+	{ NAME_PROBE, probe_main, .argc = 2 },
 	{ NAME_PROOF, proof_main, .argc = 2 },
 	{ NAME_INSTALLER, installer_main, .argc = 3 },
 	{ NAME_SHEPHERD, shepherd_main, .argc = 2, .outlives_agent = true },

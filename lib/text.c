@@ -96,14 +96,24 @@ int text_index(const char *const names[], size_t count, const char *name)
 	return -1;
 }
 
-bool text_list_has(const char *list, const char *word)
+static bool list_has(const char *list, const char *word, int (*compare)(const char *, const char *, size_t))
 {
 	size_t len = strlen(word);
 	while (*list) {
 		size_t item = strcspn(list, ",");
-		if (item == len && memcmp(list, word, len) == 0)
+		if (item == len && compare(list, word, len) == 0)
 			return true;
 		list += item + (list[item] == ',');
 	}
 	return false;
+}
+
+bool text_list_has(const char *list, const char *word)
+{
+	return list_has(list, word, strncmp);
+}
+
+bool text_list_has_any_case(const char *list, const char *word)
+{
+	return list_has(list, word, strncasecmp);
 }

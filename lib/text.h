@@ -37,3 +37,4 @@ int text_index(const char *const names[], size_t count, const char *name);
 
 /* Whether the comma-separated @list has @word in it. */
 bool text_list_has(const char *list, const char *word);
+bool text_list_has_any_case(const char *list, const char *word);

@@ -8,6 +8,7 @@ struct sched_node {
 	uint32_t cpus_used;
 	int64_t memory_used_mb;
 	uint64_t gpus_used, partitions;
+	char *features, *gpu_types;
 	bool up;
 	bool reserved; /* during a pass, for an earlier job */
 };
@@ -34,3 +35,7 @@ bool place_could_use(const struct sched *sched, uint32_t node, const struct sche
 /* @ret_shares may be NULL. */
 bool place_job(struct sched *sched, const struct sched_request *request, enum outlook outlook,
 	       sched_shares *ret_shares);
+
+/* Either may be NULL, for any. */
+bool traits_meet_constraint(const struct sched_node *node, const char *constraint);
+uint64_t traits_gpus_of_type(const struct sched_node *node, const char *type);

@@ -54,7 +54,7 @@ static bool may_use(const struct sched_node *node, const struct sched_request *r
 {
 	if (!(node->partitions >> request->partition & 1) || !node->size.cpus)
 		return false;
-	if (outlook != OUTLOOK_ALL_UP && !node->up)
+	if ((outlook != OUTLOOK_ALL_UP && !node->up) || !traits_meet_constraint(node, request->constraint))
 		return false;
 	return outlook != OUTLOOK_NOW || (!node->reserved && !(request->exclusive && node->cpus_used));
 }
@@ -70,8 +70,9 @@ static uint32_t place_room(const struct sched *sched, uint32_t number, const str
 	bool now = outlook == OUTLOOK_NOW;
 	int64_t cpus = (int64_t)node->size.cpus - (now ? node->cpus_used : 0);
 	int64_t memory = node->size.memory_mb - (now ? node->memory_used_mb : 0);
-	int64_t gpus = (int64_t)node->size.gpus - (now ? __builtin_popcountll(node->gpus_used) : 0);
-	if (MAX(gpus, 0) < request->gpus_per_node || memory < memory_per_node(node, request))
+	uint64_t gpus = traits_gpus_of_type(node, request->gpu_type) & ~(now ? node->gpus_used : 0);
+	if ((uint32_t)__builtin_popcountll(gpus) < request->gpus_per_node ||
+	    memory < memory_per_node(node, request))
 		return 0;
 	if (!request->memory_per_node_mb && memory_per_cpu(node, request))
 		cpus = MIN(cpus, memory / memory_per_cpu(node, request));
@@ -168,8 +169,9 @@ static struct sched_share share_of(const struct sched *sched, const struct sched
 	share.memory_mb = request->memory_per_node_mb ? memory_per_node(node, request)
 						      : share.cpus * memory_per_cpu(node, request);
 	share.memory_mb = MIN(share.memory_mb, node->size.memory_mb - node->memory_used_mb);
+	uint64_t usable = traits_gpus_of_type(node, request->gpu_type) & ~node->gpus_used;
 	for (uint32_t gpu = 0, wanted = request->gpus_per_node; wanted; gpu++)
-		if (!(node->gpus_used >> gpu & 1)) {
+		if (usable >> gpu & 1) {
 			share.gpus |= (uint64_t)1 << gpu;
 			wanted--;
 		}

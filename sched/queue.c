@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <sys/param.h>
 
+#include "lib/text.h"
 #include "sched/internal.h"
 
 /*
@@ -20,6 +21,10 @@ struct sched *sched_new(void)
 
 void sched_free(struct sched *sched)
 {
+	VEC_EACH(node, &sched->nodes) {
+		free(node->features);
+		free(node->gpu_types);
+	}
 	VEC_FREE(&sched->nodes);
 	VEC_FREE(&sched->order);
 	free(sched);
@@ -47,6 +52,16 @@ void sched_set_node(struct sched *sched, uint32_t number, struct sched_size size
 	node->size = size;
 	node->partitions = partitions;
 	node->up = up;
+	sched->changed = sched->nodes_changed = true;
+}
+
+void sched_set_traits(struct sched *sched, uint32_t number, const char *features, const char *gpu_types)
+{
+	struct sched_node *node = node_at(sched, number);
+	if (streq(node->features, features) && streq(node->gpu_types, gpu_types))
+		return;
+	str_replace(&node->features, features);
+	str_replace(&node->gpu_types, gpu_types);
 	sched->changed = sched->nodes_changed = true;
 }
 
@@ -132,6 +147,7 @@ static bool same_request(const struct sched_request *a, const struct sched_reque
 	       a->cpus_per_task == b->cpus_per_task && a->gpus_per_node == b->gpus_per_node &&
 	       a->memory_per_node_mb == b->memory_per_node_mb &&
 	       a->memory_per_cpu_mb == b->memory_per_cpu_mb && a->exclusive == b->exclusive &&
+	       streq(a->constraint, b->constraint) && streq(a->gpu_type, b->gpu_type) &&
 	       same_nodes(&a->required, &b->required) && same_nodes(&a->excluded, &b->excluded);
 }
 

@@ -33,6 +33,7 @@ struct sched_request {
 	/* With neither, a job gets memory in proportion to its share of the node's CPUs. */
 	int64_t memory_per_node_mb, memory_per_cpu_mb;
 	bool exclusive;
+	char *constraint, *gpu_type;     /* the caller's; NULL for any */
 	node_numbers required, excluded; /* each in rising order */
 };
 
@@ -69,6 +70,8 @@ DEFINE_CLEANUP(struct sched *, sched_free)
 
 /* Adds or changes a node. What jobs hold of it stays held. */
 void sched_set_node(struct sched *sched, uint32_t node, struct sched_size size, uint64_t partitions, bool up);
+/* Both are words with commas between, and may be NULL. @gpu_types has one for each GPU. */
+void sched_set_traits(struct sched *sched, uint32_t node, const char *features, const char *gpu_types);
 uint32_t sched_cpus_used(const struct sched *sched, uint32_t node);
 
 void sched_enqueue(struct sched *sched, struct sched_job *job);
@@ -77,6 +80,9 @@ void sched_dequeue(struct sched *sched, struct sched_job *job); /* does nothing 
 /* A pass claims what it grants. Call sched_claim() only for jobs that ran before a restart. */
 void sched_claim(struct sched *sched, const struct sched_share *share);
 void sched_release(struct sched *sched, const struct sched_share *share);
+
+/* Features joined by '&' or ',' (and) and '|' (or), with parentheses. Case does not matter. */
+bool sched_constraint_valid(const char *constraint);
 
 /* Whether any node of the partition, up or not, is large enough for its part of the job. */
 bool sched_has_node_for(struct sched *sched, const struct sched_request *request);

@@ -17,11 +17,11 @@ static bool disks_may_follow(const json_t *inventory)
 	       (none && json_array_size(json_object_get(inventory, "storage_controllers")));
 }
 
-int probe_main(UNUSED int argc, UNUSED char **argv)
+int probe_main(UNUSED int argc, char **argv)
 {
 	bool patient = access(INITRAMFS_MARKER, F_OK) == 0;
 	for (int64_t deadline = clock_monotonic_ms() + LATE_DISKS_MS;; poll(NULL, 0, SECOND_MS)) {
-		AUTO_JSON *inventory = hwprobe_run(NULL);
+		AUTO_JSON *inventory = hwprobe_run(*argv[1] ? argv[1] : NULL);
 		if (!patient || !disks_may_follow(inventory) || clock_monotonic_ms() > deadline)
 			return json_dumpf(inventory, stdout, JSON_COMPACT) < 0;
 	}

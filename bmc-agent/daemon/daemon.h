@@ -40,6 +40,10 @@ void uplink_send(struct agent *agent, const struct msg *msg); /* dropped while t
 size_t uplink_unsent_bytes(const struct agent *agent);
 void uplink_hang_up(struct agent *agent, const char *why); /* with NULL, dials again at once */
 
+/* inventory.c: starts the uplink after the first probe. The lab gives @file or @root in place of the machine.
+ */
+void inventory_start(struct agent *agent, const char *file, const char *root);
+
 /* relay.c: commands on this node, whose requests go up the link under the caller's uid. */
 int relay_start(struct agent *agent, struct err *err);
 void relay_answer(struct agent *agent, struct msg *reply);

@@ -15,20 +15,20 @@
 #include "lib/units.h"
 
 #define DRIVERS_LIMIT_MS (5 * MINUTE_MS)
-#define PROBE_LIMIT_S 180
 #define NETWORK_RETRY_MS 200
 #define NETWORK_TRIES_PER_COMPLAINT 150
 
 static const char usage[] =
-	"usage: drover-agent [--state DIR] [--stateless SEED] [--inventory FILE]\n"
+	"usage: drover-agent [--state DIR] [--stateless SEED] [--inventory FILE | --root DIR]\n"
 	"A node's agent starts by itself and needs no options. These are for the lab:\n"
 	"  --state DIR       instead of " DEFAULT_STATE_DIR "\n"
 	"  --stateless SEED  join as the system that is running, with SEED for a kernel command line\n"
 	"  --inventory FILE  report this in place of a probe\n"
+	"  --root DIR        probe this copy of /sys and /proc\n"
 	"The agent sets the host name, and the address of the provisioning interface.\n";
 
 struct options {
-	const char *state_dir, *seed, *inventory;
+	const char *state_dir, *seed, *inventory, *root;
 };
 
 static struct agent the_agent;
@@ -57,36 +57,6 @@ static void await_network(const struct agent *agent)
 			log_line("cannot reach the head node: %s; still trying", err.text);
 		poll(NULL, 0, NETWORK_RETRY_MS);
 	}
-}
-
-static void probed(void *context, UNUSED pid_t pid, const struct child_result *result)
-{
-	struct agent *agent = context;
-	agent->core.inventory =
-		result->status ? NULL : json_loadb(buf_str(&result->out), result->out.len, 0, NULL);
-	if (!agent->core.inventory) {
-		/* Reported all the same, so that an admin sees the node. With this error it is not taken for
-		 * blank. */
-		const char *why = result->timed_out ? "the probe hung" : "the probe crashed";
-		log_line("%s", why);
-		agent->core.inventory = js_pack("{s:{s:s}}", "errors", "disks", why);
-	}
-	uplink_start(agent);
-}
-
-static int take_inventory(struct agent *agent, const char *file, struct err *err)
-{
-	if (!file) {
-		struct child_spec spec = { SELF, (const char *[]){ NAME_PROBE, NULL }, PROBE_LIMIT_S,
-					   .done = probed, .context = agent };
-		return child_run(&spec, err);
-	}
-	json_error_t error = { .text = "expected a JSON object" };
-	agent->core.inventory = json_load_file(file, 0, &error);
-	if (!json_is_object(agent->core.inventory))
-		return err_set(err, -EINVAL, "%s:%d: %s", file, error.line, error.text);
-	uplink_start(agent);
-	return 0;
 }
 
 static int read_state(struct agent *agent, const struct options *options, struct err *err)
@@ -144,15 +114,20 @@ static int start(struct agent *agent, const struct options *options, struct err 
 	if (agent->core.mode != MODE_STATELESS)
 		load_drivers();
 	await_network(agent);
-	return take_inventory(agent, options->inventory, err);
+	inventory_start(agent, options->inventory, options->root);
+	return 0;
 }
 
 static int parse_options(int argc, char **argv, struct options *ret)
 {
 	static const struct option options[] = {
-		{ "state", required_argument, NULL, 's' },     { "stateless", required_argument, NULL, 'l' },
-		{ "inventory", required_argument, NULL, 'i' }, { "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'V' },         { 0 },
+		{ "state", required_argument, NULL, 's' },
+		{ "stateless", required_argument, NULL, 'l' },
+		{ "inventory", required_argument, NULL, 'i' },
+		{ "root", required_argument, NULL, 'r' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
 	};
 	for (int option; (option = getopt_long(argc, argv, "hV", options, NULL)) != -1;) {
 		if (option == '?')
@@ -161,7 +136,10 @@ static int parse_options(int argc, char **argv, struct options *ret)
 			fputs(option == 'h' ? usage : NAME_AGENT " " DROVER_VERSION "\n", stdout);
 			exit(0);
 		}
-		*(option == 's' ? &ret->state_dir : option == 'l' ? &ret->seed : &ret->inventory) = optarg;
+		*(option == 's'   ? &ret->state_dir
+		  : option == 'l' ? &ret->seed
+		  : option == 'r' ? &ret->root
+				  : &ret->inventory) = optarg;
 	}
 	return optind == argc ? 0 : -EINVAL;
 }

@@ -5,6 +5,7 @@
 
 enum option_id {
 	OPT_JSON,
+	OPT_CSV,
 	OPT_WAIT,
 	OPT_FORCE,
 	OPT_DISK,
@@ -34,6 +35,7 @@ verb_fn verb_init;                                           /* init.c */
 verb_fn verb_node_list, verb_node_show;                      /* nodes.c */
 verb_fn verb_node_timeline, verb_node_wait;                  /* timeline.c */
 verb_fn verb_power, verb_node_operate, verb_node_hold;       /* operate.c */
+verb_fn verb_inventory;                                      /* inventory.c */
 verb_fn verb_exec;                                           /* exec.c */
 verb_fn verb_image_import, verb_image_list, verb_image_pack; /* images.c */
 verb_fn verb_bmc_add, verb_cluster_pin, verb_config_reload;  /* setup.c */

@@ -11,6 +11,7 @@ static const struct {
 	const char *name, *value, *help;
 } options[OPT_COUNT] = {
 	[OPT_JSON] = { "json", NULL, "print JSON" },
+	[OPT_CSV] = { "csv", NULL, "print a row for each node, for a spreadsheet" },
 	[OPT_WAIT] = { "wait", NULL, "show progress, and return when the nodes are back" },
 	[OPT_FORCE] = { "force", NULL, "do not spare running jobs, or an operation under way" },
 	[OPT_DISK] = { "disk", "DISK", "erase this disk, by serial number, WWN or name" },
@@ -54,8 +55,12 @@ static const struct command {
 	  "Erase and install machines that wait" },
 	{ "node", "reimage", verb_node_operate, "NODES", 1, 1, O(DISK) | POWER_OPTIONS, 0,
 	  "Erase and install nodes, once their jobs end" },
+	{ "node", "accept", verb_node_operate, "NODES", 1, 1, O(JSON), 0,
+	  "Take lost or changed hardware as normal" },
 	{ "node", "hold", verb_node_hold, "NODES", 1, 1, 0, O(REASON), "Keep new jobs off nodes" },
 	{ "node", "release", verb_node_hold, "NODES", 1, 1, 0, 0, "Lift an admin's hold" },
+	{ "inventory", NULL, verb_inventory, "[NODES]", 0, 1, O(JSON) | O(CSV), 0,
+	  "Group nodes by hardware, and point out odd ones" },
 	{ "power", "on", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Power nodes on" },
 	{ "power", "off", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Cut nodes' power" },
 	{ "power", "cycle", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Power nodes off, and on again" },

@@ -28,18 +28,20 @@ char *node_status(const json_t *node)
 		return xasprintf("held (%s): %s", js_str_or_empty(hold, "owner"),
 				 js_str_or_empty(hold, "reason"));
 	if (js_bool(node, "in_service"))
-		return xstrdup("in service");
+		return xstrdup(streq(js_str(node, "role"), "login") ? "in service as a login node"
+								    : "in service");
 	if (js_str(node, "agent"))
 		return xstrdup("running the netbooted agent");
 	return xstrdup(js_str(node, "mac") ? "not connected" : "has not netbooted yet");
 }
 
-static char *partition_names(const json_t *node)
+/* NULL for an empty list. */
+static char *joined(const json_t *node, const char *key)
 {
 	struct buf names = { 0 };
 	size_t i;
 	json_t *name;
-	json_array_foreach(json_object_get(node, "partitions"), i, name)
+	json_array_foreach(json_object_get(node, key), i, name)
 		buf_printf(&names, "%s%s", i ? "," : "", json_string_value(name));
 	return names.data;
 }
@@ -63,7 +65,7 @@ int verb_node_list(const struct invocation *in, struct err *err)
 	json_array_foreach(nodes, i, node) {
 		bool probed = js_str(node, "class");
 		AUTO(freep) char *cpus = xasprintf("%" PRId64, js_int(node, "cpus"));
-		AUTO(freep) char *partitions = partition_names(node);
+		AUTO(freep) char *partitions = joined(node, "partitions");
 		AUTO(freep) char *status = node_status(node);
 		struct unit_text memory = format_size(js_int(node, "memory_mb") * MIB);
 		json_array_append_new(
@@ -90,26 +92,36 @@ static void show_recent(const json_t *node)
 	}
 }
 
+static void show_reasons(const json_t *node)
+{
+	const json_t *why = json_object_get(node, "why");
+	AUTO(freep) char *features = joined(node, "features");
+	if (features)
+		printf("  %-12s %s\n", "Features", features);
+	if (js_str(node, "class"))
+		printf("  %-12s %s, because %s\n", "Class", js_str(node, "class"),
+		       js_str_or_empty(why, "class"));
+	const char *name;
+	json_t *reason;
+	json_object_foreach(json_object_get(why, "partitions"), name, reason)
+		printf("  %-12s %s, because %s\n", "Partition", name, json_string_value(reason));
+}
+
 static void show(const json_t *node)
 {
 	static const char *const facts[][2] = {
-		{ "Phase", "phase" },
-		{ "Power", "power" },
-		{ "Class", "class" },
-		{ "Address", "address" },
-		{ "MAC", "mac" },
-		{ "BMC", "bmc_address" },
-		{ "System disk", "system_disk" },
+		{ "Phase", "phase" },     { "Power", "power" },
+		{ "Role", "role" },       { "GPUs", "gres" },
+		{ "Address", "address" }, { "MAC", "mac" },
+		{ "BMC", "bmc_address" }, { "System disk", "system_disk" },
 		{ "Image", "image" },
 	};
 	AUTO(freep) char *status = node_status(node);
-	AUTO(freep) char *partitions = partition_names(node);
 	printf("%s: %s\n", js_str_or_empty(node, "name"), status);
 	for (size_t i = 0; i < ARRAY_SIZE(facts); i++)
 		if (js_str(node, facts[i][1]))
 			printf("  %-12s %s\n", facts[i][0], js_str(node, facts[i][1]));
-	if (partitions)
-		printf("  %-12s %s\n", "Partitions", partitions);
+	show_reasons(node);
 	size_t i;
 	json_t *hold;
 	json_array_foreach(json_object_get(node, "holds"), i, hold)

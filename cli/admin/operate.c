@@ -64,7 +64,8 @@ int verb_power(const struct invocation *in, struct err *err)
 
 int verb_node_operate(const struct invocation *in, struct err *err)
 {
-	return operate(streq(in->verb, "admit") ? "node.admit" : "node.reimage", in, err);
+	AUTO(freep) char *method = xasprintf("node.%s", in->verb);
+	return operate(method, in, err);
 }
 
 int verb_node_hold(const struct invocation *in, struct err *err)

@@ -78,7 +78,7 @@ static bool matches(const struct job_filter *f, row_t job)
 	       (!f->users || text_list_has(f->users, job[JOB_USER]) ||
 		text_list_has(f->users, job[JOB_UID])) &&
 	       (!f->names || streq(f->names, job[JOB_NAME]) || text_list_has(f->names, job[JOB_NAME])) &&
-	       (!f->partitions || list_has_any_case(f->partitions, job[JOB_PARTITION]));
+	       (!f->partitions || text_list_has_any_case(f->partitions, job[JOB_PARTITION]));
 }
 
 int jobs_select(const struct job_filter *filter, struct rows *ret_all, job_rows *ret_chosen, struct err *err)

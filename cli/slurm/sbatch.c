@@ -42,6 +42,7 @@ static int take_variables(struct spec *spec, struct err *err)
 		{ "SBATCH_INPUT", "input" },
 		{ "SBATCH_ACCOUNT", "account" },
 		{ "SBATCH_QOS", "qos" },
+		{ "SBATCH_CONSTRAINT", "constraint" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
 		const char *value = getenv(variables[i][0]);

@@ -91,7 +91,7 @@ static int check_states(const char *list, struct err *err)
 		"power_down,powered_down,powering_down,powering_up,reboot,reserved,resv,unk,unknown";
 	AUTO(freep) char *copy = xstrdup(list);
 	for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
-		bool known = list_has_any_case(others, item);
+		bool known = text_list_has_any_case(others, item);
 		for (size_t i = 0; i < ARRAY_SIZE(states); i++)
 			known |= text_index(states[i], ARRAY_SIZE(states[i]), item) >= 0;
 		if (!known)
@@ -184,10 +184,10 @@ static void add(struct groups *groups, const struct sinfo *sinfo, const struct f
 static bool node_wanted(const struct sinfo *sinfo, const json_t *named, row_t node)
 {
 	const char *const *state = states[state_of(node)];
-	bool in_state = !sinfo->states || list_has_any_case(sinfo->states, state[0]) ||
-			list_has_any_case(sinfo->states, state[1]) ||
-			list_has_any_case(sinfo->states, "all") ||
-			(text_after(state[0], "drain") && list_has_any_case(sinfo->states, "drain"));
+	bool in_state = !sinfo->states || text_list_has_any_case(sinfo->states, state[0]) ||
+			text_list_has_any_case(sinfo->states, state[1]) ||
+			text_list_has_any_case(sinfo->states, "all") ||
+			(text_after(state[0], "drain") && text_list_has_any_case(sinfo->states, "drain"));
 	return in_state && (!sinfo->nodes || js_bool(named, node[NODE_NAME])) &&
 	       !(sinfo->responding && strchr(node[NODE_STATE], '*')) && !(sinfo->reasons && takes_jobs(node));
 }
@@ -208,7 +208,7 @@ static void gather(const struct sinfo *sinfo, const struct format *format, const
 	json_t *partition;
 	json_array_foreach(json_object_get(rows->reply.header, "partitions"), p, partition) {
 		const char *name = js_str_or_empty(partition, "name");
-		if (sinfo->partitions && !list_has_any_case(sinfo->partitions, name))
+		if (sinfo->partitions && !text_list_has_any_case(sinfo->partitions, name))
 			continue;
 		bool empty = true;
 		for (size_t i = 0; i < rows->count; i++) {

@@ -55,10 +55,15 @@ static int take_hosts(const char *value, void *member, struct err *err)
 
 static int take_gres(const char *value, void *member, struct err *err)
 {
-	if (strcasecmp(value, "gpu") == 0)
-		value = "gpu:1";
-	if (strncasecmp(value, "gpu:", 4) != 0 || parse_int(value + 4, 0, SCHED_GPUS_MAX, member, NULL) < 0)
-		return err_set(err, -EINVAL, "expected gpu or gpu:COUNT, not '%s'", value);
+	struct gpu_request *gpus = member;
+	AUTO(freep) char *copy = xstrdup(value);
+	char *count = copy, *name = strsep(&count, ":"), *type = strsep(&count, ":");
+	if (type && !count && !type[strspn(type, "0123456789")])
+		count = TAKE(type);
+	if (strcasecmp(name, "gpu") != 0 || strchr(value, ',') ||
+	    !text_copy(gpus->type, sizeof(gpus->type), type ? type : "") ||
+	    parse_int(count ? count : "1", 0, SCHED_GPUS_MAX, &gpus->per_node, NULL) < 0)
+		return err_set(err, -EINVAL, "expected gpu, gpu:COUNT or gpu:TYPE:COUNT, not '%s'", value);
 	return 0;
 }
 
@@ -86,7 +91,8 @@ const struct option_row spec_options[] = {
 	{ "cpus-per-task", 'c', "COUNT", take_count, AT(cpus_per_task), .help = "CPUs for each task" },
 	{ "mem", 0, "SIZE", take_memory, AT(memory_per_node_mb), .help = "memory on each node; 0 for all" },
 	{ "mem-per-cpu", 0, "SIZE", take_memory, AT(memory_per_cpu_mb), .help = "memory for each CPU" },
-	{ "gres", 0, "gpu:COUNT", take_gres, AT(gpus_per_node), .help = "GPUs on each node" },
+	{ "gres", 0, "gpu[:TYPE]:N", take_gres, AT(gpus), .help = "GPUs on each node" },
+	{ "constraint", 'C', "FEATURES", take_text, AT(constraint), .help = "such as 'ib&(a100|h100)'" },
 	{ "exclusive", 0, NULL, take_flag, AT(exclusive), .help = "share no node with another job" },
 	{ "time", 't', "TIME", take_time, AT(time_limit_s), .help = "the time limit" },
 	{ "nodelist", 'w', "NODES", take_hosts, AT(required), .help = "include these nodes" },

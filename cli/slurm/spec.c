@@ -32,7 +32,9 @@ json_t *spec_shape(const struct spec *spec)
 	js_set_int(shape, "tasks", spec->tasks);
 	js_set_int(shape, "tasks_per_node", spec->tasks_per_node);
 	js_set_int(shape, "cpus_per_task", spec->cpus_per_task);
-	js_set_int(shape, "gpus_per_node", spec->gpus_per_node);
+	js_set_int(shape, "gpus_per_node", spec->gpus.per_node);
+	js_set_text(shape, "gpu_type", *spec->gpus.type ? spec->gpus.type : NULL);
+	js_set_text(shape, "constraint", spec->constraint && *spec->constraint ? spec->constraint : NULL);
 	js_set_int(shape, "memory_per_node_mb", spec->memory_per_node_mb);
 	js_set_int(shape, "memory_per_cpu_mb", spec->memory_per_cpu_mb);
 	js_set_bool(shape, "exclusive", spec->exclusive);

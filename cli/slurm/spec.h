@@ -12,12 +12,18 @@ struct node_range {
 	int64_t least, most;
 };
 
+struct gpu_request {
+	char type[64]; /* empty for any */
+	int64_t per_node;
+};
+
 /* 0 and NULL mean that nothing was said. The strings belong to whoever parsed them. */
 struct spec {
-	const char *name, *partition, *directory, *required, *excluded, *export;
+	const char *name, *partition, *directory, *required, *excluded, *export, *constraint;
 	const char *streams[3];
 	struct node_range nodes;
-	int64_t tasks, tasks_per_node, cpus_per_task, gpus_per_node;
+	int64_t tasks, tasks_per_node, cpus_per_task;
+	struct gpu_request gpus;
 	int64_t memory_per_node_mb, memory_per_cpu_mb, time_limit_s;
 	bool exclusive, held, no_requeue, quiet;
 

@@ -90,12 +90,3 @@ void format_print(const struct format *format, cell_fn *cell, const void *row)
 	}
 	puts(buf_str(&line));
 }
-
-bool list_has_any_case(const char *list, const char *word)
-{
-	AUTO(freep) char *copy = xstrdup(list);
-	for (char *rest = copy, *item; (item = strsep(&rest, ","));)
-		if (strcasecmp(item, word) == 0)
-			return true;
-	return false;
-}

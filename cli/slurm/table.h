@@ -51,6 +51,3 @@ typedef void cell_fn(char letter, const void *row, struct buf *out);
 
 /* With @cell NULL, prints the headings. As in Slurm, what is too wide is cut. */
 void format_print(const struct format *format, cell_fn *cell, const void *row);
-
-/* Like text_list_has(), in any case. */
-bool list_has_any_case(const char *list, const char *word);

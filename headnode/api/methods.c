@@ -9,7 +9,7 @@
 
 enum role {
 	ROLE_ADMIN,   /* the default, so that a row which names no role is closed */
-	ROLE_USER,    /* a local user, or one with a job on the node that relays the request */
+	ROLE_USER,    /* a local user, one with a job on the node that relays it, or one on a login node */
 	ROLE_PUBLIC,  /* any local user, and whatever an agent relays */
 	ROLE_AGENT,   /* a node, on the link that said hello */
 	ROLE_NODE,    /* a node, on any connection */
@@ -56,6 +56,7 @@ static const struct method methods[] = {
 	{ "node.admit", .run = method_node_admit },
 	{ "node.reimage", .run = method_node_reimage },
 	{ "node.hold", .run = method_node_hold },
+	{ "node.accept", .run = method_node_accept },
 	{ "node.exec", .run = method_node_exec },
 	{ "power.set", .run = method_power_set },
 	{ "power.status", .run = method_power_status },
@@ -70,6 +71,7 @@ static const struct method methods[] = {
 	{ "pack.read", method_pack_read, .role = ROLE_NODE },
 	{ "install.stage", method_install_stage, .role = ROLE_NODE },
 	{ "install.result", method_install_result, .role = ROLE_AGENT, .notice = true },
+	{ "agent.inventory", method_inventory, .role = ROLE_AGENT, .notice = true },
 	{ "exec.result", method_exec_result, .role = ROLE_AGENT, .notice = true },
 	{ "step.ended", method_step_ended, .role = ROLE_AGENT, .notice = true },
 	{ "job.gone", method_job_gone, .role = ROLE_AGENT, .notice = true },
@@ -124,7 +126,10 @@ static unsigned identify(const struct cluster *cluster, const struct msg *msg, s
 	if (relayed_for(msg, &request->uid)) {
 		if (!linked || request->node->phase != PHASE_READY)
 			return 0;
-		bool present = cluster->engine->ops->user_on_node(cluster, node, request->uid, &request->gid);
+		request->gid = GID_UNKNOWN;
+		bool present = node->login ? request->uid != 0 && request->uid != UINT32_MAX
+					   : cluster->engine->ops->user_on_node(cluster, node, request->uid,
+										&request->gid);
 		return HAS(ROLE_PUBLIC) | (present ? HAS(ROLE_USER) : 0);
 	}
 	bool machine = caller->port < 1024 && subnet_has(cluster->config->subnet, caller->address);
@@ -137,7 +142,9 @@ static int deny(const struct method *method, unsigned roles, struct err *err)
 	if (method->role == ROLE_ADMIN)
 		return err_set(err, -EPERM, "only root on the head node may do this (%s)", method->name);
 	if (method->role == ROLE_USER && (roles & HAS(ROLE_PUBLIC)))
-		return err_set(err, -EPERM, "on a compute node, only a user with a job there may do this");
+		return err_set(err, -EPERM,
+			       "on a compute node, only a user with a job there may do this; on a login "
+			       "node, anyone but root");
 	if (method->role == ROLE_MACHINE)
 		return err_set(err, -EPERM,
 			       "enrolling needs a source port below 1024 on the provisioning network");

@@ -1,6 +1,7 @@
 /* config.h - the head node's one INI file. docs/configuration.md describes each key. */
 #pragma once
 
+#include "headnode/hardware/rule.h"
 #include "lib/json.h"
 #include "lib/net.h"
 
@@ -25,6 +26,7 @@ struct partition {
 	int line;                           /* of its first key, for errors */
 	unsigned classes;                   /* a bit for each class whose nodes all belong to it */
 	json_t *members;                    /* a key for each node that belongs by name; may be NULL */
+	struct rule *rule;                  /* may be NULL */
 	int64_t max_time_s, default_time_s; /* TIME_UNLIMITED, or 0 where not set */
 };
 
@@ -41,6 +43,7 @@ struct config {
 	enum admit_policy admit;
 
 	int64_t highmem_bytes, storage_bytes, storage_disks;
+	json_t *class_nodes[CLASS_COUNT], *login_nodes; /* a key for each node; may be NULL */
 
 	bool class_partitions;
 	char *default_partition;

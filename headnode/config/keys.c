@@ -91,24 +91,36 @@ static int parse_admit(const char *value, void *member, struct err *err)
 	return 0;
 }
 
-static int parse_members(const char *value, void *member, struct err *err)
+static int parse_names(const char *value, void *member, struct err *err)
 {
-	struct partition *partition = (void *)((char *)member - offsetof(struct partition, members));
 	AUTO(hostlist_free) struct hostlist list = { 0 };
 	int r = hostlist_parse(&list, value, err);
 	if (r < 0)
 		return r;
-	partition->members = json_object();
+	json_t *names = *(json_t **)member = json_object();
 	VEC_EACH(name, &list.names) {
-		if (strcasecmp(*name, "all") == 0)
-			partition->classes = ~(1u << CLASS_STORAGE);
-		else if (host_label_valid(*name, strlen(*name)))
-			js_set_bool(partition->members, *name, true);
-		else
-			return err_set(err, -EINVAL, "expected 'all' or a host list such as n[1-4], not '%s'",
-				       value);
+		if (!host_label_valid(*name, strlen(*name)))
+			return err_set(err, -EINVAL, "expected a host list such as n[1-4], not '%s'", value);
+		js_set_bool(names, strcasecmp(*name, "all") == 0 ? "all" : *name, true);
 	}
 	return 0;
+}
+
+static int parse_members(const char *value, void *member, struct err *err)
+{
+	struct partition *partition = (void *)((char *)member - offsetof(struct partition, members));
+	int r = parse_names(value, member, err);
+	if (r >= 0 && json_object_del(partition->members, "all") == 0)
+		partition->classes = ~(1u << CLASS_STORAGE);
+	return r;
+}
+
+static int parse_nodes(const char *value, void *member, struct err *err)
+{
+	int r = parse_names(value, member, err);
+	if (r >= 0 && js_bool(*(json_t **)member, "all"))
+		return err_set(err, -EINVAL, "expected the names of nodes, not 'all'");
+	return r;
 }
 
 #define PARSER(name, call)                                                                                   \
@@ -123,6 +135,7 @@ PARSER(as_address, parse_address(value, member, err))
 PARSER(as_port, parse_int(value, 1, 65535, member, err))
 PARSER(as_count, parse_int(value, 1, 100000, member, err))
 PARSER(as_size, parse_size(value, MIB, member, err))
+PARSER(as_rule, rule_parse(value, member, err))
 PARSER(as_bool, parse_bool(value, member, err))
 PARSER(as_duration, parse_duration(value, member, err))
 
@@ -155,12 +168,18 @@ const struct key config_keys[] = {
 	{ "classes", "highmem_memory", as_size, AT(highmem_bytes), .fallback = "700G" },
 	{ "classes", "storage_capacity", as_size, AT(storage_bytes), .fallback = "40T" },
 	{ "classes", "storage_disks", as_count, AT(storage_disks), .fallback = "8" },
+	{ "classes", "standard_nodes", parse_nodes, AT(class_nodes[CLASS_STANDARD]) },
+	{ "classes", "highmem_nodes", parse_nodes, AT(class_nodes[CLASS_HIGHMEM]) },
+	{ "classes", "gpu_nodes", parse_nodes, AT(class_nodes[CLASS_GPU]) },
+	{ "classes", "storage_nodes", parse_nodes, AT(class_nodes[CLASS_STORAGE]) },
+	{ "classes", "login_nodes", parse_nodes, AT(login_nodes) },
 
 	{ "jobs", "class_partitions", as_bool, AT(class_partitions), .fallback = "yes" },
 	{ "jobs", "default_partition", parse_word, AT(default_partition), .fallback = "batch" },
 	{ "jobs", "default_memory_per_cpu", as_size, AT(default_memory_per_cpu_bytes) },
 
 	{ "partition", "nodes", parse_members, IN(struct partition, members) },
+	{ "partition", "rule", as_rule, IN(struct partition, rule) },
 	{ "partition", "max_time", as_duration, IN(struct partition, max_time_s) },
 	{ "partition", "default_time", as_duration, IN(struct partition, default_time_s) },
 

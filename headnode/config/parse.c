@@ -28,7 +28,11 @@ void config_free(struct config *config)
 	VEC_EACH(partition, &config->partitions) {
 		free(partition->name);
 		json_decref(partition->members);
+		rule_free(partition->rule);
 	}
+	for (int i = 0; i < CLASS_COUNT; i++)
+		json_decref(config->class_nodes[i]);
+	json_decref(config->login_nodes);
 	VEC_FREE(&config->partitions);
 	json_decref(config->features);
 	free(config);
@@ -159,7 +163,7 @@ static char *fold(char *s)
 static char *unquote(char *s)
 {
 	size_t len = strlen(s);
-	if (len < 2 || s[0] != s[len - 1] || (s[0] != '"' && s[0] != '\''))
+	if (len < 2 || strchr(s + 1, s[0]) != s + len - 1 || (s[0] != '"' && s[0] != '\''))
 		return s;
 	s[len - 1] = '\0';
 	return s + 1;
@@ -212,7 +216,7 @@ static int check_network(struct parser *p)
 static void add_built_in(struct config *config, const char *name, unsigned classes)
 {
 	struct partition *partition = partition_named(config, name, 0);
-	if (!partition->members)
+	if (!partition->members && !partition->rule)
 		partition->classes = classes;
 }
 
@@ -226,8 +230,9 @@ static int check_partitions(struct parser *p)
 	}
 	VEC_EACH(partition, &c->partitions) {
 		p->line = partition->line;
-		if (!partition->classes && !partition->members)
-			return err_set(&p->err, -EINVAL, "expected a line 'nodes = ...' in [partition %s]",
+		if (!partition->classes && !partition->members && !partition->rule)
+			return err_set(&p->err, -EINVAL,
+				       "expected a line 'nodes = ...' or 'rule = ...' in [partition %s]",
 				       partition->name);
 		if (!partition->max_time_s)
 			partition->max_time_s = TIME_UNLIMITED;
@@ -244,6 +249,23 @@ static int check_partitions(struct parser *p)
 	if (config_find_partition(c, c->default_partition) < 0)
 		return REFUSE(p, "jobs default_partition", "default_partition: there is no partition '%s'",
 			      c->default_partition);
+	return 0;
+}
+
+static int check_classes(struct parser *p)
+{
+	const char *name;
+	json_t *listed;
+	for (int i = 0; i < CLASS_COUNT; i++)
+		json_object_foreach(p->config->class_nodes[i], name, listed)
+			for (int other = 0; other < i; other++) {
+				AUTO(freep) char *place = xasprintf("classes %s_nodes", class_names[i]);
+				if (js_bool(p->config->class_nodes[other], name))
+					return REFUSE(
+						p, place,
+						"%s is in %s_nodes too; expected one class for each node",
+						name, class_names[other]);
+			}
 	return 0;
 }
 
@@ -271,6 +293,7 @@ static int read_all(struct parser *p)
 				      key->section);
 	}
 	int r = check_network(p);
+	r = r < 0 ? r : check_classes(p);
 	return r < 0 ? r : check_partitions(p);
 }
 

@@ -39,7 +39,7 @@ int cluster_load(void *context, enum record_kind kind, int64_t number, json_t *b
 		return json_object_update(cluster->images, body);
 	if (kind == RECORD_NODE)
 		return node_load(cluster, number, body, err);
-	if (kind != RECORD_INVENTORY && kind != RECORD_OPERATION)
+	if (kind == RECORD_JOB || kind == RECORD_JOB_COUNTER)
 		return cluster->engine->ops->load(cluster, kind, number, body, err);
 
 	struct node *node = node_by_id(cluster, number);
@@ -47,7 +47,10 @@ int cluster_load(void *context, enum record_kind kind, int64_t number, json_t *b
 		return err_set(err, -EBADMSG, "its node is missing");
 	if (kind == RECORD_OPERATION)
 		return operation_load(node, body, err);
-	node_keep_inventory(node, body);
+	if (kind == RECORD_BASELINE)
+		node->baseline = json_dumps(body, JSON_COMPACT);
+	else
+		node_keep_inventory(node, body);
 	return 0;
 }
 

@@ -23,9 +23,12 @@ struct caller {
 	unsigned char challenge[BMC_CHALLENGE_BYTES]; /* random for each connection */
 };
 
+#define GID_UNKNOWN UINT32_MAX
+
 /* The slow part of a submission, done before the core sees it. */
 struct submission {
 	char *user, *home;
+	uint32_t gid; /* of the account; GID_UNKNOWN without one */
 	char *groups; /* numbers, separated by commas */
 	char hashes[PART_COUNT][HASH_HEX_SIZE];
 };

@@ -41,6 +41,7 @@ static int look_up(uint32_t uid, struct submission *out, struct err *err)
 	out->user =
 		account ? text_printable(account->pw_name, strlen(account->pw_name)) : xasprintf("%u", uid);
 	out->home = account ? text_printable(account->pw_dir, strlen(account->pw_dir)) : xstrdup("/");
+	out->gid = account ? account->pw_gid : GID_UNKNOWN;
 	out->groups = buf_take(&groups);
 	return r;
 }

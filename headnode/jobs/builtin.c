@@ -115,6 +115,8 @@ static void settle(struct step *step)
 
 static void node_updated(struct step *step, struct node *node)
 {
+	sched_set_traits(jobs_of(step->cluster)->sched, node->id, FACT_TEXT(&node->facts, FACT_FEATURE),
+			 FACT_TEXT(&node->facts, FACT_GPU));
 	uint64_t partitions = node->class == CLASS_STORAGE ? 0 : node->partitions;
 	sched_set_node(jobs_of(step->cluster)->sched, node->id, node->size, partitions,
 		       node_in_service(node));

@@ -21,6 +21,8 @@ const struct field shape_fields[] = {
 	FIELD(struct sched_request, memory_per_node_mb),
 	FIELD(struct sched_request, memory_per_cpu_mb),
 	FIELD(struct sched_request, exclusive),
+	FIELD(struct sched_request, constraint),
+	FIELD(struct sched_request, gpu_type),
 	{ 0 },
 };
 

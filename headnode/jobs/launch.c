@@ -142,15 +142,15 @@ void launch_batch_step(struct step *step, struct job *job)
 }
 
 /* Spreads a step's tasks over the job's share of its nodes, as a job's are spread over the cluster. */
-static int lay_out(const struct job *job, struct sched_request *shape, sched_shares *ret_shares,
-		   struct err *err)
+static int lay_out(const struct cluster *cluster, const struct job *job, struct sched_request *shape,
+		   sched_shares *ret_shares, struct err *err)
 {
 	bool sized = shape->min_nodes || shape->tasks || shape->tasks_per_node || shape->required.count;
-	if (!sized && !shape->excluded.count) {
+	if (!sized && !shape->excluded.count && !shape->constraint) {
 		*ret_shares = job_shares(job);
 		return 0;
 	}
-	if (!shape->min_nodes && !shape->required.count && !shape->excluded.count)
+	if (!shape->min_nodes && !shape->required.count && !shape->excluded.count && !shape->constraint)
 		shape->min_nodes = job->parts.count;
 	shape->min_nodes = MAX(shape->min_nodes, 1);
 	if (!shape->cpus_per_task)
@@ -160,6 +160,9 @@ static int lay_out(const struct job *job, struct sched_request *shape, sched_sha
 	AUTO(sched_freep) struct sched *room = sched_new();
 	uint32_t cpus = 0;
 	VEC_EACH(part, &job->parts) {
+		sched_set_traits(room, part->share.node,
+				 FACT_TEXT(&node_by_id(cluster, part->share.node)->facts, FACT_FEATURE),
+				 NULL);
 		sched_set_node(room, part->share.node, (struct sched_size){ .cpus = part->share.cpus }, 1,
 			       true);
 		cpus += part->share.cpus;
@@ -250,7 +253,7 @@ int method_step_start(struct step *step, const struct request *request, struct e
 	r = r < 0 ? r
 		  : shape_resolve(step->cluster, &shape, js_str(header, "required"),
 				  js_str(header, "excluded"), err);
-	r = r < 0 ? r : lay_out(job, &shape, &shares, err);
+	r = r < 0 ? r : lay_out(step->cluster, job, &shape, &shares, err);
 	if (r < 0)
 		return r;
 	if (request->payload.len * shares.count > STEP_BYTES_MAX)

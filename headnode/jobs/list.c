@@ -97,7 +97,7 @@ static void add_node(const struct cluster *cluster, const struct node *node, str
 {
 	const struct config *config = cluster->config;
 	uint32_t used = sched_cpus_used(jobs_of(cluster)->sched, node->id);
-	AUTO(freep) char *features = node_features(config, node);
+	const char *features = FACT_TEXT(&node->facts, FACT_FEATURE);
 
 	buf_add_field(rows, node->name);
 	VEC_EACH(partition, &config->partitions)
@@ -114,9 +114,7 @@ static void add_node(const struct cluster *cluster, const struct node *node, str
 	add_number(rows, node->size.cpus);
 	add_number(rows, used);
 	add_number(rows, node->size.memory_mb);
-	if (node->size.gpus)
-		buf_printf(rows, "gpu:%s%s%u", node->gpu_model ? node->gpu_model : "",
-			   node->gpu_model ? ":" : "", node->size.gpus);
+	node_add_gres(node, rows);
 	buf_add_field(rows, "");
 	buf_add_field(rows, features);
 }

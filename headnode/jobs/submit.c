@@ -28,6 +28,7 @@ static const struct field submitted_fields[] = {
 
 void shape_free(struct sched_request *shape)
 {
+	fields_free(shape_fields, shape);
 	VEC_FREE(&shape->required);
 	VEC_FREE(&shape->excluded);
 }
@@ -53,6 +54,13 @@ int shape_resolve(const struct cluster *cluster, struct sched_request *shape, co
 	if (shape->memory_per_node_mb < SCHED_MEMORY_ALL || shape->memory_per_cpu_mb < 0 ||
 	    MAX(shape->memory_per_node_mb, shape->memory_per_cpu_mb) > 1024 * TIB / MIB)
 		return err_set(err, -ERANGE, "the memory asked for is out of range");
+	if (shape->constraint &&
+	    (strlen(shape->constraint) > NAME_BYTES_MAX || !sched_constraint_valid(shape->constraint)))
+		return err_set(err, -EINVAL,
+			       "Invalid feature specification '%.100s': expected features joined by & or |",
+			       shape->constraint);
+	if (shape->gpu_type && strlen(shape->gpu_type) > NAME_BYTES_MAX)
+		return err_set(err, -EINVAL, "the type of GPU is too long");
 	int r = resolve_list(cluster, required, &shape->required, err);
 	return r < 0 ? r : resolve_list(cluster, excluded, &shape->excluded, err);
 }
@@ -97,7 +105,30 @@ static int refuse_size(const struct cluster *cluster, const struct job *job, str
 		"Requested node configuration is not available: in partition %s, the most that a node has is "
 		"%u CPUs, %" PRId64 "M of memory and %u GPUs%s",
 		job->partition, most.cpus, most.memory_mb, most.gpus,
-		job->required || job->excluded ? "; check --nodelist and --exclude too" : "");
+		job->sched.request.constraint || job->sched.request.gpu_type
+			? "; check --constraint and the type of GPU too"
+		: job->required || job->excluded ? "; check --nodelist and --exclude too"
+						 : "");
+}
+
+/* A word that no node has is far more likely a slip than a wish to wait for new hardware. */
+static int check_words(const struct cluster *cluster, enum fact fact, const char *asked, const char *what,
+		       struct err *err)
+{
+	AUTO(freep) char *copy = xstrdup(asked ? asked : "");
+	for (char *rest = copy, *word; (word = strsep(&rest, "&,|()"));) {
+		bool found = !*word;
+		for (size_t i = 0; !found && i < cluster->nodes.count; i++) {
+			const char *words = FACT_TEXT(&cluster->nodes.items[i]->facts, fact);
+			found = words && text_list_has_any_case(words, word);
+		}
+		if (!found)
+			return err_set(err, -ENOENT,
+				       "Invalid %s specification: no node has '%.60s'; sinfo -o '%%N %%%c' "
+				       "lists what they have",
+				       what, word, fact == FACT_GPU ? 'G' : 'f');
+	}
+	return 0;
 }
 
 static int apply_partition(const struct config *config, struct job *job, struct err *err)
@@ -155,6 +186,10 @@ static int read_submission(const struct cluster *cluster, const struct request *
 
 	r = apply_partition(cluster->config, job, err);
 	r = r < 0 ? r : shape_resolve(cluster, &job->sched.request, job->required, job->excluded, err);
+	r = r < 0 ? r : check_words(cluster, FACT_FEATURE, job->sched.request.constraint, "feature", err);
+	r = r < 0 ? r
+		  : check_words(cluster, FACT_GPU, job->sched.request.gpu_type, "generic resource (gres)",
+				err);
 	if (r >= 0 && !job->held && !sched_has_node_for(jobs_of(cluster)->sched, &job->sched.request))
 		return refuse_size(cluster, job, err);
 	return r;
@@ -196,6 +231,10 @@ int method_job_submit(struct step *step, const struct request *request, struct e
 	if (earlier)
 		return acknowledge(step, request, earlier);
 
+	/* A login node is believed about the user, but not about the group. */
+	uint32_t gid = request->gid == GID_UNKNOWN ? request->submission->gid : request->gid;
+	if (gid == GID_UNKNOWN)
+		return err_set(err, -ENOENT, "user %u has no account on the head node", request->uid);
 	struct span parts[PART_COUNT];
 	AUTO(job_freep) struct job *job = xcalloc(1, sizeof(*job));
 	int r = launch_parts_split(request->payload, parts, err);
@@ -205,7 +244,7 @@ int method_job_submit(struct step *step, const struct request *request, struct e
 
 	job->sched.id = ++jobs->last_id;
 	job->uid = request->uid;
-	job->gid = request->gid;
+	job->gid = gid;
 	job->user = xstrdup(request->submission->user);
 	job->home = xstrdup(request->submission->home);
 	job->groups = xstrdup(request->submission->groups);

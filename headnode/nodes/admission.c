@@ -6,11 +6,6 @@
 
 #define SYSTEM_DISK_MIN_BYTES GIB
 
-static json_t *parse_inventory(const struct node *node)
-{
-	return node->inventory ? json_loads(node->inventory, 0, NULL) : NULL;
-}
-
 static int check_blank(const json_t *inventory, struct err *err)
 {
 	const json_t *errors = json_object_get(inventory, "errors");
@@ -88,7 +83,7 @@ static int find_disk(const struct node *node, const json_t *disks, const char *w
 
 bool admission_has_system_disk(const struct node *node)
 {
-	AUTO_JSON *inventory = parse_inventory(node);
+	AUTO_JSON *inventory = node_parse_inventory(node);
 	size_t i;
 	json_t *disk;
 	json_array_foreach(json_object_get(inventory, "disks"), i, disk)
@@ -104,7 +99,7 @@ int admission_choose_disk(const struct node *node, const char *wanted, struct sy
 		system_disk_copy(ret_disk, &node->disk);
 		return 0;
 	}
-	AUTO_JSON *inventory = parse_inventory(node);
+	AUTO_JSON *inventory = node_parse_inventory(node);
 	const json_t *chosen = NULL;
 	int r = find_disk(node, json_object_get(inventory, "disks"), wanted, &chosen, err);
 	if (r < 0)
@@ -134,7 +129,7 @@ static int admit(struct step *step, struct node *node, const char *wanted_disk, 
 static void decide(struct step *step, struct node *node)
 {
 	enum admit_policy policy = step->cluster->config->admit;
-	AUTO_JSON *inventory = parse_inventory(node);
+	AUTO_JSON *inventory = node_parse_inventory(node);
 	struct err err;
 	int r = 0;
 	if (policy == ADMIT_MANUAL)

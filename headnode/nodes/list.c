@@ -7,6 +7,16 @@ static json_t *address_or_null(uint32_t address)
 	return js_text(address ? format_address(address).s : NULL);
 }
 
+static json_t *word_list(const char *words)
+{
+	json_t *list = json_array();
+	AUTO(freep) char *copy = xstrdup(words ? words : "");
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));)
+		if (*word)
+			json_array_append_new(list, js_text(word));
+	return list;
+}
+
 static json_t *describe(const struct config *config, const struct node *node)
 {
 	json_t *partitions = json_array(), *holds = json_array();
@@ -22,6 +32,14 @@ static json_t *describe(const struct config *config, const struct node *node)
 		"{s:I, s:s, s:s, s:s, s:s?, s:o, s:o}", "id", (json_int_t)node->id, "name", node->name,
 		"phase", phase_names[node->phase], "power", power_names[node->power], "class",
 		node->inventory ? class_names[node->class] : NULL, "partitions", partitions, "holds", holds);
+	AUTO(buf_free) struct buf gres = { 0 };
+	node_add_gres(node, &gres);
+	js_set_text(row, "role",
+		    node->login                    ? "login"
+		    : node->class == CLASS_STORAGE ? "storage"
+						   : "compute");
+	js_set_text(row, "gres", gres.data);
+	json_object_set_new(row, "features", word_list(FACT_TEXT(&node->facts, FACT_FEATURE)));
 	js_set_bool(row, "in_service", node_in_service(node));
 	js_set_text(row, "agent", node->peer ? agent_mode_names[node->mode] : NULL);
 	js_set_text(row, "boot_id", node->boot_id);
@@ -54,6 +72,8 @@ int method_node_list(struct step *step, const struct request *request, struct er
 		if (node->id <= js_int(request->header, "after"))
 			continue;
 		AUTO_JSON *row = describe(step->cluster->config, node);
+		if (js_bool(request->header, "inventory"))
+			json_object_set_new(row, "why", node_explain(step->cluster->config, node));
 		js_dump(row, &lines);
 		if (js_bool(request->header, "inventory")) {
 			/* Spliced in as it is kept, which spares parsing it. */

@@ -35,6 +35,7 @@ static const struct field node_fields[] = {
 	FIELD(struct node, key),
 	FIELD(struct node, address),
 	FIELD(struct node, stateless),
+	FIELD(struct node, netbooted),
 	FIELD(struct node, bmc_address),
 	FIELD(struct node, bmc_user),
 	FIELD(struct node, bmc_password),
@@ -102,7 +103,8 @@ void node_free(struct node *node)
 	VEC_FREE(&node->execs);
 	operation_free(node->operation);
 	free(node->inventory);
-	free(node->gpu_model);
+	free(node->baseline);
+	facts_free(&node->facts);
 	free(node->proof);
 	free(node);
 }

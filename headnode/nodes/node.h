@@ -31,6 +31,7 @@ extern const char *const power_names[POWER_ON + 1];
 #define HOLD_ADMISSION "admission"
 #define HOLD_OPERATION "operation"
 #define HOLD_INSTALL "install"
+#define HOLD_HARDWARE "hardware"
 
 struct hold {
 	char *owner, *reason;
@@ -77,6 +78,7 @@ struct node {
 	char *mac, *key; /* NULL until it enrols */
 	uint32_t address;
 	bool stateless;
+	bool netbooted; /* its inventory was taken in the initramfs */
 	VEC(struct hold) holds;
 	uint32_t bmc_address; /* 0 if Drover has no login */
 	char *bmc_user, *bmc_password;
@@ -87,15 +89,16 @@ struct node {
 
 	/* Stored as records of their own. */
 	char *inventory;             /* JSON text, or NULL */
+	char *baseline;              /* likewise: the parts that it should have */
 	struct operation *operation; /* the current or the last one, or NULL */
 
 	/* Worked out from the inventory and the configuration. */
 	struct sched_size size;
-	char *gpu_model;
-	int64_t disk_count, disk_total_bytes;
+	struct facts facts;
 	enum bmc_boot network_boot;
 	uint32_t reported_bmc;
 	enum node_class class;
+	bool login;
 	uint64_t partitions;
 
 	/* Lost at a restart. */

@@ -1,14 +1,8 @@
 /* nodes.h - what the files of this folder offer to the rest of the core. */
 #pragma once
 
-#include "headnode/nodes/node.h"
+#include "headnode/hardware/hardware.h"
 #include "pxe/pxe.h"
-
-/* classify.c: keeps the inventory and what follows from it. True if it differs from the one before. */
-bool node_keep_inventory(struct node *node, const json_t *inventory);
-void node_classify(const struct config *config, struct node *node);
-/* What --constraint would match, separated by commas. The caller frees it. */
-NONNULL_RESULT char *node_features(const struct config *config, const struct node *node);
 
 /* enrol.c: gives a machine its name, address and certificate. */
 method_fn method_enrol;

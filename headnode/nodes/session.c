@@ -7,8 +7,6 @@
 #include "lib/text.h"
 #include "lib/units.h"
 
-#define INVENTORY_BYTES_MAX ((size_t)2 << 20)
-
 int session_check_protocol(const struct request *request, struct err *err)
 {
 	int64_t version = js_int(request->header, "protocol");
@@ -47,21 +45,6 @@ void session_peer_closed(struct step *step, const struct caller *caller)
 		forget_link(step, node, "its connection ended");
 }
 
-static void take_inventory(struct step *step, struct node *node, const json_t *inventory)
-{
-	bool first = !node->inventory;
-	enum node_class before = node->class;
-	if (!node_keep_inventory(node, inventory))
-		return;
-	struct span text = { node->inventory, strlen(node->inventory) };
-	batch_add(&step->out->batch, CHANGE_PUT, node->id, text)->kind = RECORD_INVENTORY;
-	node_classify(step->cluster->config, node);
-	if (first || node->class != before)
-		node_note(step, node, "is of class %s: CPUs %u, memory %s, GPUs %u, disks %" PRId64,
-			  class_names[node->class], node->size.cpus,
-			  format_size(node->size.memory_mb * MIB).s, node->size.gpus, node->disk_count);
-}
-
 int method_hello(struct step *step, const struct request *request, struct err *err)
 {
 	struct node *node = request->node;
@@ -70,9 +53,7 @@ int method_hello(struct step *step, const struct request *request, struct err *e
 		return r;
 	const char *boot_id = js_str_or_empty(request->header, "boot_id");
 	int mode = text_index(agent_mode_names, MODE_COUNT, js_str(request->header, "mode"));
-	AUTO_JSON *report = request->payload.len <= INVENTORY_BYTES_MAX
-				    ? json_loadb(request->payload.data, request->payload.len, 0, NULL)
-				    : NULL;
+	AUTO_JSON *report = report_parse(request->payload);
 	const json_t *inventory = json_object_get(report, "inventory");
 	if (mode < 0 || !host_label_valid(boot_id, strlen(boot_id)) || !json_is_object(inventory))
 		return err_set(err, -EINVAL, "a hello needs a mode, a boot id and an inventory");
@@ -93,7 +74,7 @@ int method_hello(struct step *step, const struct request *request, struct err *e
 	js_set_int(welcome, "term", step->cluster->term);
 	reply(step, request->ticket, welcome, NULL);
 
-	take_inventory(step, node, inventory);
+	node_take_inventory(step, node, inventory);
 	step->cluster->engine->ops->node_connected(step, node, json_object_get(report, "steps"));
 	if (mode == MODE_INSTALLED)
 		install_booted(step, node, js_int(request->header, "installed_by"));

@@ -21,9 +21,13 @@ static const char schema[] =
 	"CREATE INDEX timeline_by_node ON timeline (node, sequence);";
 
 static const char *const kind_names[RECORD_KINDS] = {
-	[RECORD_IMAGES] = "images",           [RECORD_NODE] = "node",
-	[RECORD_INVENTORY] = "inventory",     [RECORD_OPERATION] = "operation",
-	[RECORD_JOB_COUNTER] = "job-counter", [RECORD_JOB] = "job",
+	[RECORD_IMAGES] = "images",
+	[RECORD_NODE] = "node",
+	[RECORD_INVENTORY] = "inventory",
+	[RECORD_BASELINE] = "baseline",
+	[RECORD_OPERATION] = "operation",
+	[RECORD_JOB_COUNTER] = "job-counter",
+	[RECORD_JOB] = "job",
 };
 
 enum statement {

@@ -29,8 +29,9 @@ def test_the_boot_image_holds_only_the_agent_and_drivers(tmp_path):
     assert sorted(others) == ["etc/drover-initramfs", "init"]
 
 
-CORE = ["sched", "pxe", "headnode/api", "headnode/config", "headnode/core", "headnode/jobs", "headnode/nodes",
-        "headnode/ops", "headnode/bmc/queue.c", "headnode/store/batch.c", "bmc-agent/core.c"]
+CORE = ["sched", "pxe", "headnode/api", "headnode/config", "headnode/core", "headnode/hardware",
+        "headnode/jobs", "headnode/nodes", "headnode/ops", "headnode/bmc/queue.c", "headnode/store/batch.c",
+        "bmc-agent/core.c"]
 IMPURE = {"open", "openat", "read", "write", "socket", "connect", "fork", "time", "clock_gettime", "fprintf",
           "clock_wall_ms", "clock_monotonic_ms", "log_line", "file_read", "file_replace", "arc4random_buf",
           "store_commit", "store_history", "ipmi_run", "link_send", "getenv"}

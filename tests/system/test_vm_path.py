@@ -2,7 +2,7 @@
 import pytest
 
 from lab import BUILD, running_lab, wait_for
-from vm import BOOT_TIMEOUT, wait_for_note, wait_until_in_service
+from vm import BOOT_TIMEOUT, set_hardware, wait_for_note, wait_until_in_service
 
 
 @pytest.fixture(scope="module")
@@ -107,3 +107,17 @@ def test_a_reimage_waits_for_jobs_outlasts_a_crash_and_leaves_nothing_of_the_old
     assert on(cluster, "n2", "cat", "/planted").stdout == "kept\n"
     assert "No such file" in on(cluster, "n1", "cat", "/planted", status=1).stderr
     assert cluster.out("srun", "-w", "n1", "hostname") == "n1"
+
+
+def test_a_node_rebooted_with_half_its_memory_leaves_its_partition_and_says_why(cluster):
+    set_hardware(cluster, "n2", "memory_mb=2048")
+    cluster.run("drover", "power", "cycle", "n2", "--wait", timeout=BOOT_TIMEOUT)
+    node = cluster.nodes()["n2"]
+    assert (node["class"], node["partitions"]) == ("standard", ["batch", "standard"])
+    assert not node["in_service"]
+    listing = cluster.out("drover", "node", "list", "n2")
+    assert "the DIMM in slot DIMM 0 fell from 4.0 GiB to 2.0 GiB" in listing
+    assert "left the partition highmem" in cluster.timeline("n2")
+
+    assert cluster.out("drover", "node", "accept", "n2") == "n2: accepted"
+    assert cluster.out("srun", "-w", "n2", "hostname") == "n2"

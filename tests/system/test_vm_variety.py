@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from lab import BUILD, running_lab
-from vm import BOOT_TIMEOUT, set_hardware, wait_until_in_service
+from lab import BUILD, running_lab, wait_for
+from vm import BOOT_TIMEOUT, disk, set_hardware, wait_until_in_service
 
 pytestmark = pytest.mark.full
 
@@ -25,6 +25,36 @@ def test_other_disks_and_network_cards_install(blank_vm, bus, nic, device):
     assert [disk["name"] for disk in inventory["disks"]] == [device]
     assert [card["driver"] for card in inventory["nics"]] == [nic]
     assert blank_vm.out("srun", "hostname") == "n1"
+
+
+def test_four_kinds_of_hardware_land_in_four_classes_and_a_pulled_disk_is_noticed():
+    with running_lab(BUILD, "--vms", "3", "--gpu-node", "--off") as lab:
+        shelf = ["-device virtio-scsi-pci"]
+        for slot in range(7):
+            with open(disk(lab, "n3", f"data{slot}.raw"), "wb") as file:
+                file.truncate(16 << 30)
+            shelf.append(f"-drive if=none,id=d{slot},file=data{slot}.raw,format=raw"
+                         f" -device scsi-hd,drive=d{slot},scsi-id={slot},serial=SHELF{slot}")
+        set_hardware(lab, "n3", f"extra=({' '.join(shelf)})")
+        lab.run("drover", "power", "on", "n[1-3]")
+        wait_until_in_service(lab, "all")
+        nodes = lab.nodes()
+        assert {name: (node["class"], node["partitions"]) for name, node in nodes.items()} == {
+            "n1": ("standard", ["batch", "standard"]),
+            "n2": ("highmem", ["batch", "highmem"]),
+            "n3": ("storage", ["storage"]),
+            "n4": ("gpu", ["batch", "gpu"]),
+        }
+        disks = nodes["n3"]["inventory"]["disks"]
+        assert [d["smart"]["passed"] for d in disks if d["kind"] == "nvme"] == [True]
+        assert "no nodes that run jobs" in lab.run("srun", "-p", "storage", "true", status=1).stderr
+        assert lab.out("srun", "--gres=gpu:a100:1", "hostname") == "n4"
+
+        pulled = next(d for d in disks if d["serial"] == "SHELF4")
+        lab.run("drover", "exec", "n3", "--", "sh", "-c",
+                f"echo 1 >/sys/block/{pulled['name']}/device/delete")
+        hold = wait_for(lambda: lab.nodes()["n3"]["holds"], "n3 to be held")[0]
+        assert f"the disk SHELF4 at {pulled['by_path']} is gone" in hold["reason"]
 
 
 def test_debian_runs_the_agent_under_systemd_and_a_job_outlives_its_restart(blank_vm, tmp_path):

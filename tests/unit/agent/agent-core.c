@@ -61,7 +61,7 @@ static const char *end_step(int64_t step)
 
 static int begin(UNUSED void **state)
 {
-	core = (struct agent_core){ MODE_INSTALLED, "b1", "52:54:00:00:00:01", json_object(),
+	core = (struct agent_core){ MODE_INSTALLED, "b1", "52:54:00:00:00:01", .inventory = json_object(),
 				    .enrolled = true };
 	dial();
 	reply("'term': 5");

@@ -83,7 +83,7 @@ TEST(sinfo_gets_a_row_for_each_node)
 	static const char row[] = "n1\0batch,gpu,\0mixed\0none\0"
 				  "4\0"
 				  "1\0"
-				  "8192\0gpu:a100_sxm:2\0a100_sxm,fast";
+				  "8192\0gpu:a100_sxm:1,gpu:1\0a100_sxm,fast";
 	const struct buf *got = &ask(as_user(BOB), "partition.nodes", "{}")->reply.payload;
 	assert_int_equal(got->len, sizeof(row));
 	assert_memory_equal(got->data, row, sizeof(row));

@@ -21,6 +21,13 @@ static void assert_serves(const struct machine *machine, const char *image, cons
 	assert_string_equal(buf_str(&machine->erased), erased);
 }
 
+/* A disk that has gone is drift, which holds the node. */
+static void accept_loss(const struct machine *machine)
+{
+	assert_contains(hold_on(machine, HOLD_HARDWARE), "the disk A at sdA is gone");
+	assert_success(admin("node.accept", "{'nodes': 'n1'}"));
+}
+
 static json_t *disks_of(const struct machine *machine)
 {
 	return json_object_get(machine->inventory, "disks");
@@ -68,6 +75,7 @@ TEST(a_system_disk_replaced_while_the_node_was_off_is_installed_at_the_first_try
 	js_set_text(json_array_get(disks_of(machine), 0), "serial", "NEW");
 	js_set_bool(json_array_get(disks_of(machine), 0), "blank", true);
 	assert_success(reimage(""));
+	accept_loss(machine);
 	assert_serves(machine, IMAGE_B, "NEW ");
 }
 
@@ -179,6 +187,7 @@ TEST(the_survivor_of_a_lost_system_disk_is_not_erased)
 	machine_restart(machine);
 	world_run();
 	assert_node_failed(reimage(""), "no disk is blank");
+	accept_loss(machine);
 	assert_serves(machine, IMAGE_A, "");
 }
 

@@ -45,7 +45,8 @@ static const struct {
 	{ "agent.hello", NODES, MSG_REQUEST },      { "pack.read", NODES, MSG_REQUEST },
 	{ "install.stage", NODES, MSG_REQUEST },    { "install.result", ONLY(AGENT), MSG_NOTICE },
 	{ "exec.result", ONLY(AGENT), MSG_NOTICE }, { "step.ended", ONLY(AGENT), MSG_NOTICE },
-	{ "job.gone", ONLY(AGENT), MSG_NOTICE },    { "relay.closed", ONLY(AGENT), MSG_NOTICE },
+	{ "job.gone", ONLY(AGENT), MSG_NOTICE },    { "agent.inventory", ONLY(AGENT), MSG_NOTICE },
+	{ "node.accept", ADMINS, MSG_REQUEST },     { "relay.closed", ONLY(AGENT), MSG_NOTICE },
 };
 
 static struct machine *busy, *unadmitted;

@@ -113,6 +113,14 @@ void machine_plug(struct machine *machine, bool in)
 	world_run();
 }
 
+void machine_change(struct machine *machine, const char *inventory)
+{
+	json_object_update_new(machine->inventory, literal("{%s}", inventory));
+	AUTO_JSON *copy = json_deep_copy(machine->inventory);
+	feed(machine, (struct agent_event){ .type = AGENT_PROBED, .result = copy });
+	world_run();
+}
+
 static void end_step(struct machine *machine, struct step_id id, int exit_code, int signal)
 {
 	AUTO_JSON *result = literal("{'exit_code': %d, 'signal': %d}", exit_code, signal);

@@ -217,6 +217,7 @@ static void deliver(const struct caller *caller, const struct msg *msg)
 	uint32_t uid;
 	if (methods_need_submission(caller, msg, &uid)) {
 		snprintf(user, sizeof(user), "u%u", uid);
+		submission.gid = uid == ALICE ? ALICE + 50 : GID_UNKNOWN;
 		if (launch_parts_split(buf_span(&msg->payload), parts, NULL) == 0)
 			for (int i = 0; i < PART_COUNT; i++)
 				hash_hex(parts[i].data, parts[i].len, submission.hashes[i]);

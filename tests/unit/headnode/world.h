@@ -163,6 +163,8 @@ void machine_cut_power(struct machine *machine);
 void machine_restart(struct machine *machine);
 /* Takes the cable out, which the head node notices, or puts it back. */
 void machine_plug(struct machine *machine, bool in);
+/* Its agent probes again, and finds these keys of its inventory changed. */
+void machine_change(struct machine *machine, const char *inventory);
 void machine_end_step(struct machine *machine, int64_t job, int64_t step, int exit_code);
 unsigned machine_running_steps(const struct machine *machine);
 

@@ -1,0 +1,179 @@
+#include "headnode/hardware/facts.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "lib/text.h"
+#include "lib/units.h"
+#include "sched/sched.h"
+
+#define BYTES_MAX (1024 * TIB)
+#define ITEMS_MAX 4096
+#define WORD_MAX 40
+#define FLAGS_MAX 64
+
+void facts_free(struct facts *facts)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(facts->texts); i++)
+		free(facts->texts[i]);
+	free(facts->probed_features);
+	*facts = (struct facts){ 0 };
+}
+
+static int64_t known(int64_t value, int64_t most)
+{
+	return value > 0 ? MIN(value, most) : FACT_UNKNOWN;
+}
+
+/* In the form that a feature has. */
+static char *word_of(const char *text)
+{
+	char *word = xmemdup(text, strnlen(text, WORD_MAX));
+	for (char *c = word; *c; c++)
+		*c = isalnum((unsigned char)*c) || strchr("-.", *c) ? tolower((unsigned char)*c) : '_';
+	return word;
+}
+
+static void add_feature(struct buf *features, const char *text)
+{
+	AUTO(freep) char *word = word_of(text ? text : "");
+	if (*word && !text_list_has(buf_str(features), word))
+		buf_printf(features, "%s%s", features->len ? "," : "", word);
+}
+
+static char *free_text(const char *text)
+{
+	return text ? text_printable(text, strnlen(text, 200)) : NULL;
+}
+
+static void read_cpu(struct facts *facts, const json_t *cpu, struct buf *features)
+{
+	facts->numbers[FACT_CPUS] = known(js_int(cpu, "logical_cpus"), 65536);
+	facts->numbers[FACT_CORES] = known(js_int(cpu, "cores"), 65536);
+	facts->numbers[FACT_SOCKETS] = known(js_int(cpu, "sockets"), 65536);
+	facts->numbers[FACT_NUMA_NODES] = known(js_int(cpu, "numa_nodes"), 65536);
+	FACT_TEXT(facts, FACT_CPU) = free_text(js_str(cpu, "model"));
+
+	const char *level = text_after(js_str_or_empty(cpu, "level"), "x86-64-v");
+	facts->numbers[FACT_CPU_LEVEL] = known(level ? strtol(level, NULL, 10) : 0, 9);
+	/* A program built for one level runs on every higher one. */
+	for (int64_t i = 1; i <= facts->numbers[FACT_CPU_LEVEL]; i++) {
+		AUTO(freep) char *name = xasprintf("x86-64-v%" PRId64, i);
+		add_feature(features, name);
+	}
+	const json_t *flags = json_object_get(cpu, "flags");
+	for (size_t i = 0; i < MIN(json_array_size(flags), FLAGS_MAX); i++)
+		add_feature(features, json_string_value(json_array_get(flags, i)));
+}
+
+/* An admin who says 512G means the DIMMs, of which the firmware and the kernel keep a little. */
+static void read_memory(struct facts *facts, const json_t *memory)
+{
+	const json_t *dimms = json_object_get(memory, "dimms");
+	int64_t usable = known(js_int(memory, "total_bytes"), BYTES_MAX), fitted = 0;
+	for (size_t i = 0; i < MIN(json_array_size(dimms), ITEMS_MAX); i++)
+		fitted += MAX(known(js_int(json_array_get(dimms, i), "size_bytes"), BYTES_MAX), 0);
+	bool all_in_use = usable <= fitted && usable >= fitted - fitted / 8;
+	int64_t bytes = facts->numbers[FACT_MEMORY] = all_in_use ? fitted : usable,
+		cores = facts->numbers[FACT_CORES];
+	facts->numbers[FACT_MEMORY_PER_CORE] = bytes > 0 && cores > 0 ? bytes / cores : FACT_UNKNOWN;
+	facts->usable_bytes = MAX(usable, 0);
+}
+
+static void read_gpus(struct facts *facts, const json_t *gpus, struct buf *features)
+{
+	struct buf types = { 0 };
+	int64_t *count = &facts->numbers[FACT_GPUS], *memory = &facts->numbers[FACT_GPU_MEMORY];
+	size_t i;
+	json_t *gpu;
+	*memory = FACT_UNKNOWN;
+	json_array_foreach(gpus, i, gpu) {
+		if (js_bool(gpu, "integrated") || *count == SCHED_GPUS_MAX)
+			continue;
+		AUTO(freep)
+		char *type = word_of(js_str_or_empty(gpu, js_str(gpu, "type") ? "type" : "model"));
+		buf_printf(&types, "%s%s", *count ? "," : "", type);
+		add_feature(features, type);
+		int64_t bytes = known(js_int(gpu, "memory_bytes"), BYTES_MAX);
+		*memory = ++*count == 1 ? bytes : MIN(*memory, bytes);
+	}
+	FACT_TEXT(facts, FACT_GPU) = buf_take(&types);
+}
+
+static void read_disks(struct facts *facts, const json_t *disks)
+{
+	for (size_t i = 0; i < MIN(json_array_size(disks), ITEMS_MAX); i++) {
+		const json_t *disk = json_array_get(disks, i);
+		if (js_bool(disk, "removable"))
+			continue;
+		facts->numbers[FACT_DISKS]++;
+		facts->numbers[FACT_DISK_CAPACITY] += MAX(known(js_int(disk, "size_bytes"), BYTES_MAX), 0);
+	}
+}
+
+int64_t port_speed_mbps(const json_t *port)
+{
+	double gbps = json_number_value(json_object_get(port, "rate_gbps"));
+	return streq(js_str(port, "state"), "active") && gbps > 0 && gbps < 1e6 ? (int64_t)(gbps * 1000) : 0;
+}
+
+static void read_links(struct facts *facts, const json_t *inventory, struct buf *features)
+{
+	int64_t fastest = 0;
+	size_t i, j;
+	json_t *item, *port;
+	json_array_foreach(json_object_get(inventory, "nics"), i, item)
+		fastest = MAX(fastest, js_int(item, "speed_mbps"));
+	json_array_foreach(json_object_get(inventory, "infiniband"), i, item) {
+		/* An adapter without a cable, or one that speaks Ethernet, is of no use to a job that wants
+		 * the fabric. */
+		bool on_fabric = false;
+		json_array_foreach(json_object_get(item, "ports"), j, port) {
+			bool ethernet = streq(js_str(port, "link_layer"), "ethernet");
+			on_fabric |= port_speed_mbps(port) && !ethernet;
+			if (port_speed_mbps(port))
+				add_feature(features, ethernet ? "roce" : "ib");
+			if (!ethernet)
+				fastest = MAX(fastest, port_speed_mbps(port));
+		}
+		facts->numbers[FACT_INFINIBAND] += on_fabric;
+	}
+	facts->numbers[FACT_LINK] = fastest = known(fastest, INT32_MAX);
+	AUTO(freep) char *speed = xasprintf("%gg", (double)fastest / 1000);
+	add_feature(features, fastest > 0 ? speed : NULL);
+}
+
+void facts_read(struct facts *facts, const json_t *inventory)
+{
+	struct buf features = { 0 };
+	facts_free(facts);
+	read_cpu(facts, json_object_get(inventory, "cpu"), &features);
+	read_memory(facts, json_object_get(inventory, "memory"));
+	read_gpus(facts, json_object_get(inventory, "gpus"), &features);
+	read_disks(facts, json_object_get(inventory, "disks"));
+	read_links(facts, inventory, &features);
+	FACT_TEXT(facts, FACT_PRODUCT) = free_text(js_str(json_object_get(inventory, "system"), "product"));
+	facts->probed_features = buf_take(&features);
+}
+
+void describe_speed(int64_t mbps, struct buf *out)
+{
+	buf_printf(out, "%g %s", (double)mbps / (mbps < 1000 ? 1 : 1000), mbps < 1000 ? "Mb/s" : "Gb/s");
+}
+
+void fact_describe(const struct facts *facts, enum fact fact, struct buf *out)
+{
+	const char *text = fact >= FACT_NUMBERS ? FACT_TEXT(facts, fact) : NULL;
+	int64_t number = fact < FACT_NUMBERS ? facts->numbers[fact] : FACT_UNKNOWN;
+	if (text)
+		buf_add_str(out, *text ? text : "none");
+	else if (number == FACT_UNKNOWN)
+		buf_add_str(out, "unknown");
+	else if (fact == FACT_LINK)
+		describe_speed(number, out);
+	else if (fact >= FACT_MEMORY)
+		buf_add_str(out, format_size(number).s);
+	else
+		buf_printf(out, "%" PRId64, number);
+}

@@ -1,0 +1,51 @@
+/* facts.h - the few things about a node's hardware that classes, rules and features are made from. */
+#pragma once
+
+#include "lib/json.h"
+
+#define FACT_UNKNOWN (-1)
+
+enum fact {
+	FACT_CPUS,
+	FACT_CORES,
+	FACT_SOCKETS,
+	FACT_NUMA_NODES,
+	FACT_CPU_LEVEL,
+	FACT_GPUS,
+	FACT_INFINIBAND,
+	FACT_DISKS,
+	FACT_MEMORY, /* these four in bytes */
+	FACT_MEMORY_PER_CORE,
+	FACT_GPU_MEMORY,
+	FACT_DISK_CAPACITY,
+	FACT_LINK, /* in Mb/s */
+	FACT_NUMBERS,
+	FACT_GPU =
+		FACT_NUMBERS, /* these three are words with commas between; GPUs have one each, maybe empty */
+	FACT_FEATURE,
+	FACT_CLASS,
+	FACT_CPU, /* these two are free text */
+	FACT_PRODUCT,
+	FACT_COUNT,
+};
+
+/* Owns its strings, which are NULL where unknown. Zero it to start. */
+struct facts {
+	int64_t numbers[FACT_NUMBERS];
+	char *texts[FACT_COUNT - FACT_NUMBERS];
+	int64_t usable_bytes; /* the kernel's MemTotal, which is less than what is fitted */
+	char *probed_features;
+};
+
+#define FACT_TEXT(facts, fact) ((facts)->texts[(fact)-FACT_NUMBERS])
+
+/* @inventory comes from a node, and may hold anything. The class and the features are left to the caller. */
+void facts_read(struct facts *facts, const json_t *inventory);
+void facts_free(struct facts *facts);
+
+/* Appends the value as people write it. */
+void fact_describe(const struct facts *facts, enum fact fact, struct buf *out);
+void describe_speed(int64_t mbps, struct buf *out);
+
+/* Of an InfiniBand port; 0 unless it is up. */
+int64_t port_speed_mbps(const json_t *port);

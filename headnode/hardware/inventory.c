@@ -1,0 +1,86 @@
+/* Taking in what a node says of its hardware. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "headnode/hardware/hardware.h"
+#include "headnode/nodes/nodes.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+#define REPORT_BYTES_MAX ((size_t)2 << 20)
+
+json_t *report_parse(struct span payload)
+{
+	AUTO_JSON *report =
+		payload.len <= REPORT_BYTES_MAX ? json_loadb(payload.data, payload.len, 0, NULL) : NULL;
+	return json_is_object(report) ? TAKE(report) : NULL;
+}
+
+json_t *node_parse_inventory(const struct node *node)
+{
+	return node->inventory ? json_loads(node->inventory, 0, NULL) : NULL;
+}
+
+bool node_keep_inventory(struct node *node, const json_t *inventory)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	js_dump(inventory, &text);
+	if (streq(node->inventory, text.data))
+		return false;
+	str_replace(&node->inventory, text.data);
+	facts_read(&node->facts, inventory);
+	node->size = (struct sched_size){
+		.cpus = MAX(node->facts.numbers[FACT_CPUS], 0),
+		.gpus = node->facts.numbers[FACT_GPUS],
+		.memory_mb = node->facts.usable_bytes / MIB,
+	};
+
+	const char *firmware = js_str(json_object_get(inventory, "system"), "firmware");
+	node->network_boot = streq(firmware, "uefi")   ? BMC_BOOT_NETWORK_UEFI
+			     : streq(firmware, "bios") ? BMC_BOOT_NETWORK_BIOS
+						       : BMC_BOOT_UNCHANGED;
+	node->reported_bmc = 0;
+	parse_address(js_str_or_empty(json_object_get(inventory, "bmc"), "address"), &node->reported_bmc,
+		      NULL);
+	return true;
+}
+
+static void classify_aloud(struct step *step, struct node *node, bool first)
+{
+	const struct config *config = step->cluster->config;
+	enum node_class class = node->class;
+	uint64_t partitions = node->partitions;
+	node_classify(config, node);
+	if (first || node->class != class)
+		node_note(step, node, "is of class %s: CPUs %u, memory %s, GPUs %u, disks %" PRId64,
+			  class_names[node->class], node->size.cpus,
+			  format_size(node->size.memory_mb * MIB).s, node->size.gpus,
+			  node->facts.numbers[FACT_DISKS]);
+	for (size_t i = 0; i < config->partitions.count; i++)
+		if ((partitions ^ node->partitions) >> i & 1)
+			node_note(step, node, "%s the partition %s", partitions >> i & 1 ? "left" : "joined",
+				  config->partitions.items[i].name);
+}
+
+void node_take_inventory(struct step *step, struct node *node, const json_t *inventory)
+{
+	bool first = !node->inventory;
+	if (node_keep_inventory(node, inventory)) {
+		struct span text = { node->inventory, strlen(node->inventory) };
+		batch_add(&step->out->batch, CHANGE_PUT, node->id, text)->kind = RECORD_INVENTORY;
+		classify_aloud(step, node, first);
+		node_wake(step, node);
+	}
+	drift_check(step, node, inventory);
+}
+
+int method_inventory(struct step *step, const struct request *request, struct err *err)
+{
+	AUTO_JSON *inventory = report_parse(request->payload);
+	if (!inventory)
+		return err_set(err, -EINVAL, "an inventory is a JSON object of at most %zu MiB",
+			       REPORT_BYTES_MAX >> 20);
+	node_take_inventory(step, request->node, inventory);
+	admission_consider(step, request->node);
+	return 0;
+}
