@@ -95,9 +95,17 @@ static void enter(struct parse *p, json_t *object, const struct field *fields)
 	p->fields = fields;
 }
 
-static void begin_controller(struct parse *p)
+/* The output names its controller only in passing, in the places of a unit's members. */
+static void begin_controller(struct parse *p, const char *rest)
 {
-	AUTO(freep) char *id = xasprintf("%zu", json_array_size(p->reading->controllers) + 1);
+	const char *hint = strstr(rest, "(Controller:"), *end = strstr(rest, "Command completed");
+	int number = 1;
+	if (hint && end && hint < end)
+		sscanf(hint, "(Controller:%2d", &number);
+	char id[16];
+	do
+		snprintf(id, sizeof(id), "%d", number++);
+	while (raid_find(p->reading->controllers, "id", id) && number <= CONTROLLERS_MAX);
 	p->controller = raid_controller(p->reading, id);
 	p->in_devices = false;
 	enter(p, p->controller, controller_fields);
@@ -119,21 +127,9 @@ static void begin_drive(struct parse *p)
 	enter(p, raid_drive(p->controller, slot), drive_fields);
 }
 
-static bool read_heading(struct parse *p, const char *text)
+static bool read_subheading(struct parse *p, const char *text)
 {
-	if (like(text, "Controller information")) {
-		begin_controller(p);
-	} else if (like(text, "Logical device information|Logical drive information")) {
-		begin_part(p, "_units_listed");
-	} else if (like(text, "Physical Device information")) {
-		begin_part(p, "_devices_listed");
-		raid_drives_listed(p->controller);
-		p->in_devices = true;
-	} else if (like(text, "Logical d* Task:")) {
-		begin_part(p, "_tasks_listed");
-	} else if (!p->controller) {
-		return false;
-	} else if (like(text, "Logical device number [0-9]*|Logical drive number [0-9]*")) {
+	if (like(text, "Logical device number [0-9]*|Logical drive number [0-9]*")) {
 		enter(p, raid_unit(p->controller, strrchr(text, ' ') + 1), unit_fields);
 	} else if (like(text, "Controller Battery Info*|Controller ZMM Info*|*Backup Unit Info*|Green Backup "
 			      "Info*")) {
@@ -147,6 +143,25 @@ static bool read_heading(struct parse *p, const char *text)
 		enter(p, NULL, NULL);
 	} else {
 		return false;
+	}
+	return true;
+}
+
+static bool read_heading(struct parse *p, const struct scan *scan)
+{
+	const char *text = scan->text;
+	if (like(text, "Controller information")) {
+		begin_controller(p, scan->rest.data);
+	} else if (like(text, "Logical device information|Logical drive information")) {
+		begin_part(p, "_units_listed");
+	} else if (like(text, "Physical Device information")) {
+		begin_part(p, "_devices_listed");
+		raid_drives_listed(p->controller);
+		p->in_devices = true;
+	} else if (like(text, "Logical d* Task:")) {
+		begin_part(p, "_tasks_listed");
+	} else {
+		return p->controller && read_subheading(p, text);
 	}
 	return true;
 }
@@ -173,7 +188,7 @@ static void read_task(struct parse *p, const struct scan *scan)
 
 static void read_line(struct parse *p, const struct scan *scan)
 {
-	if (read_heading(p, scan->text) || like(scan->key, "Current operation"))
+	if (read_heading(p, scan) || like(scan->key, "Current operation"))
 		p->understood = true;
 	read_task(p, scan);
 	fields_apply(p->fields, p->object, scan->key, scan->value);

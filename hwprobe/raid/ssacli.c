@@ -5,12 +5,15 @@
  */
 #include "hwprobe/raid/raid.h"
 
+/* These come near the end of a controller's details. */
+#define LATE_KEYS "SATA NCQ Supported|Number of Ports|Driver Name"
+
 static const struct word unit_words[] = {
 	{ "OK", "optimal" },
 	{ "Recovering*|Rebuilding*", "rebuilding" },
 	{ "Interim Recovery*|Ready for Re*|*Wrong*|*improperly*", "degraded" },
-	{ "*Expan*|*Transform*|*Initializ*|Eras*", "initializing" },
-	{ "Failed*|Disabled*|Offline*|Not Available*", "offline" },
+	{ "*Expan*|*Transform*|*Initializ*|Eras*|Not Yet Available*", "initializing" },
+	{ "Failed*|Disabled*|Offline*|Not Available*|*not properly connected*", "offline" },
 	{ 0 },
 };
 
@@ -61,7 +64,7 @@ static const struct field controller_fields[] = {
 	{ "PCI Address*", set_pci_address, .key = "pci_address" },
 	{ "Battery/Capacitor Status|Battery Status|Capacitor Status", .set = set_battery },
 	{ "Battery*Count", set_battery_passed, .key = "0" },
-	{ "SATA NCQ Supported|Number of Ports|Driver Name", .set = set_battery_passed },
+	{ LATE_KEYS, .set = set_battery_passed },
 	{ "Capacitor Temperature*", set_number, .key = "bbu_temperature_c" },
 	{ 0 },
 };
@@ -90,7 +93,7 @@ struct parse {
 	const struct field *fields;
 	size_t indent;       /* of the heading of @object */
 	size_t undescribed;  /* drives that a detailed listing has named, but not yet described */
-	bool detailed, owed; /* @owed: the last heading has nothing under it yet */
+	bool detailed, owed; /* @owed: the last heading promises more */
 };
 
 static void enter(struct parse *p, const struct scan *scan, json_t *object, const struct field *fields)
@@ -189,7 +192,13 @@ static void read_field(struct parse *p, const struct scan *scan)
 	if (p->object && p->object == p->controller) {
 		fields_apply(smart_cache_fields, p->object, scan->key, scan->value);
 		p->detailed |= like(scan->key, "Bus Interface");
-		p->owed &= !like(scan->key, "Controller Status");
+		if (like(scan->key, p->detailed ? LATE_KEYS "|Battery*Status" : "Controller Status") ||
+		    like(scan->text, "Cache Board Present: False"))
+			p->owed = false;
+	} else if (like(scan->text, "None attached|SEP (*")) {
+		p->owed = false;
+	} else if (like(scan->text, "Physical Drives|* at Port *, Box *")) {
+		p->owed |= !json_array_size(json_object_get(p->controller, "drives"));
 	}
 }
 
@@ -235,7 +244,7 @@ static int read_ssacli(struct reading *reading, const struct capture *file, stru
 	if (!p.controller)
 		return nothing_there ? 0 : not_recognised(file, "ssacli", err);
 	if (p.owed && !nothing_there)
-		return cut_short(err, "its last heading has nothing under it");
+		return cut_short(err, "it stops within a section");
 	if (p.undescribed)
 		return cut_short(err, "it names drives that it does not describe");
 	if (!scan.ended && (p.object ? !like(scan.text, "*: OK|*)") : !like(scan.text, "*)|*: ?*")))

@@ -154,6 +154,8 @@ static bool read_heading(struct parse *p, const char *text)
 		split(&p->heading, text, COLUMNS_MAX);
 		if (table->part)
 			p->controller = raid_owner(p->reading, table->part, "c0");
+		if (table->add == raid_unit)
+			js_set_bool(p->controller, "_units_listed", true);
 		return true;
 	}
 	return false;
