@@ -94,8 +94,9 @@ TEST(megacli_is_asked_where_it_is_alone)
 
 TEST(a_controller_without_an_address_accounts_for_one_card)
 {
+	const char *tables = TW_CLI_TABLES;
 	add_card("0000:01:00.0", "13c1:1005", "3w-9xxx");
-	stand_in("tw_cli", ARGS("show", TW_CLI_CONTROLLERS, "/c2 show", TW_CLI_TABLES, "/c2/p1 show model",
+	stand_in("tw_cli", ARGS("show", TW_CLI_CONTROLLERS, "/c2 show", tables, "/c2/p1 show model",
 				"/c2/p1 Model = ACME 2\n", "/c2/bbu show all",
 				"/c2/bbu Battery Temperature Value = 31 C\n"));
 	run_all(ARGS("tw_cli", "raid"));
