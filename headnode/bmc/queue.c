@@ -101,26 +101,21 @@ void bmc_poll(struct step *step)
 	}
 }
 
+static void ask_status(struct step *step, struct node *node, struct fanout *fanout)
+{
+	if (node->bmc_address) {
+		VEC_PUSH(&node->status_waiters, fanout);
+		bmc_want(step, node, BMC_STATUS);
+		return;
+	}
+	fanout_finish(step, fanout, node->name,
+		      node->peer ? NULL : "it is not connected, and Drover has no login for its BMC",
+		      js_pack("{s:s}", "outcome", power_names[node->power]), NULL);
+}
+
 int method_power_status(struct step *step, const struct request *request, struct err *err)
 {
-	AUTO(node_list_free) node_list nodes = { 0 };
-	int r = nodes_requested(step, request, &nodes, err);
-	if (r < 0)
-		return r;
-	struct fanout *fanout = fanout_new(request->ticket, nodes.count);
-	VEC_EACH(each, &nodes) {
-		struct node *node = *each;
-		if (node->bmc_address) {
-			VEC_PUSH(&node->status_waiters, fanout);
-			bmc_want(step, node, BMC_STATUS);
-		} else {
-			fanout_finish(step, fanout, node->name,
-				      node->peer ? NULL
-						 : "it is not connected, and Drover has no login for its BMC",
-				      js_pack("{s:s}", "outcome", power_names[node->power]), NULL);
-		}
-	}
-	return 0;
+	return nodes_for_each(step, request, ask_status, err);
 }
 
 static int check_login_text(const char *what, const char *text, size_t most, struct err *err)

@@ -16,7 +16,7 @@ STAILQ_HEAD(items, item);
 struct pool {
 	pthread_mutex_t lock;
 	pthread_cond_t has_work;
-	struct items todo, finished;
+	struct items waiting, finished;
 	unsigned threads, threads_max, unfinished;
 	int wake_fd;
 	struct event *wake;
@@ -27,12 +27,12 @@ static void *worker(void *arg)
 	struct pool *pool = arg;
 	pthread_mutex_lock(&pool->lock);
 	for (;;) {
-		struct item *item = STAILQ_FIRST(&pool->todo);
+		struct item *item = STAILQ_FIRST(&pool->waiting);
 		if (!item) {
 			pthread_cond_wait(&pool->has_work, &pool->lock);
 			continue;
 		}
-		STAILQ_REMOVE_HEAD(&pool->todo, entry);
+		STAILQ_REMOVE_HEAD(&pool->waiting, entry);
 		pthread_mutex_unlock(&pool->lock);
 		item->work(item->task);
 		pthread_mutex_lock(&pool->lock);
@@ -65,7 +65,7 @@ struct pool *pool_new(struct event_base *base, unsigned threads_max)
 	struct pool *pool = xcalloc(1, sizeof(*pool));
 	pthread_mutex_init(&pool->lock, NULL);
 	pthread_cond_init(&pool->has_work, NULL);
-	STAILQ_INIT(&pool->todo);
+	STAILQ_INIT(&pool->waiting);
 	STAILQ_INIT(&pool->finished);
 	pool->threads_max = threads_max;
 	pool->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -98,7 +98,7 @@ void pool_run(struct pool *pool, void (*work)(void *task), void (*done)(void *ta
 	if (++pool->unfinished > pool->threads && pool->threads < pool->threads_max)
 		add_thread(pool);
 	pthread_mutex_lock(&pool->lock);
-	STAILQ_INSERT_TAIL(&pool->todo, item, entry);
+	STAILQ_INSERT_TAIL(&pool->waiting, item, entry);
 	pthread_mutex_unlock(&pool->lock);
 	pthread_cond_signal(&pool->has_work);
 }

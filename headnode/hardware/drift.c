@@ -216,25 +216,21 @@ void drift_check(struct step *step, struct node *node, const json_t *inventory)
 	node_hold(step, node, HOLD_HARDWARE, losses.data);
 }
 
+static void accept_losses(struct step *step, struct node *node, struct fanout *fanout)
+{
+	bool drifted = node_find_hold(node, HOLD_HARDWARE);
+	if (drifted) {
+		AUTO_JSON *inventory = node->netbooted ? NULL : node_parse_inventory(node);
+		AUTO_JSON *parts = list_parts(inventory);
+		keep_baseline(step, node, parts);
+		node_note(step, node, "an admin accepted its hardware as it is now");
+		node_release(step, node, HOLD_HARDWARE);
+	}
+	fanout_finish(step, fanout, node->name, NULL,
+		      js_pack("{s:s}", "outcome", drifted ? "accepted" : "had lost nothing"), NULL);
+}
+
 int method_node_accept(struct step *step, const struct request *request, struct err *err)
 {
-	AUTO(node_list_free) node_list nodes = { 0 };
-	int r = nodes_requested(step, request, &nodes, err);
-	if (r < 0)
-		return r;
-	struct fanout *fanout = fanout_new(request->ticket, nodes.count);
-	VEC_EACH(each, &nodes) {
-		struct node *node = *each;
-		bool drifted = node_find_hold(node, HOLD_HARDWARE);
-		if (drifted) {
-			AUTO_JSON *inventory = node->netbooted ? NULL : node_parse_inventory(node);
-			AUTO_JSON *parts = list_parts(inventory);
-			keep_baseline(step, node, parts);
-			node_note(step, node, "an admin accepted its hardware as it is now");
-			node_release(step, node, HOLD_HARDWARE);
-		}
-		fanout_finish(step, fanout, node->name, NULL,
-			      js_pack("{s:s}", "outcome", drifted ? "accepted" : "had lost nothing"), NULL);
-	}
-	return 0;
+	return nodes_for_each(step, request, accept_losses, err);
 }

@@ -32,6 +32,7 @@ static int check_blank(const json_t *inventory, struct err *err)
 static bool could_hold_system(const json_t *disk)
 {
 	return (js_str(disk, "wwn") || js_str(disk, "serial")) && !js_bool(disk, "read_only") &&
+	       json_array_size(json_object_get(disk, "paths")) <= 1 &&
 	       js_int(disk, "size_bytes") >= SYSTEM_DISK_MIN_BYTES;
 }
 

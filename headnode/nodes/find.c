@@ -85,3 +85,17 @@ int nodes_requested(const struct step *step, const struct request *request, node
 	int r = nodes_select(step->cluster, text, SELECT_GROUPS_TOO, ret_nodes, err);
 	return r < 0 || ret_nodes->count ? r : err_set(err, -ENOENT, "'%s' has no nodes", text);
 }
+
+int nodes_for_each(struct step *step, const struct request *request,
+		   void (*visit)(struct step *step, struct node *node, struct fanout *fanout),
+		   struct err *err)
+{
+	AUTO(node_list_free) node_list nodes = { 0 };
+	int r = nodes_requested(step, request, &nodes, err);
+	if (r < 0)
+		return r;
+	struct fanout *fanout = fanout_new(request->ticket, nodes.count);
+	VEC_EACH(node, &nodes)
+		visit(step, *node, fanout);
+	return 0;
+}

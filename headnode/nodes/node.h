@@ -174,6 +174,11 @@ int nodes_select(const struct cluster *cluster, const char *text, enum selection
 int nodes_requested(const struct step *step, const struct request *request, node_list *ret_nodes,
 		    struct err *err);
 
+/* Calls @visit for each of those nodes. It must finish its part of the fanout, at once or later. */
+int nodes_for_each(struct step *step, const struct request *request,
+		   void (*visit)(struct step *step, struct node *node, struct fanout *fanout),
+		   struct err *err);
+
 static inline void node_list_free(node_list *nodes)
 {
 	VEC_FREE(nodes);

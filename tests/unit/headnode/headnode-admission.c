@@ -35,11 +35,12 @@ TEST(the_smallest_of_several_blank_disks_is_chosen)
 	assert_installed_on(arrive(DISKS(BLANK("A", 900) "," BLANK("B", 200) "," BLANK("C", 400))), "B ");
 }
 
-TEST(tiny_removable_nameless_and_read_only_disks_are_passed_over)
+TEST(tiny_removable_nameless_multipath_and_read_only_disks_are_passed_over)
 {
 	assert_installed_on(arrive(DISKS("{'serial': 'T', 'size_bytes': 1000000, 'blank': true},"
 					 "{'serial': 'U', 'gib': 8, 'blank': true, 'removable': true},"
 					 "{'serial': 'R', 'gib': 8, 'blank': true, 'read_only': true},"
+					 "{'serial': 'M', 'gib': 8, 'blank': true, 'paths': ['sdb', 'sdc']},"
 					 "{'gib': 8, 'blank': true}," BLANK("A", 100))),
 			    "A ");
 }
@@ -213,7 +214,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_blank_machine_installs_itself_and_takes_jobs),
 		WORLD_TEST(the_smallest_of_several_blank_disks_is_chosen),
-		WORLD_TEST(tiny_removable_nameless_and_read_only_disks_are_passed_over),
+		WORLD_TEST(tiny_removable_nameless_multipath_and_read_only_disks_are_passed_over),
 		WORLD_TEST(data_on_any_disk_keeps_a_machine_waiting),
 		WORLD_TEST(an_unreadable_disk_is_not_blank),
 		WORLD_TEST(a_controller_without_a_driver_may_hide_data),
