@@ -27,9 +27,10 @@ static void describe_gpu(const json_t *gpu, struct buf *out)
 {
 	if (js_bool(gpu, "integrated"))
 		return;
-	buf_add_str(out, js_str_or_empty(gpu, js_str(gpu, "type")    ? "type"
-					      : js_str(gpu, "model") ? "model"
-								     : "pci_id"));
+	const char *name = js_str(gpu, js_str(gpu, "type")    ? "type"
+				       : js_str(gpu, "model") ? "model"
+							      : "pci_id");
+	buf_add_str(out, name ? name : "GPU");
 	add_width(gpu, out);
 }
 

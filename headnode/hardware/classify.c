@@ -21,7 +21,7 @@ static enum node_class class_of(const struct config *config, const struct node *
 			buf_printf(why, "it is listed in %s_nodes", class_names[class]);
 			return class;
 		}
-	if (facts->numbers[FACT_GPUS]) {
+	if (node->size.gpus) {
 		buf_add_str(why, "it has ");
 		node_add_gres(node, why);
 		return CLASS_GPU;

@@ -10,7 +10,8 @@
 #include "lib/text.h"
 #include "lib/units.h"
 
-#define PARTS_MAX 4096
+#define PARTS_MAX 2048
+#define KEY_BYTES_MAX 160
 #define LOSSES_NAMED_MAX 6
 
 enum kind {
@@ -33,7 +34,8 @@ static void add_part(json_t *parts, enum kind kind, const char *key, const char 
 {
 	if (!key || json_object_size(parts) >= PARTS_MAX)
 		return;
-	AUTO(freep) char *full = xasprintf("%s %s", kind_names[kind], key);
+	AUTO(freep) char *bounded = text_printable(key, strnlen(key, KEY_BYTES_MAX));
+	AUTO(freep) char *full = xasprintf("%s %s", kind_names[kind], bounded);
 	json_object_set_new(parts, full,
 			    js_pack("{s:s, s:o, s:I}", "kind", kind_names[kind], "label", js_text(label),
 				    "amount", (json_int_t)MAX(amount, 0)));
@@ -80,6 +82,19 @@ static void add_network(json_t *parts, const json_t *inventory)
 	}
 }
 
+/* Its name may differ at each boot, and the namespaces of one NVMe drive share a serial number. */
+static void add_disk(json_t *parts, const json_t *disk)
+{
+	const char *wwn = js_str(disk, "wwn"), *path = js_str(disk, "by_path");
+	const char *id = js_str(disk, "serial") ? js_str(disk, "serial") : wwn ? wwn : path;
+	if (!id || !disk_is_own(disk))
+		return;
+	AUTO(freep) char *key = xasprintf("%" PRId64 " %s", js_int(disk, "size_bytes"), id);
+	AUTO(freep)
+	char *label = xasprintf("the disk %.80s at %.120s", id, path ? path : js_str_or_empty(disk, "name"));
+	add_part(parts, KIND_DISK, wwn ? wwn : key, label, js_int(disk, "size_bytes"));
+}
+
 static json_t *list_parts(const json_t *inventory)
 {
 	const json_t *memory = json_object_get(inventory, "memory");
@@ -94,17 +109,8 @@ static json_t *list_parts(const json_t *inventory)
 		 js_int(json_object_get(inventory, "cpu"), "logical_cpus"));
 	json_array_foreach(json_object_get(inventory, "gpus"), i, item)
 		add_card(parts, KIND_GPU, "the GPU", item);
-	json_array_foreach(json_object_get(inventory, "disks"), i, item) {
-		/* Its name may differ at each boot. */
-		const char *id = js_str(item, js_str(item, "serial") ? "serial"
-					      : js_str(item, "wwn")  ? "wwn"
-								     : "by_path");
-		AUTO(freep)
-		char *label = xasprintf("the disk %.80s at %.120s", id ? id : "",
-					js_str_or_empty(item, js_str(item, "by_path") ? "by_path" : "name"));
-		add_part(parts, KIND_DISK, js_bool(item, "removable") ? NULL : id, label,
-			 js_int(item, "size_bytes"));
-	}
+	json_array_foreach(json_object_get(inventory, "disks"), i, item)
+		add_disk(parts, item);
 	add_network(parts, inventory);
 	return parts;
 }
@@ -116,8 +122,10 @@ static bool list_is_complete(const json_t *inventory, enum kind kind)
 	const json_t *errors = json_object_get(inventory, "errors");
 	if (kind == KIND_DIMM)
 		return json_is_array(json_object_get(json_object_get(inventory, "memory"), "dimms"));
+	/* An error beside other disks is about one that does not answer, which is the very loss to report. */
+	const json_t *disks = json_object_get(inventory, "disks");
 	if (kind == KIND_DISK)
-		return !js_str(errors, "disks") && json_is_array(json_object_get(inventory, "disks"));
+		return json_array_size(disks) || (json_is_array(disks) && !js_str(errors, "disks"));
 	return !js_str(errors, "pci") && !(kind == KIND_ADAPTER && js_str(errors, "infiniband")) &&
 	       json_is_array(json_object_get(inventory, "gpus"));
 }
@@ -167,10 +175,12 @@ static void compare(json_t *baseline, json_t *parts, const json_t *inventory, st
 	json_object_foreach(baseline, key, part) {
 		AUTO(buf_free) struct buf loss = { 0 };
 		enum verdict verdict = judge(part, json_object_get(parts, key), inventory, &loss);
-		if (verdict == LOST)
+		if (verdict == LOST) {
 			js_set_text(part, "loss", loss.data);
-		else if (verdict == WHOLE)
+			js_set_int(part, "left", js_int(json_object_get(parts, key), "amount"));
+		} else if (verdict == WHOLE) {
 			json_object_del(part, "loss");
+		}
 		if (js_str(part, "loss") && count++ < LOSSES_NAMED_MAX)
 			buf_printf(losses, "%s%s", losses->len ? "; " : "", js_str(part, "loss"));
 	}
@@ -216,13 +226,29 @@ void drift_check(struct step *step, struct node *node, const json_t *inventory)
 	node_hold(step, node, HOLD_HARDWARE, losses.data);
 }
 
+/* From the baseline alone, since the stored inventory may be the initramfs's, or have gaps filled in. */
+static json_t *without_losses(const char *baseline_text)
+{
+	json_t *baseline = json_loads(baseline_text, 0, NULL), *part;
+	const char *key;
+	void *next;
+	json_object_foreach_safe(baseline, next, key, part) {
+		if (!js_str(part, "loss"))
+			continue;
+		json_object_del(part, "loss");
+		js_set_int(part, "amount", js_int(part, "left"));
+		if (!js_int(part, "left"))
+			json_object_del(baseline, key);
+	}
+	return baseline;
+}
+
 static void accept_losses(struct step *step, struct node *node, struct fanout *fanout)
 {
 	bool drifted = node_find_hold(node, HOLD_HARDWARE);
 	if (drifted) {
-		AUTO_JSON *inventory = node->netbooted ? NULL : node_parse_inventory(node);
-		AUTO_JSON *parts = list_parts(inventory);
-		keep_baseline(step, node, parts);
+		AUTO_JSON *baseline = without_losses(node->baseline);
+		keep_baseline(step, node, baseline);
 		node_note(step, node, "an admin accepted its hardware as it is now");
 		node_release(step, node, HOLD_HARDWARE);
 	}

@@ -95,17 +95,25 @@ static void read_gpus(struct facts *facts, const json_t *gpus, struct buf *featu
 		char *type = word_of(js_str_or_empty(gpu, js_str(gpu, "type") ? "type" : "model"));
 		buf_printf(&types, "%s%s", *count ? "," : "", type);
 		add_feature(features, type);
+		facts->amd_gpus |= streq(js_str(gpu, "vendor"), "amd");
 		int64_t bytes = known(js_int(gpu, "memory_bytes"), BYTES_MAX);
 		*memory = ++*count == 1 ? bytes : MIN(*memory, bytes);
 	}
 	FACT_TEXT(facts, FACT_GPU) = buf_take(&types);
 }
 
+bool disk_is_own(const json_t *disk)
+{
+	const char *path = js_str_or_empty(disk, "by_path");
+	return !js_bool(disk, "removable") && !strstr(path, "-usb-") && !strstr(path, "-fc-") &&
+	       !text_after(js_str_or_empty(disk, "name"), "pmem");
+}
+
 static void read_disks(struct facts *facts, const json_t *disks)
 {
 	for (size_t i = 0; i < MIN(json_array_size(disks), ITEMS_MAX); i++) {
 		const json_t *disk = json_array_get(disks, i);
-		if (js_bool(disk, "removable"))
+		if (!disk_is_own(disk))
 			continue;
 		facts->numbers[FACT_DISKS]++;
 		facts->numbers[FACT_DISK_CAPACITY] += MAX(known(js_int(disk, "size_bytes"), BYTES_MAX), 0);
@@ -144,6 +152,21 @@ static void read_links(struct facts *facts, const json_t *inventory, struct buf 
 	add_feature(features, fastest > 0 ? speed : NULL);
 }
 
+/* A section that failed has not shown that there are none. */
+static void doubt_zeros(struct facts *facts, const json_t *errors)
+{
+	static const struct {
+		const char *section;
+		enum fact fact;
+	} counts[] = { { "pci", FACT_GPUS },
+		       { "infiniband", FACT_INFINIBAND },
+		       { "disks", FACT_DISKS },
+		       { "disks", FACT_DISK_CAPACITY } };
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+		if (js_str(errors, counts[i].section) && !facts->numbers[counts[i].fact])
+			facts->numbers[counts[i].fact] = FACT_UNKNOWN;
+}
+
 void facts_read(struct facts *facts, const json_t *inventory)
 {
 	struct buf features = { 0 };
@@ -153,6 +176,7 @@ void facts_read(struct facts *facts, const json_t *inventory)
 	read_gpus(facts, json_object_get(inventory, "gpus"), &features);
 	read_disks(facts, json_object_get(inventory, "disks"));
 	read_links(facts, inventory, &features);
+	doubt_zeros(facts, json_object_get(inventory, "errors"));
 	FACT_TEXT(facts, FACT_PRODUCT) = free_text(js_str(json_object_get(inventory, "system"), "product"));
 	facts->probed_features = buf_take(&features);
 }

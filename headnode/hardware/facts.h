@@ -35,6 +35,7 @@ struct facts {
 	char *texts[FACT_COUNT - FACT_NUMBERS];
 	int64_t usable_bytes; /* the kernel's MemTotal, which is less than what is fitted */
 	char *probed_features;
+	bool amd_gpus;
 };
 
 #define FACT_TEXT(facts, fact) ((facts)->texts[(fact)-FACT_NUMBERS])
@@ -46,6 +47,9 @@ void facts_free(struct facts *facts);
 /* Appends the value as people write it. */
 void fact_describe(const struct facts *facts, enum fact fact, struct buf *out);
 void describe_speed(int64_t mbps, struct buf *out);
+
+/* Not removable, on USB, a LUN over Fibre Channel, or persistent memory. */
+bool disk_is_own(const json_t *disk);
 
 /* Of an InfiniBand port; 0 unless it is up. */
 int64_t port_speed_mbps(const json_t *port);

@@ -31,7 +31,7 @@ bool node_keep_inventory(struct node *node, const json_t *inventory)
 	facts_read(&node->facts, inventory);
 	node->size = (struct sched_size){
 		.cpus = MAX(node->facts.numbers[FACT_CPUS], 0),
-		.gpus = node->facts.numbers[FACT_GPUS],
+		.gpus = MAX(node->facts.numbers[FACT_GPUS], 0),
 		.memory_mb = node->facts.usable_bytes / MIB,
 	};
 
@@ -55,17 +55,48 @@ static void classify_aloud(struct step *step, struct node *node, bool first)
 		node_note(step, node, "is of class %s: CPUs %u, memory %s, GPUs %u, disks %" PRId64,
 			  class_names[node->class], node->size.cpus,
 			  format_size(node->size.memory_mb * MIB).s, node->size.gpus,
-			  node->facts.numbers[FACT_DISKS]);
+			  MAX(node->facts.numbers[FACT_DISKS], 0));
 	for (size_t i = 0; i < config->partitions.count; i++)
 		if ((partitions ^ node->partitions) >> i & 1)
 			node_note(step, node, "%s the partition %s", partitions >> i & 1 ? "left" : "joined",
 				  config->partitions.items[i].name);
 }
 
+static size_t count_known(const json_t *part)
+{
+	size_t count = json_array_size(part);
+	const char *key;
+	json_t *value;
+	json_object_foreach((json_t *)part, key, value)
+		count += !json_is_null(value);
+	return count;
+}
+
+/* A section that has failed must not turn a file server into a compute node, so what it last saw stands in.
+ */
+static json_t *fill_gaps(const struct node *node, const json_t *inventory)
+{
+	static const char *const sections[][2] = {
+		{ "cpu", "cpu" },   { "memory", "memory" }, { "pci", "gpus" }, { "infiniband", "infiniband" },
+		{ "nics", "nics" }, { "disks", "disks" },
+	};
+	const json_t *errors = json_object_get(inventory, "errors");
+	AUTO_JSON *before = json_object_size(errors) ? node_parse_inventory(node) : NULL;
+	json_t *filled = json_copy((json_t *)inventory);
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		json_t *old = json_object_get(before, sections[i][1]),
+		       *fresh = json_object_get(inventory, sections[i][1]);
+		if ((!fresh || js_str(errors, sections[i][0])) && count_known(old) > count_known(fresh))
+			json_object_set(filled, sections[i][1], old);
+	}
+	return filled;
+}
+
 void node_take_inventory(struct step *step, struct node *node, const json_t *inventory)
 {
 	bool first = !node->inventory;
-	if (node_keep_inventory(node, inventory)) {
+	AUTO_JSON *filled = fill_gaps(node, inventory);
+	if (node_keep_inventory(node, filled)) {
 		struct span text = { node->inventory, strlen(node->inventory) };
 		batch_add(&step->out->batch, CHANGE_PUT, node->id, text)->kind = RECORD_INVENTORY;
 		classify_aloud(step, node, first);

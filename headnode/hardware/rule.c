@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <sys/param.h>
 
+#include "headnode/config/keys.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
@@ -207,6 +208,8 @@ static int take_number(struct parser *p, struct term *term)
 	char *end;
 	double value = strtod(text, &end);
 	advance(p, digits);
+	if (term->fact == FACT_LINK && (text_after(p->at, "GB/s") || text_after(p->at, "MB/s")))
+		return expected(&before, "a speed in bits, such as 10 Gb/s");
 	int unit = term->fact == FACT_LINK ? take_phrase(p, speed_units) : whole == digits ? 1 : -1;
 	if (!whole || whole > 9 || *end || unit < 0)
 		return expected(&before, term->fact == FACT_LINK ? "a speed with its unit, such as 10 Gb/s"
@@ -222,6 +225,12 @@ static int take_text(struct parser *p, struct term *term)
 	if (!len || (quoted && !p->at[1 + len]))
 		return expected(p, "a word, or text in quotes");
 	term->text = xmemdup(p->at + quoted, len);
+	/* A word that no node could have would quietly match nothing. */
+	AUTO(freep) char *word = NULL;
+	if (term->fact == FACT_CLASS && text_index(class_names, CLASS_COUNT, term->text) < 0)
+		return expected(p, "standard, highmem, gpu or storage");
+	if (term->fact < FACT_CPU && parse_word(term->text, &word, NULL) < 0)
+		return expected(p, "one word; join several tests with 'or'");
 	advance(p, len + (quoted ? 2 : 0));
 	return 0;
 }
@@ -255,6 +264,8 @@ static int take_test(struct parser *p, struct term *term)
 		return r;
 	const struct parser before = *p;
 	term->accepts = take_phrase(p, comparisons);
+	if (term->fact == FACT_GPU && term->accepts < 0)
+		term->fact = FACT_GPUS;
 	if (term->fact >= FACT_NUMBERS) {
 		bool equality = term->accepts == SAME || term->accepts == (LESS | MORE);
 		return equality ? take_text(p, term) : expected(&before, "= or !=");

@@ -108,8 +108,9 @@ static void add_node_variables(json_t *v, const struct job *job, const struct no
 			buf_printf(&gpus, "%s%d", gpus.len ? "," : "", gpu);
 	set(v, "SLURM_GPUS_ON_NODE", "%d", __builtin_popcountll(part->share.gpus));
 	js_set_text(v, "SLURM_JOB_GPUS", gpus.data);
-	js_set_text(v, "CUDA_VISIBLE_DEVICES", gpus.data);
-	js_set_text(v, "ROCR_VISIBLE_DEVICES", gpus.data);
+	/* HIP would apply both variables, one after the other. CUDA counts by speed unless told otherwise. */
+	js_set_text(v, node->facts.amd_gpus ? "ROCR_VISIBLE_DEVICES" : "CUDA_VISIBLE_DEVICES", gpus.data);
+	js_set_text(v, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
 }
 
 /* Takes over @variables. */

@@ -118,8 +118,7 @@ static void drop_notes(json_t *value)
 	const char *key;
 	json_t *member;
 	void *next;
-	json_object_foreach_safe(value, next, key, member)
-	{
+	json_object_foreach_safe(value, next, key, member) {
 		if (*key == '_')
 			json_object_del(value, key);
 		else

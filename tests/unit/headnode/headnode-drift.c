@@ -81,6 +81,38 @@ TEST(accepting_makes_the_loss_normal_for_good_and_lifts_no_other_hold)
 	assert_string_equal(hold_on(machine, HOLD_ADMIN), "mine");
 }
 
+TEST(a_failed_section_changes_no_class_or_size)
+{
+	struct machine *machine = machine_ready(DISKS(BLANK("A", 100) "," BLANK("B", 50000)));
+	machine_change(machine, "'disks': [], 'cpu': {'logical_cpus': null}, 'errors': {'disks': 'it hung', "
+				"'cpu': 'it crashed'}");
+	world_crash();
+	assert_int_equal(node_of(machine)->class, CLASS_STORAGE);
+	assert_int_equal(node_of(machine)->size.cpus, 4);
+}
+
+TEST(a_dead_drive_is_missed_even_beside_its_twin_and_an_error)
+{
+	struct machine *machine = machine_ready("");
+	machine_change(machine, "'disks': [{'serial': 'A', 'size_bytes': 107374182400}, {'serial': 'A', "
+				"'name': 'nvme0n2', 'size_bytes': 9}]");
+	assert_string_equal(reason(machine), "");
+	machine_change(machine, "'disks': [{'serial': 'A', 'size_bytes': 107374182400}], 'errors': {'disks': "
+				"'nvme0 is dead'}");
+	assert_contains(reason(machine), "the disk A at nvme0n2 is gone");
+	assert_success(admin("node.accept", "{'nodes': 'n1'}"));
+	machine_change(machine, "'errors': {'disks': 'nvme0 is still dead'}");
+	assert_string_equal(reason(machine), "");
+}
+
+TEST(a_node_cannot_make_its_baseline_grow_without_bound)
+{
+	struct machine *machine = machine_ready("");
+	AUTO(freep) char *disks = xasprintf("'disks': [{'wwn': '%0*d'}]", 1000000, 1);
+	machine_change(machine, disks);
+	assert_in_range(strlen(node_of(machine)->baseline), 1, 2000);
+}
+
 TEST(a_part_that_was_added_is_missed_too)
 {
 	struct machine *machine = machine_ready(ONE_DIMM);
@@ -107,6 +139,9 @@ int main(void)
 		WORLD_TEST(a_little_less_memory_a_renamed_disk_or_an_unplugged_port_is_no_drift),
 		WORLD_TEST(a_failed_section_neither_holds_a_node_nor_frees_one),
 		WORLD_TEST(accepting_makes_the_loss_normal_for_good_and_lifts_no_other_hold),
+		WORLD_TEST(a_failed_section_changes_no_class_or_size),
+		WORLD_TEST(a_dead_drive_is_missed_even_beside_its_twin_and_an_error),
+		WORLD_TEST(a_node_cannot_make_its_baseline_grow_without_bound),
 		WORLD_TEST(a_part_that_was_added_is_missed_too),
 		WORLD_TEST(the_initramfs_with_its_fewer_drivers_does_not_count),
 	};

@@ -42,6 +42,7 @@ TEST(rules_tell_two_machines_apart)
 		{ "at least 3 GPUs", false, false },
 		{ "at least 1 GPU", true, false },
 		{ "no gpus", false, true },
+		{ "GPU and ib", true, false },
 		{ "NOT Infiniband", false, true },
 		{ "memory >= 512G", true, false },
 		{ "at least 512 GiB of memory", true, false },
@@ -64,7 +65,14 @@ TEST(what_is_unknown_matches_neither_a_test_nor_its_opposite)
 	assert_false(matches("link <= 1G", "{}"));
 	assert_false(matches("not link <= 1G", "{}"));
 	assert_false(matches("product != x", "{}"));
+	assert_false(matches("no gpus", "{'gpus': [], 'errors': {'pci': 'it hung'}}"));
 	assert_true(matches("link <= 1G or no gpus", "{}"));
+}
+
+TEST(only_a_nodes_own_disks_count)
+{
+	assert_true(matches("disks = 1", "{'disks': [{'name': 'sda'}, {'name': 'pmem0'}, {'by_path': "
+					 "'pci-1-usb-0:1'}, {'by_path': 'pci-2-fc-0x5-lun-0'}]}"));
 }
 
 TEST(dimms_that_are_fitted_but_unused_do_not_count)
@@ -87,6 +95,9 @@ TEST(a_bad_rule_is_refused_with_its_position)
 		{ "gpu > a100", "at character 5 ('> a100'): expected = or !=" },
 		{ "cpu = 'xeon", "at character 7 (''xeon'): expected a word, or text in quotes" },
 		{ "(gpus", "at character 6, where it ends: expected 'and', 'or' or ')'" },
+		{ "class = higmem", "at character 9 ('higmem'): expected standard, highmem" },
+		{ "gpu = a100,h100", "at character 7 ('a100,h100'): expected one word" },
+		{ "link >= 1 GB/s", "at character 9 ('1 GB/s'): expected a speed in bits" },
 		{ "gpus ib", "at character 6 ('ib'): expected 'and', 'or' or the end" },
 		{ "at least 2 cats", "at character 10 ('2 cats'): expected an amount" },
 		{ "((((((((((((((((((((((((gpus", "expected a shorter rule" },
@@ -104,6 +115,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rules_tell_two_machines_apart),
 		cmocka_unit_test(what_is_unknown_matches_neither_a_test_nor_its_opposite),
+		cmocka_unit_test(only_a_nodes_own_disks_count),
 		cmocka_unit_test(dimms_that_are_fitted_but_unused_do_not_count),
 		cmocka_unit_test(a_bad_rule_is_refused_with_its_position),
 	};
