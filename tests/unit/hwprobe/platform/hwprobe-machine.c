@@ -162,11 +162,12 @@ TEST(a_pipe_in_the_copy_does_not_hang_the_probe)
 
 TEST(the_summary_copes_with_a_peers_report)
 {
-	AUTO_JSON *report = js_pack(
-		"{s{ss} s{sisi} s[i{sssIsbss}] s[{ss}{ssss}] s{ss}}", "system", "product", "R1\x1b[2J", "cpu",
-		"sockets", 1, "cores", 8, "disks", 7, "name", "sda", "size_bytes", (json_int_t)1 << 31,
-		"blank", false, "contents", "an ext4 signature", "storage_controllers", "driver", "ahci",
-		"pci_address", "0000:18:00.0", "pci_id", "1000:0016", "errors", "bmc", "it does not answer");
+	AUTO_JSON *report =
+		js_pack("{s{ss} s{sisi} s[i{sssIsbss}] s[{ss}{sssssn}] s{ss}}", "system", "product",
+			"R1\x1b[2J", "cpu", "sockets", 1, "cores", 8, "disks", 7, "name", "sda", "size_bytes",
+			(json_int_t)1 << 31, "blank", false, "contents", "an ext4 signature",
+			"storage_controllers", "driver", "ahci", "pci_address", "0000:18:00.0", "pci_id",
+			"1000:0016", "driver", "errors", "bmc", "it does not answer");
 	AUTO(buf_free) struct buf text = { 0 };
 	hwprobe_summary(report, &text);
 	assert_contains(text.data, "System   R1?[2J\nCPU      1 socket, 8 cores\n");
