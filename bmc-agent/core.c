@@ -69,9 +69,9 @@ static struct msg *enrol(struct agent_core *core, agent_actions *out)
 
 static json_t *report(const struct known_step *step)
 {
-	return js_pack("{s:I, s:I, s:I, s:O*}", "job", (json_int_t)step->id.job, "attempt",
+	return js_pack("{s:I, s:I, s:I, s:O*, s:O*}", "job", (json_int_t)step->id.job, "attempt",
 		       (json_int_t)step->id.attempt, "step", (json_int_t)step->id.step, "result",
-		       step->result);
+		       step->result, "ready", step->ready ? json_true() : NULL);
 }
 
 static void greet(struct agent_core *core, agent_actions *out)
@@ -84,6 +84,8 @@ static void greet(struct agent_core *core, agent_actions *out)
 		"agent.hello",
 		js_pack("{s:s, s:s}", "boot_id", core->boot_id, "mode", agent_mode_names[core->mode]), out);
 	js_set_int(hello->header, "installed_by", core->installed_by);
+	if (*core->uncontained)
+		js_set_text(hello->header, "uncontained", core->uncontained);
 	js_dump(state, &hello->payload);
 }
 
@@ -159,13 +161,27 @@ static void order_end(struct agent_core *core, const struct msg *order, agent_ac
 	report_if_gone(core, id, out);
 }
 
+static void order_end_step(struct agent_core *core, const struct msg *order, agent_actions *out)
+{
+	const struct known_step *step = find_step(core, id_in(order->header));
+	if (step && !step->result)
+		act(out, DO_END, js_str_or_empty(order->header, "why"))->step = step->id;
+}
+
+static bool meant_for(const json_t *order, const struct known_step *step)
+{
+	if (json_object_get(order, "step"))
+		return step->id.step == js_int(order, "step");
+	return js_bool(order, "full") ||
+	       (js_bool(order, "batch") ? step->id.step == STEP_BATCH : step->id.step >= 0);
+}
+
 /* As in Slurm: srun's tasks by default, the script's own process with "batch", and everything with "full". */
 static void order_signal(struct agent_core *core, const struct msg *order, agent_actions *out)
 {
-	bool full = js_bool(order->header, "full"), batch = js_bool(order->header, "batch") && !full;
+	bool batch = js_bool(order->header, "batch") && !js_bool(order->header, "full");
 	VEC_EACH(step, &core->steps) {
-		if (!runs_for(step, id_in(order->header)) ||
-		    (!full && batch != (step->id.step == STEP_BATCH)))
+		if (!runs_for(step, id_in(order->header)) || !meant_for(order->header, step))
 			continue;
 		struct agent_action *action = act(out, DO_SIGNAL, NULL);
 		action->step = step->id;
@@ -212,6 +228,11 @@ static void order_exec(struct agent_core *core, const struct msg *order, agent_a
 	pass_on(out, DO_EXEC, order);
 }
 
+static void order_access(UNUSED struct agent_core *core, const struct msg *order, agent_actions *out)
+{
+	pass_on(out, DO_ACCESS, order);
+}
+
 static void order_reboot(UNUSED struct agent_core *core, UNUSED const struct msg *order, agent_actions *out)
 {
 	act(out, DO_REBOOT, NULL);
@@ -234,11 +255,13 @@ static const struct {
 } orders[] = {
 	{ "step.launch", order_launch, ON_A_SYSTEM },
 	{ "step.forget", order_forget, ANYWHERE },
+	{ "step.end", order_end_step, ANYWHERE },
 	{ "job.end", order_end, ANYWHERE },
 	{ "job.signal", order_signal, ANYWHERE },
 	{ "install.run", order_install, IN(MODE_INITRAMFS) },
 	{ "exec.run", order_exec, ANYWHERE },
 	{ "agent.reboot", order_reboot, IN(MODE_INITRAMFS) | IN(MODE_INSTALLED) },
+	{ "agent.access", order_access, ANYWHERE },
 	{ "agent.ping", order_ping, ANYWHERE },
 };
 
@@ -268,6 +291,15 @@ static void take_message(struct agent_core *core, const struct msg *msg, agent_a
 		take_order(core, msg, out);
 	else if (msg->kind == MSG_REPLY && (core->link == LINK_ENROLLING || core->link == LINK_GREETING))
 		take_reply(core, msg, out);
+}
+
+static void step_ready(struct agent_core *core, struct step_id id, agent_actions *out)
+{
+	struct known_step *step = find_step(core, id);
+	if (!step || step->result || step->ready)
+		return;
+	step->ready = true;
+	notify(core, "job.ready", report(step), out);
 }
 
 static void step_ended(struct agent_core *core, const struct agent_event *event, agent_actions *out)
@@ -330,6 +362,9 @@ void agent_step(struct agent_core *core, const struct agent_event *event, agent_
 		break;
 	case AGENT_STEP_FOUND:
 		VEC_PUSH(&core->steps, (struct known_step){ .id = event->step });
+		break;
+	case AGENT_STEP_READY:
+		step_ready(core, event->step, out);
 		break;
 	case AGENT_STEP_ENDED:
 		step_ended(core, event, out);

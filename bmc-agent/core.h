@@ -18,6 +18,7 @@ struct step_id {
 struct known_step {
 	struct step_id id;
 	json_t *result; /* NULL while it runs */
+	bool ready;     /* it keeps its job's place here, and other steps may now start */
 	bool ending;    /* the head node wants to hear when nothing of its job is left */
 };
 
@@ -33,7 +34,8 @@ struct agent_core {
 	enum agent_mode mode;
 	char boot_id[64], mac[18];
 	bool enrolled;
-	int64_t installed_by; /* the install attempt that wrote the running system, or 0 */
+	int64_t installed_by;  /* the install attempt that wrote the running system, or 0 */
+	char uncontained[200]; /* why jobs cannot be contained here; empty if they can */
 
 	json_t *inventory; /* owned */
 	enum link_state link;
@@ -54,6 +56,7 @@ struct agent_event {
 		AGENT_PROOF_WRITTEN, /* number (the record's), or failure */
 		AGENT_PROBED,        /* result: the inventory. Must come before AGENT_CONNECTED. */
 		AGENT_STEP_FOUND,    /* step: it was there when the agent started */
+		AGENT_STEP_READY,    /* step: an extern step has set up its job's place */
 		AGENT_STEP_ENDED,    /* step, result */
 		AGENT_INSTALL_ENDED, /* number (the attempt), and failure if it failed */
 	} type;
@@ -74,6 +77,7 @@ struct agent_action {
 		DO_SIGNAL,      /* step, number, and main_only */
 		DO_END,         /* step, and text: the job's final state */
 		DO_FORGET,      /* step */
+		DO_ACCESS,      /* msg.header says who may log in */
 		DO_INSTALL,     /* msg; stops an installer that still runs */
 		DO_EXEC,        /* msg */
 		DO_REBOOT,

@@ -1,4 +1,6 @@
 #include "bmc-agent/daemon/daemon.h"
+#include "bmc-agent/jobs/place.h"
+#include "lib/file.h"
 #include "lib/log.h"
 
 int agent_apply_identity(const struct agent *agent, struct err *err)
@@ -20,6 +22,17 @@ static void identify(struct agent *agent, const json_t *fields)
 		r = agent_apply_identity(agent, &err);
 	}
 	if (r < 0)
+		log_line("%s", err.text);
+}
+
+static void keep_access_rule(const struct agent *agent, const json_t *order)
+{
+	struct err err;
+	AUTO(buf_free) struct buf text = { 0 };
+	buf_printf(&text, "format %d\nopen %d\nadmin_groups %s\n", PLACE_FORMAT, js_bool(order, "open"),
+		   js_str_or_empty(order, "admin_groups"));
+	AUTO(freep) char *path = xasprintf("%s/" ACCESS_FILE, agent->state_dir);
+	if (file_replace(AT_FDCWD, path, buf_span(&text), 0644, FILE_ATOMIC, &err) < 0)
 		log_line("%s", err.text);
 }
 
@@ -49,6 +62,9 @@ static void perform(struct agent *agent, const struct agent_action *action)
 		break;
 	case DO_FORGET:
 		shepherds_forget(agent, action->step);
+		break;
+	case DO_ACCESS:
+		keep_access_rule(agent, action->msg.header);
 		break;
 	case DO_INSTALL:
 		errand_install(agent, &action->msg);

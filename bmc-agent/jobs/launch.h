@@ -15,6 +15,9 @@ struct launch {
 	struct span arguments;
 	int64_t job, step;
 	char *script_path;
+	json_t *settings; /* CONTEXT_SETTINGS */
+	/* Variables that only the node can work out, such as CUDA_VISIBLE_DEVICES. They beat the order's. */
+	json_t *local_variables;
 };
 
 /* For execve(). Ends in NULL. */

@@ -41,6 +41,11 @@ static int read_order(struct shepherd *s, struct err *err)
 	launch->arguments = launch->parts[PART_CONTEXT];
 	for (int i = 0; i < CONTEXT_COUNT; i++)
 		launch->context[i] = span_next_field(&launch->arguments);
+	const char *settings = launch->context[CONTEXT_SETTINGS];
+	launch->settings = *settings == '{'
+				   ? json_loads(settings, 0, NULL)
+				   : js_pack("{s:i}", "umask", (int)(strtol(settings, NULL, 8) & 0777));
+	launch->local_variables = json_object();
 	return 0;
 }
 

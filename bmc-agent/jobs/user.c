@@ -33,7 +33,7 @@ int user_become(const struct launch *launch, struct err *err)
 		    setresuid(uid, uid, uid) == 0;
 	int r = done ? 0 : err_sys(err, "cannot become user %" PRId64, uid);
 	VEC_FREE(&groups);
-	umask(strtol(launch->context[CONTEXT_UMASK], NULL, 8) & 0777);
+	umask(js_int(launch->settings, "umask") & 0777);
 	return r;
 }
 
@@ -143,6 +143,8 @@ static void build_environment(const struct launch *launch)
 	json_object_foreach(json_object_get(order, "variables"), name, value)
 		if (json_is_string(value))
 			setenv(name, json_string_value(value), true);
+	json_object_foreach(launch->local_variables, name, value)
+		setenv(name, json_string_value(value), true);
 	setenv("HOME", js_str_or_empty(order, "home"), false);
 	setenv("USER", js_str_or_empty(order, "user"), false);
 	setenv("LOGNAME", js_str_or_empty(order, "user"), false);

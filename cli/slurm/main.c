@@ -11,6 +11,7 @@ static const struct {
 } commands[] = {
 	{ "sbatch", sbatch_main }, { "srun", srun_main },       { "squeue", squeue_main },
 	{ "sinfo", sinfo_main },   { "scancel", scancel_main }, { "scontrol", scontrol_main },
+	{ "salloc", salloc_main }, { "sacct", sacct_main },
 };
 
 /* Or a connection would take a closed stream's number, and be read as input or get the output. */
@@ -33,6 +34,7 @@ int main(int argc, char **argv)
 			       ? status
 			       : complain(1, "cannot write the output: %s", strerror(errno));
 	}
-	fputs("drover-jobs: run me as sbatch, srun, squeue, sinfo, scancel or scontrol\n", stderr);
+	fputs("drover-jobs: run me as sbatch, srun, salloc, squeue, sinfo, scancel, sacct or scontrol\n",
+	      stderr);
 	return 2;
 }

@@ -5,7 +5,7 @@
 #include "lib/log.h"
 #include "lib/text.h"
 
-#define ROWS_MAX 64
+#define ROWS_MAX 256
 /* What getopt_long() returns for the first row. */
 #define FIRST_ROW 256
 enum {
@@ -85,8 +85,29 @@ static int refuse(int code, const char *word, struct err *err)
 		       optopt > 0 && optopt < HELP ? letter : word, program_invocation_short_name);
 }
 
-int options_parse(const struct option_set *set, int argc, char **argv, void *target, struct err *err)
+static void merge_rows(const struct option_set *set, struct option_row rows[ROWS_MAX + 1])
 {
+	size_t own = 0;
+	for (; set->own_rows && set->own_rows[own].name && own < ROWS_MAX; own++)
+		rows[own] = set->own_rows[own];
+	size_t count = own;
+	for (const struct option_row *row = set->rows; row->name && count < ROWS_MAX; row++) {
+		bool hidden = false;
+		for (size_t i = 0; i < own; i++)
+			hidden |= streq(rows[i].name, row->name) ||
+				  (row->letter && rows[i].letter == row->letter);
+		if (!hidden)
+			rows[count++] = *row;
+	}
+	rows[count] = (struct option_row){ 0 };
+}
+
+int options_parse(const struct option_set *given, int argc, char **argv, void *target, struct err *err)
+{
+	struct option_row rows[ROWS_MAX + 1];
+	struct option_set merged = *given, *set = &merged;
+	merge_rows(given, rows);
+	merged.rows = rows;
 	struct option names[ROWS_MAX + 3] = { { "help", no_argument, NULL, HELP },
 					      { "version", no_argument, NULL, 'V' } };
 	AUTO(buf_free) struct buf letters = { 0 };

@@ -19,6 +19,8 @@ struct option_set {
 	const struct option_row *rows;
 	uint64_t command;
 	bool stop_at_operand; /* what follows belongs to the user's program */
+	const struct option_row
+		*own_rows; /* may be NULL; these hide any in @rows of the same name or letter */
 };
 
 /* Returns the index of the first operand in @argv. Exits after --help or --version. Keeps pointers into

@@ -5,6 +5,8 @@
 
 int sbatch_main(int argc, char **argv);
 int srun_main(int argc, char **argv);
+int salloc_main(int argc, char **argv);
+int sacct_main(int argc, char **argv);
 int squeue_main(int argc, char **argv);
 int sinfo_main(int argc, char **argv);
 int scancel_main(int argc, char **argv);

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "cli/slurm/spec.h"
-#include "cli/slurm/streams.h"
+#include "cli/slurm/run/streams.h"
+#include "cli/slurm/submit/spec.h"
 #include "lib/log.h"
 #include "lib/net.h"
 #include "lib/text.h"
@@ -17,7 +17,7 @@
 #define NODES_RETRY_MS 250
 
 static const struct option_set srun_options = { "srun [OPTION...] PROGRAM [ARGUMENT...]", spec_options,
-						FOR_SRUN, true };
+						FOR_SRUN, true, NULL };
 
 struct srun {
 	struct spec spec;

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/slurm/options.h"
-#include "cli/slurm/table.h"
+#include "cli/slurm/report/table.h"
 #include "lib/hostlist.h"
 #include "lib/text.h"
 #include "lib/units.h"

@@ -1,12 +1,12 @@
 #include <inttypes.h>
 
-#include "cli/slurm/script.h"
-#include "cli/slurm/spec.h"
+#include "cli/slurm/submit/script.h"
+#include "cli/slurm/submit/spec.h"
 #include "lib/file.h"
 #include "lib/text.h"
 
 static const struct option_set sbatch_options = { "sbatch [OPTION...] [SCRIPT [ARGUMENT...]]", spec_options,
-						  FOR_SBATCH, true };
+						  FOR_SBATCH, true, NULL };
 
 static int read_script(const struct spec *spec, const char *path, struct buf *script, struct err *err)
 {

@@ -1,4 +1,4 @@
-#include "cli/slurm/filter.h"
+#include "cli/slurm/report/filter.h"
 
 #include <sys/param.h>
 

@@ -1,4 +1,4 @@
-#include "cli/slurm/printer.h"
+#include "cli/slurm/report/printer.h"
 
 #include <limits.h>
 #include <poll.h>

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "cli/slurm/filter.h"
 #include "cli/slurm/options.h"
+#include "cli/slurm/report/filter.h"
 #include "lib/units.h"
 
 #define JOBS_PER_REQUEST 2000

@@ -1,7 +1,7 @@
 /* filter.h - choosing jobs, for squeue and scancel. */
 #pragma once
 
-#include "cli/slurm/table.h"
+#include "cli/slurm/report/table.h"
 
 /* Each is a list with commas, or NULL for any. */
 struct job_filter {

@@ -1,4 +1,4 @@
-#include "cli/slurm/table.h"
+#include "cli/slurm/report/table.h"
 
 #include "lib/text.h"
 

@@ -1,4 +1,4 @@
-#include "cli/slurm/streams.h"
+#include "cli/slurm/run/streams.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "cli/slurm/printer.h"
+#include "cli/slurm/report/printer.h"
 #include "lib/log.h"
 #include "lib/net.h"
 #include "lib/units.h"

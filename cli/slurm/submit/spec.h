@@ -27,6 +27,8 @@ struct spec {
 	int64_t memory_per_node_mb, memory_per_cpu_mb, time_limit_s;
 	bool exclusive, held, no_requeue, quiet;
 
+	json_t *settings; /* more keys for CONTEXT_SETTINGS; may be NULL */
+
 	const char *wrap; /* sbatch */
 	bool parsable, wait;
 	int64_t job; /* srun */

@@ -1,7 +1,7 @@
 /* The options of sbatch and srun. */
 #include <sys/param.h>
 
-#include "cli/slurm/spec.h"
+#include "cli/slurm/submit/spec.h"
 #include "lib/hostlist.h"
 #include "lib/text.h"
 #include "lib/units.h"

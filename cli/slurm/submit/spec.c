@@ -1,4 +1,4 @@
-#include "cli/slurm/spec.h"
+#include "cli/slurm/submit/spec.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -111,7 +111,9 @@ int spec_payload(const struct spec *spec, struct span script, char **arguments, 
 		buf_add_field(&context, spec->streams[i] ? spec->streams[i] : "");
 	mode_t mask = umask(0);
 	umask(mask);
-	buf_printf(&context, "%o", mask);
+	AUTO_JSON *settings = spec->settings ? json_copy(spec->settings) : json_object();
+	js_set_int(settings, "umask", mask);
+	js_dump(settings, &context);
 	buf_add_field(&context, "");
 	while (*arguments)
 		buf_add_field(&context, *arguments++);

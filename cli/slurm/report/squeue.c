@@ -2,8 +2,8 @@
 #include <sys/param.h>
 #include <time.h>
 
-#include "cli/slurm/filter.h"
 #include "cli/slurm/options.h"
+#include "cli/slurm/report/filter.h"
 #include "lib/text.h"
 #include "lib/units.h"
 

@@ -1,4 +1,4 @@
-#include "cli/slurm/script.h"
+#include "cli/slurm/submit/script.h"
 
 #include <ctype.h>
 
