@@ -7,26 +7,27 @@
 #include "lib/text.h"
 #include "lib/units.h"
 
-#define DEFAULT_OUTPUT "slurm-%j.out"
-
-/* Always appending, so that the two streams and our own last line never overwrite each other. */
-static int open_output(const struct launch *launch, enum context_field field, int flags, struct err *err)
+static int open_output(const struct launch *launch, enum context_field field, enum file_use use,
+		       struct err *err)
 {
-	if (!*launch->context[field])
-		field = CONTEXT_STDOUT;
-	return user_open(launch, field, DEFAULT_OUTPUT, O_WRONLY | O_APPEND | flags, err);
+	const char *pattern = launch->context[*launch->context[field] ? field : CONTEXT_STDOUT];
+	if (!*pattern)
+		pattern =
+			*launch_variable(launch, "SLURM_ARRAY_TASK_ID") ? "slurm-%A_%a.out" : "slurm-%j.out";
+	return user_open(launch, pattern, use, 0, 0, err);
 }
 
 int batch_run(const struct launch *launch, struct err *err)
 {
 	int fds[3];
-	fds[STDOUT_FILENO] = open_output(launch, CONTEXT_STDOUT, O_CREAT | O_TRUNC, err);
+	fds[STDOUT_FILENO] = open_output(launch, CONTEXT_STDOUT, USE_OUTPUT, err);
 	if (fds[STDOUT_FILENO] < 0)
 		return fds[STDOUT_FILENO];
-	fds[STDERR_FILENO] = open_output(launch, CONTEXT_STDERR, O_CREAT | O_TRUNC, err);
+	fds[STDERR_FILENO] = open_output(launch, CONTEXT_STDERR, USE_OUTPUT, err);
 	if (fds[STDERR_FILENO] < 0)
 		return fds[STDERR_FILENO];
-	fds[STDIN_FILENO] = user_open(launch, CONTEXT_STDIN, "/dev/null", O_RDONLY, err);
+	const char *input = launch->context[CONTEXT_STDIN];
+	fds[STDIN_FILENO] = user_open(launch, *input ? input : "/dev/null", USE_INPUT, 0, 0, err);
 	if (fds[STDIN_FILENO] < 0)
 		return fds[STDIN_FILENO];
 	for (int i = 0; i < 3; i++)
@@ -38,7 +39,7 @@ int batch_run(const struct launch *launch, struct err *err)
 
 void batch_announce_end(const struct launch *launch, const char *state)
 {
-	AUTO(closep) int fd = open_output(launch, CONTEXT_STDERR, O_NONBLOCK, NULL);
+	AUTO(closep) int fd = open_output(launch, CONTEXT_STDERR, USE_LAST_WORDS, NULL);
 	const char *why = streq(state, "TIMEOUT")     ? " DUE TO TIME LIMIT"
 			  : streq(state, "NODE_FAIL") ? " DUE TO NODE FAILURE"
 						      : "";

@@ -27,12 +27,24 @@ typedef VEC(char *) string_list;
 int user_become(const struct launch *launch, struct err *err);
 /* Enters the job's directory, or else /tmp with a warning on standard error. */
 void user_enter_directory(const struct launch *launch);
-/* Opens the file that the pattern in @field names, as seen from the job's directory. */
-int user_open(const struct launch *launch, enum context_field field, const char *fallback, int flags,
-	      struct err *err);
+/* Sets a variable, above all others, for a user_exec() in this process. A NULL @value unsets it. */
+void user_set_variable(const struct launch *launch, const char *name, const char *value);
 /* Replaces the process with the step's program, as task @task, the @local-th on node number @node. */
 __attribute__((noreturn)) void user_exec(const struct launch *launch, int64_t node, int64_t task,
 					 int64_t local);
+
+/* files.c: for a process that has called user_become(). */
+/* One of the order's variables, or "". */
+const char *launch_variable(const struct launch *launch, const char *name);
+enum file_use {
+	USE_INPUT,
+	/* Creates the file and its folder, and honours --open-mode. Writes always go to the file's end. */
+	USE_OUTPUT,
+	USE_LAST_WORDS, /* adds to a file that is there, and never waits for it to open */
+};
+/* Opens what @pattern names for task @task on node number @node, as seen from the job's directory. */
+int user_open(const struct launch *launch, const char *pattern, enum file_use use, int64_t node, int64_t task,
+	      struct err *err);
 
 /* batch.c: in the runner. batch_run() returns only if the script cannot start. */
 int batch_run(const struct launch *launch, struct err *err);

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "bmc-agent/jobs/launch.h"
+#include "lib/rlimits.h"
 #include "lib/text.h"
 
 /* What programs that use select() can cope with. They may raise it, as after a login. */
@@ -46,58 +47,6 @@ void user_enter_directory(const struct launch *launch)
 		directory, strerror(errno));
 	if (chdir("/tmp") < 0)
 		_exit(1);
-}
-
-static const char *variable(const struct launch *launch, const char *name)
-{
-	return js_str_or_empty(json_object_get(launch->order.header, "variables"), name);
-}
-
-static void expand_letter(const struct launch *launch, char letter, int width, struct buf *out)
-{
-	if (strchr("jJA", letter))
-		buf_printf(out, "%0*" PRId64, width, launch->job);
-	else if (strchr("nt", letter))
-		buf_printf(out, "%0*d", width, 0);
-	else if (letter == 'a')
-		buf_add_str(out, "4294967294"); /* Slurm's index outside an array */
-	else if (letter == 's')
-		buf_add_str(out, "batch");
-	else if (letter == '%')
-		buf_add_str(out, "%");
-	else
-		buf_add_str(out, variable(launch, letter == 'x'   ? "SLURM_JOB_NAME"
-						  : letter == 'u' ? "SLURM_JOB_USER"
-								  : "SLURMD_NODENAME"));
-}
-
-static void expand_pattern(const struct launch *launch, const char *s, struct buf *out)
-{
-	while (*s) {
-		size_t digits = s[0] == '%' ? strspn(s + 1, "0123456789") : 0;
-		char letter = s[0] == '%' && digits <= 2 ? s[1 + digits] : '\0';
-		if (letter && strchr("jJAntas%xuN", letter)) {
-			expand_letter(launch, letter, digits ? (int)strtol(s + 1, NULL, 10) : 0, out);
-			s += 2 + digits;
-			continue;
-		}
-		s += s[0] == '\\' && s[1] == '%';
-		buf_add(out, s++, 1);
-	}
-}
-
-int user_open(const struct launch *launch, enum context_field field, const char *fallback, int flags,
-	      struct err *err)
-{
-	const char *pattern = *launch->context[field] ? launch->context[field] : fallback;
-	AUTO(buf_free) struct buf path = { 0 };
-	if (pattern[0] != '/')
-		buf_printf(&path, "%s/", launch->context[CONTEXT_DIRECTORY]);
-	expand_pattern(launch, pattern, &path);
-	int fd = open(buf_str(&path), flags | O_CLOEXEC | O_NOCTTY, 0666);
-	return fd < 0 ? err_sys(err, "cannot open %s on %s", buf_str(&path),
-				variable(launch, "SLURMD_NODENAME"))
-		      : fd;
 }
 
 /* A job that is submitted from another job inherits variables that describe the wrong one. */
@@ -144,7 +93,10 @@ static void build_environment(const struct launch *launch)
 		if (json_is_string(value))
 			setenv(name, json_string_value(value), true);
 	json_object_foreach(launch->local_variables, name, value)
-		setenv(name, json_string_value(value), true);
+		if (json_is_string(value))
+			setenv(name, json_string_value(value), true);
+		else
+			unsetenv(name);
 	setenv("HOME", js_str_or_empty(order, "home"), false);
 	setenv("USER", js_str_or_empty(order, "user"), false);
 	setenv("LOGNAME", js_str_or_empty(order, "user"), false);
@@ -169,6 +121,11 @@ static void reset_process(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ USUAL_OPEN_FILES, files.rlim_max });
 }
 
+void user_set_variable(const struct launch *launch, const char *name, const char *value)
+{
+	json_object_set_new(launch->local_variables, name, value ? json_string_nocheck(value) : json_null());
+}
+
 void user_exec(const struct launch *launch, int64_t node, int64_t task, int64_t local)
 {
 	build_environment(launch);
@@ -186,11 +143,12 @@ void user_exec(const struct launch *launch, int64_t node, int64_t task, int64_t 
 	while (argv.items[argv.count - 1]);
 
 	reset_process();
+	rlimits_apply(json_object_get(launch->settings, "limits"));
 	const char *program = argv.items[0] ? argv.items[0] : "";
 	/* execvp() also hands a script without a "#!" line to /bin/sh. */
 	execvp(program, argv.items);
 	dprintf(STDERR_FILENO, "drover: error: on %s, execve(): %s: %s%s\n",
-		variable(launch, "SLURMD_NODENAME"), program, strerror(errno),
+		launch_variable(launch, "SLURMD_NODENAME"), program, strerror(errno),
 		launch->script_path && errno == ENOENT ? " (the interpreter that its #! line names)" : "");
 	_exit(2);
 }

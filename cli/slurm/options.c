@@ -22,6 +22,18 @@ int complain(int status, const char *fmt, ...)
 	return status;
 }
 
+const char *options_keep(char *text)
+{
+	static VEC(char *) kept;
+	VEC_PUSH(&kept, text);
+	return text;
+}
+
+static int arity(const struct option_row *row)
+{
+	return !row->value ? no_argument : *row->value == '?' ? optional_argument : required_argument;
+}
+
 int take_flag(UNUSED const char *value, void *member, UNUSED struct err *err)
 {
 	*(bool *)member = true;
@@ -47,19 +59,23 @@ static void print_help(const struct option_set *set)
 			continue;
 		char letter[] = { '-', row->letter, ',', '\0' };
 		AUTO(freep)
-		char *form =
-			xasprintf("--%s%s%s", row->name, row->value ? "=" : "", row->value ? row->value : "");
+		char *form = arity(row) == optional_argument
+				     ? xasprintf("--%s[=%s]", row->name, row->value + 1)
+				     : xasprintf("--%s%s%s", row->name, row->value ? "=" : "",
+						 row->value ? row->value : "");
 		printf("  %-3s %-22s %s\n", row->letter ? letter : "", form, row->help);
 	}
 }
 
 int options_take(const struct option_row *row, const char *value, void *target, struct err *err)
 {
+	*err->text = '\0';
 	int r = row->take(value, (char *)target + row->offset, err);
 	/* Once for each option, although sbatch reads its command line twice. */
 	static struct buf warned;
 	if (r > 0 && !text_list_has(buf_str(&warned), row->name)) {
-		log_line("warning: --%s has no effect in this version of Drover", row->name);
+		log_line("warning: --%s %s", row->name,
+			 *err->text ? err->text : "has no effect in this version of Drover");
 		buf_printf(&warned, "%s,", row->name);
 	}
 	return r < 0 ? err_prefix(err, r, "Invalid --%s specification", row->name) : 0;
@@ -116,10 +132,10 @@ int options_parse(const struct option_set *given, int argc, char **argv, void *t
 	for (const struct option_row *row = set->rows; row->name && count < ROWS_MAX + 2; row++) {
 		if (!applies(set, row))
 			continue;
-		names[count++] = (struct option){ row->name, row->value != NULL, NULL,
-						  FIRST_ROW + (int)(row - set->rows) };
+		names[count++] =
+			(struct option){ row->name, arity(row), NULL, FIRST_ROW + (int)(row - set->rows) };
 		if (row->letter)
-			buf_add(&letters, (char[]){ row->letter, ':' }, row->value ? 2 : 1);
+			buf_add(&letters, (char[]){ row->letter, ':', ':' }, 1 + arity(row));
 	}
 
 	optind = opterr = 0;

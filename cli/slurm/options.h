@@ -3,11 +3,17 @@
 
 #include "cli/slurm/slurm.h"
 
+/* As a row's @value: one that may be left out, and so must be attached, as in "-I5" or "--nice=5". */
+#define OPTIONAL(name) "?" name
+
 struct option_row {
 	const char *name;  /* NULL ends the table */
 	char letter;       /* or 0 */
 	const char *value; /* its name in the help; NULL for a flag */
-	/* Gets the member at @offset, and NULL for a flag's value. Returns 1 if the option has no effect. */
+	/*
+	 * Gets the member at @offset, and NULL where there is no value. Returns 1 for a warning: that the
+	 * option has no effect, or else what it puts in @err, which follows the option's name.
+	 */
 	int (*take)(const char *value, void *member, struct err *err);
 	size_t offset;
 	const char *help;
@@ -29,6 +35,9 @@ int options_parse(const struct option_set *set, int argc, char **argv, void *tar
 
 /* Takes the value as if "--NAME=value" had been given. */
 int options_take(const struct option_row *row, const char *value, void *target, struct err *err);
+
+/* Owns @text until the command exits, for a take() that has to make its member's string. */
+const char *options_keep(char *text);
 
 int take_flag(const char *value, void *member, struct err *err); /* bool */
 int take_text(const char *value, void *member, struct err *err); /* const char * */

@@ -1,75 +1,68 @@
-/* The options of sbatch and srun. */
-#include <sys/param.h>
+/* The options of sbatch, salloc and srun. */
 
 #include "cli/slurm/submit/spec.h"
-#include "lib/hostlist.h"
+#include "cli/slurm/submit/values.h"
+#include "lib/rlimits.h"
 #include "lib/text.h"
 #include "lib/units.h"
-#include "sched/sched.h"
 
-#define COUNT_MAX 10000000
-
-static int take_count(const char *value, void *member, struct err *err)
-{
-	return parse_int(value, 1, COUNT_MAX, member, err);
-}
+#define DEFAULT_LOGIN_TIMEOUT_S 30
 
 static int take_job(const char *value, void *member, struct err *err)
 {
 	return parse_int(value, 1, INT64_MAX, member, err);
 }
 
-static int take_nodes(const char *value, void *member, struct err *err)
+/* Nodes are never set aside for one user or label, so those forms get a node to the job alone. */
+static int take_exclusive(const char *value, void *member, struct err *err)
 {
-	struct node_range *range = member;
-	AUTO(freep) char *copy = xstrdup(value);
-	char *most = copy, *least = strsep(&most, "-");
-	int r = parse_int(least, 1, COUNT_MAX, &range->least, err);
-	return r < 0 ? r : parse_int(most ? most : least, range->least, COUNT_MAX, &range->most, err);
+	static const char *const forms[] = { "oversubscribe", "exclusive", "user", "mcs", "topo" };
+	int form = text_index(forms, ARRAY_SIZE(forms), value ? value : "exclusive");
+	*(bool *)member = form > 0;
+	if (form < 0)
+		return err_set(err, -EINVAL, "expected no value, user or mcs, not '%s'", value);
+	return form > 1 ? err_set(err, 1, "is taken as plain --exclusive") : 0;
 }
 
-static int take_memory(const char *value, void *member, struct err *err)
+static int take_open_mode(const char *value, void *member, struct err *err)
 {
-	int64_t bytes = 0;
-	int r = parse_size(value, MIB, &bytes, err);
-	*(int64_t *)member = bytes ? howmany(bytes, MIB) : SCHED_MEMORY_ALL;
-	return r;
+	static const char *const modes[] = { "append", "truncate" };
+	for (size_t i = 0; i < ARRAY_SIZE(modes); i++)
+		if (*value && strncasecmp(value, modes[i], strlen(value)) == 0) {
+			*(const char **)member = modes[i];
+			return 0;
+		}
+	return err_set(err, -EINVAL, "expected append or truncate, not '%s'", value);
 }
 
-static int take_time(const char *value, void *member, struct err *err)
+static int take_propagate(const char *value, void *member, struct err *err)
 {
-	int64_t *seconds = member;
-	int r = parse_duration(value, seconds, err);
-	/* As in Slurm, a limit is whole minutes. */
-	if (r >= 0 && *seconds > 0)
-		*seconds = roundup(*seconds, 60);
-	return r;
+	const char *names = *(const char **)member = value ? value : "ALL";
+	return rlimits_check(names, err);
 }
 
-static int take_hosts(const char *value, void *member, struct err *err)
+/* Slurm's S and L choose between two ways to run su. Here it is always a login shell. */
+static int take_login_timeout(const char *value, void *member, struct err *err)
 {
-	AUTO(hostlist_free) struct hostlist list = { 0 };
-	*(const char **)member = value;
-	return hostlist_parse(&list, value, err);
-}
-
-static int take_gres(const char *value, void *member, struct err *err)
-{
-	struct gpu_request *gpus = member;
-	AUTO(freep) char *copy = xstrdup(value);
-	char *count = copy, *name = strsep(&count, ":"), *type = strsep(&count, ":");
-	if (type && !count && !type[strspn(type, "0123456789")])
-		count = TAKE(type);
-	if (strcasecmp(name, "gpu") != 0 || strchr(value, ',') ||
-	    !text_copy(gpus->type, sizeof(gpus->type), type ? type : "") ||
-	    parse_int(count ? count : "1", 0, SCHED_GPUS_MAX, &gpus->per_node, NULL) < 0)
-		return err_set(err, -EINVAL, "expected gpu, gpu:COUNT or gpu:TYPE:COUNT, not '%s'", value);
+	size_t digits = value ? strspn(value, "0123456789") : 0;
+	if (value && (digits > 4 || value[digits + strspn(value + digits, "SsLl")]))
+		return err_set(err, -EINVAL, "expected a number of seconds, not '%s'", value);
+	int64_t seconds = digits ? strtol(value, NULL, 10) : 0;
+	*(int64_t *)member = seconds ? seconds : DEFAULT_LOGIN_TIMEOUT_S;
 	return 0;
 }
 
-static int take_off(UNUSED const char *value, void *member, UNUSED struct err *err)
+static int take_immediate(const char *value, void *member, struct err *err)
 {
-	*(bool *)member = false;
+	return parse_int(value ? value : "1", 0, INT32_MAX, member, err);
+}
+
+/* As in Slurm, each use adds to the earlier ones. */
+static int take_mail_types(const char *value, void *member, UNUSED struct err *err)
+{
+	const char **types = member;
+	bool adds = *types && strcasecmp(*types, "NONE") != 0 && strcasecmp(value, "NONE") != 0;
+	*types = adds ? options_keep(xasprintf("%s,%s", *types, value)) : value;
 	return 0;
 }
 
@@ -79,46 +72,158 @@ static int take_with_warning(UNUSED const char *value, UNUSED void *member, UNUS
 	return 1;
 }
 
+static int take_text_with_warning(const char *value, void *member, struct err *err)
+{
+	take_text(value, member, err);
+	return *value != '\0';
+}
+
+static int take_count_with_warning(const char *value, void *member, struct err *err)
+{
+	int r = streq(value, "*") ? 0 : take_count(value, member, err);
+	return r < 0 ? r : err_set(err, 1, "does not choose nodes or cores in this version of Drover");
+}
+
+/* For options that ask for what Drover does anyway. */
+static int take_as_usual(UNUSED const char *value, UNUSED void *member, UNUSED struct err *err)
+{
+	return 0;
+}
+
+/* For options without which a job could compute something else, or take what is not its own. */
+static int refuse(const char *value, UNUSED void *member, struct err *err)
+{
+	if (value && !*value)
+		return 0;
+	return err_set(err, -ENOTSUP, "this version of Drover cannot honour it; leave it out");
+}
+
 #define AT(member) offsetof(struct spec, member)
+#define FOR_JOBS (FOR_SBATCH | FOR_SALLOC)
 
 /* clang-format off */
 const struct option_row spec_options[] = {
 	{ "job-name", 'J', "NAME", take_text, AT(name), .help = "the job's name" },
-	{ "partition", 'p', "NAME", take_text, AT(partition), .help = "where it runs; sinfo lists them" },
+	{ "partition", 'p', "NAME,...", take_text, AT(partition), .help = "where it runs; sinfo lists them" },
 	{ "nodes", 'N', "MIN[-MAX]", take_nodes, AT(nodes), .help = "how many nodes" },
 	{ "ntasks", 'n', "COUNT", take_count, AT(tasks), .help = "how many tasks" },
 	{ "ntasks-per-node", 0, "COUNT", take_count, AT(tasks_per_node), .help = "tasks on each node" },
+	{ "tasks-per-node", 0, "COUNT", take_count, .offset = AT(tasks_per_node) },
+	{ "ntasks-per-gpu", 0, "COUNT", take_count, AT(tasks_per_gpu), .help = "tasks for each GPU" },
 	{ "cpus-per-task", 'c', "COUNT", take_count, AT(cpus_per_task), .help = "CPUs for each task" },
-	{ "mem", 0, "SIZE", take_memory, AT(memory_per_node_mb), .help = "memory on each node; 0 for all" },
-	{ "mem-per-cpu", 0, "SIZE", take_memory, AT(memory_per_cpu_mb), .help = "memory for each CPU" },
-	{ "gres", 0, "gpu[:TYPE]:N", take_gres, AT(gpus), .help = "GPUs on each node" },
+	{ "cpus-per-gpu", 0, "COUNT", take_count, AT(cpus_per_gpu), .help = "CPUs for each GPU" },
+	{ "mincpus", 0, "COUNT", take_count, AT(min_cpus), .help = "the fewest CPUs on each node" },
+	{ "overcommit", 'O', NULL, take_flag, AT(overcommit), .help = "let tasks share CPUs" },
+	{ "mem", 0, "SIZE", take_memory_per_node, AT(memory), .help = "memory on each node; 0 for all" },
+	{ "mem-per-cpu", 0, "SIZE", take_memory_per_cpu, AT(memory), .help = "memory for each CPU" },
+	{ "mem-per-gpu", 0, "SIZE", take_memory_per_gpu, AT(memory), .help = "memory for each GPU" },
+	{ "gres", 0, "gpu[:TYPE]:N", take_gres, AT(gpus_per_node), .help = "GPUs on each node" },
+	{ "gpus", 'G', "[TYPE:]N", take_gpus, AT(gpus_per_job), .help = "GPUs in all" },
+	{ "gpus-per-node", 0, "[TYPE:]N", take_gpus, AT(gpus_per_node), .help = "GPUs on each node" },
+	{ "gpus-per-task", 0, "[TYPE:]N", take_gpus, AT(gpus_per_task), .help = "GPUs for each task" },
+	{ "gpus-per-socket", 0, "[TYPE:]N", take_gpus, .offset = AT(gpus_per_socket) },
 	{ "constraint", 'C', "FEATURES", take_text, AT(constraint), .help = "such as 'ib&(a100|h100)'" },
-	{ "exclusive", 0, NULL, take_flag, AT(exclusive), .help = "share no node with another job" },
-	{ "time", 't', "TIME", take_time, AT(time_limit_s), .help = "the time limit" },
+	{ "exclusive", 0, OPTIONAL("user"), take_exclusive, AT(exclusive), .help = "share no node with another job" },
 	{ "nodelist", 'w', "NODES", take_hosts, AT(required), .help = "include these nodes" },
+	{ "nodefile", 'F', "FILE", take_host_file, AT(required), .help = "include the nodes that it lists" },
 	{ "exclude", 'x', "NODES", take_hosts, AT(excluded), .help = "avoid these nodes" },
-	{ "chdir", 'D', "FOLDER", take_text, AT(directory), .help = "the working directory" },
-	{ "export", 0, "LIST", take_text, AT(export), .help = "ALL, NONE, or NAME[=VALUE],..." },
+	{ "time", 't', "TIME", take_time_limit, AT(time_limit_s), .help = "the time limit" },
+	{ "time-min", 0, "TIME", take_time_limit, AT(time_min_s), .help = "the shortest limit that would do" },
+	{ "signal", 0, "[B:]SIG[@SECS]", take_time_warning, AT(warning), .help = "send this before the limit; B: to the script" },
+	{ "begin", 'b', "WHEN", take_moment, AT(begin_ms), .help = "start no sooner, such as 16:00 or now+1hour" },
+	{ "deadline", 0, "WHEN", take_moment, AT(deadline_ms), .help = "give up if it cannot end by then" },
+	{ "dependency", 'd', "TYPE:JOB,...", take_text, AT(dependency), .help = "wait for other jobs, such as afterok:12" },
 	{ "hold", 'H', NULL, take_flag, AT(held), .help = "wait for 'scontrol release'" },
+	{ "nice", 0, OPTIONAL("N"), take_nice, AT(nice), .help = "lower its priority" },
+	{ "chdir", 'D', "FOLDER", take_text, AT(directory), .help = "the working directory" },
+	{ "workdir", 0, "FOLDER", take_text, .offset = AT(directory) },
+	{ "mail-type", 0, "EVENTS", take_mail_types, AT(mail_types), .help = "send mail at BEGIN, END, FAIL, ALL..." },
+	{ "mail-user", 0, "ADDRESS", take_text, AT(mail_user), .help = "where to send it" },
+	{ "account", 'A', "NAME", take_text, AT(account), .help = "kept with the job" },
+	{ "comment", 0, "TEXT", take_text, AT(comment), .help = "kept with the job" },
+	{ "wckey", 0, "KEY", take_text, AT(wckey), .help = "kept with the job" },
 	{ "quiet", 'Q', NULL, take_flag, AT(quiet), .help = "print no news" },
+	{ "verbose", 'v', NULL, take_flag, AT(verbose), .help = "print the request" },
 
-	{ "input", 'i', "FILE", take_text, AT(streams[0]), "standard input", FOR_SBATCH },
-	{ "output", 'o', "FILE", take_text, AT(streams[1]), "standard output; slurm-%j.out by default", FOR_SBATCH },
-	{ "error", 'e', "FILE", take_text, AT(streams[2]), "standard error; with the output by default", FOR_SBATCH },
+	{ "input", 'i', "FILE", take_text, AT(streams[0]), "standard input", FOR_SBATCH | FOR_SRUN },
+	{ "output", 'o', "FILE", take_text, AT(streams[1]), "standard output", FOR_SBATCH | FOR_SRUN },
+	{ "error", 'e', "FILE", take_text, AT(streams[2]), "standard error; with the output by default", FOR_SBATCH | FOR_SRUN },
+	{ "open-mode", 0, "MODE", take_open_mode, AT(open_mode), "append to those files, or truncate them", FOR_SBATCH | FOR_SRUN },
+	{ "export", 0, "LIST", take_text, AT(export), "ALL, NONE, NIL, or [ALL,]NAME[=VALUE],...", FOR_SBATCH | FOR_SRUN },
+	{ "propagate", 0, OPTIONAL("LIMITS"), take_propagate, AT(propagate), "which of your ulimits it gets; ALL by default", FOR_SBATCH | FOR_SRUN },
+	{ "test-only", 0, NULL, take_flag, AT(test_only), "only say when it would start", FOR_SBATCH | FOR_SRUN },
+	{ "immediate", 'I', OPTIONAL("SECONDS"), take_immediate, AT(immediate_s), "give up unless it starts that soon", FOR_SALLOC | FOR_SRUN },
+
+	{ "array", 'a', "INDEXES[%N]", take_array, AT(array), "a job for each index, N at a time", FOR_SBATCH },
 	{ "wrap", 0, "COMMAND", take_text, AT(wrap), "run this in place of a script", FOR_SBATCH },
 	{ "parsable", 0, NULL, take_flag, AT(parsable), "print only the job's id", FOR_SBATCH },
 	{ "wait", 'W', NULL, take_flag, AT(wait), "exit when the job does, with its status", FOR_SBATCH },
 	{ "no-requeue", 0, NULL, take_flag, AT(no_requeue), "do not run it again if a node dies", FOR_SBATCH },
 	{ "requeue", 0, NULL, take_off, AT(no_requeue), "do, which is the default", FOR_SBATCH },
+	{ "kill-on-invalid-dep", 0, "yes|no", take_yes_or_no, AT(kill_on_invalid_dependency), "cancel it if its dependency fails", FOR_SBATCH },
+	{ "export-file", 0, "FILE|FD", take_text, AT(export_file), "its variables, each ended by a NUL", FOR_SBATCH },
+	{ "get-user-env", 0, OPTIONAL("SECONDS"), take_login_timeout, AT(login_timeout_s), "start from the variables of a login on the node", FOR_SBATCH },
+	{ "ignore-pbs", 0, NULL, take_flag, AT(ignore_pbs), "pass over #PBS and #BSUB lines", FOR_SBATCH },
+
+	{ "no-shell", 0, NULL, take_flag, AT(no_shell), "exit at once, and keep the allocation", FOR_SALLOC },
+	{ "kill-command", 'K', OPTIONAL("SIGNAL"), take_signal, AT(kill_signal), "what the command gets if the job is ended", FOR_SALLOC },
+	{ "bell", 0, NULL, take_flag, AT(bell), "ring when the job starts", FOR_SALLOC },
+	{ "no-bell", 0, NULL, take_off, AT(bell), "do not, which is the default", FOR_SALLOC },
 
 	{ "jobid", 0, "ID", take_job, AT(job), "run within this job", FOR_SRUN },
 	{ "label", 'l', NULL, take_flag, AT(label), "put the task's number before each line", FOR_SRUN },
 
-	{ "account", 'A', "NAME", .take = take_with_warning },
-	{ "qos", 'q', "NAME", .take = take_with_warning },
-	{ "comment", 0, "TEXT", .take = take_with_warning },
-	{ "mail-type", 0, "EVENTS", .take = take_with_warning },
-	{ "mail-user", 0, "ADDRESS", .take = take_with_warning },
+	{ "wait-all-nodes", 0, "0|1", take_as_usual, .only_for = FOR_JOBS },
+	{ "use-min-nodes", 0, NULL, .take = take_with_warning },
+	{ "qos", 'q', "NAME", take_text_with_warning, .offset = AT(qos) },
+	{ "distribution", 'm', "METHOD", take_text_with_warning, .offset = AT(distribution) },
+	{ "sockets-per-node", 0, "COUNT", take_count_with_warning, .offset = AT(sockets_per_node) },
+	{ "cores-per-socket", 0, "COUNT", take_count_with_warning, .offset = AT(cores_per_socket) },
+	{ "threads-per-core", 0, "COUNT", take_count_with_warning, .offset = AT(threads_per_core) },
+	{ "extra-node-info", 'B', "S[:C[:T]]", .take = take_with_warning },
+	{ "acctg-freq", 0, "RATES", .take = take_with_warning },
+	{ "cluster-constraint", 0, "FEATURES", .take = take_with_warning },
+	{ "clusters", 'M', "NAME", .take = take_with_warning },
+	{ "contiguous", 0, NULL, .take = take_with_warning },
+	{ "core-spec", 'S', "COUNT", .take = take_with_warning },
+	{ "cpu-freq", 0, "SPEED", .take = take_with_warning },
+	{ "delay-boot", 0, "MINUTES", .take = take_with_warning },
+	{ "extra", 0, "TEXT", .take = take_with_warning },
+	{ "gpu-bind", 0, "TYPE", .take = take_with_warning },
+	{ "gpu-freq", 0, "SPEED", .take = take_with_warning },
+	{ "gres-flags", 0, "FLAGS", .take = take_with_warning },
+	{ "hint", 0, "TYPE", .take = take_with_warning },
+	{ "mcs-label", 0, "LABEL", .take = take_with_warning },
+	{ "mem-bind", 0, "TYPE", .take = take_with_warning },
+	{ "network", 0, "TYPE", .take = take_with_warning },
+	{ "no-kill", 'k', OPTIONAL("off"), .take = take_with_warning },
+	{ "ntasks-per-core", 0, "COUNT", .take = take_with_warning },
+	{ "ntasks-per-socket", 0, "COUNT", .take = take_with_warning },
+	{ "oom-kill-step", 0, OPTIONAL("0|1"), .take = take_with_warning },
+	{ "oversubscribe", 's', NULL, .take = take_with_warning },
+	{ "power", 0, "FLAGS", .take = take_with_warning },
+	{ "prefer", 0, "FEATURES", .take = take_with_warning },
+	{ "priority", 0, "N", .take = take_with_warning },
+	{ "profile", 0, "TYPES", .take = take_with_warning },
+	{ "reboot", 0, NULL, .take = take_with_warning },
+	{ "segment", 0, "COUNT", .take = take_with_warning },
+	{ "spread-job", 0, NULL, .take = take_with_warning },
+	{ "stepmgr", 0, NULL, .take = take_with_warning },
+	{ "switches", 0, "COUNT", .take = take_with_warning },
+	{ "thread-spec", 0, "COUNT", .take = take_with_warning },
+	{ "tmp", 0, "SIZE", .take = take_with_warning },
+	{ "tres-bind", 0, "TYPE", .take = take_with_warning },
+
+	{ "batch", 0, "FEATURES", refuse, .only_for = FOR_SBATCH },
+	{ "bb", 0, "SPEC", .take = refuse },
+	{ "bbf", 0, "FILE", .take = refuse },
+	{ "container", 0, "BUNDLE", .take = refuse },
+	{ "container-id", 0, "ID", .take = refuse },
+	{ "gid", 0, "GROUP", .take = refuse },
+	{ "licenses", 'L', "NAMES", .take = refuse },
+	{ "reservation", 0, "NAME", .take = refuse },
+	{ "resv-ports", 0, OPTIONAL("COUNT"), .take = refuse },
+	{ "uid", 0, "USER", .take = refuse },
 	{ 0 },
 };
 /* clang-format on */

@@ -2,19 +2,31 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/stat.h>
+#include <sys/param.h>
 
 #include "lib/log.h"
 #include "lib/text.h"
+#include "lib/units.h"
+#include "sched/sched.h"
 
-int spec_check(struct spec *spec, struct err *err)
+void spec_next_layer(struct spec *spec)
 {
-	if (spec->memory_per_node_mb && spec->memory_per_cpu_mb)
-		return err_set(err, -EINVAL, "--mem and --mem-per-cpu are mutually exclusive");
-	if (spec->memory_per_cpu_mb < 0) {
-		spec->memory_per_node_mb = spec->memory_per_cpu_mb;
-		spec->memory_per_cpu_mb = 0;
-	}
+	spec->memory.replaceable = true;
+}
+
+static const char *gpu_type(const struct spec *spec)
+{
+	const char *types[] = { spec->gpus_per_job.type, spec->gpus_per_node.type, spec->gpus_per_task.type };
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if (*types[i])
+			return types[i];
+	return NULL;
+}
+
+int spec_check(struct spec *spec, UNUSED struct err *err)
+{
+	if (spec->memory.mb == SCHED_MEMORY_ALL)
+		spec->memory.per = MEMORY_PER_NODE;
 	if (spec->tasks && spec->nodes.least > spec->tasks) {
 		log_line("Warning: can't run %" PRId64 " processes on %" PRId64
 			 " nodes, setting nnodes to %" PRId64,
@@ -24,105 +36,106 @@ int spec_check(struct spec *spec, struct err *err)
 	return 0;
 }
 
+/* These leave out what was not said. */
+static void put_int(json_t *object, const char *key, int64_t value)
+{
+	if (value)
+		js_set_int(object, key, value);
+}
+
+static void put_flag(json_t *object, const char *key, bool value)
+{
+	if (value)
+		js_set_bool(object, key, value);
+}
+
+static void put_text(json_t *object, const char *key, const char *value)
+{
+	if (value && *value)
+		js_set_text(object, key, value);
+}
+
 json_t *spec_shape(const struct spec *spec)
 {
+	static const char *const memory_keys[] = { [MEMORY_PER_NODE] = "memory_per_node_mb",
+						   [MEMORY_PER_CPU] = "memory_per_cpu_mb",
+						   [MEMORY_PER_GPU] = "memory_per_gpu_mb" };
 	json_t *shape = json_object();
-	js_set_int(shape, "min_nodes", spec->nodes.least);
-	js_set_int(shape, "max_nodes", spec->nodes.most);
-	js_set_int(shape, "tasks", spec->tasks);
-	js_set_int(shape, "tasks_per_node", spec->tasks_per_node);
-	js_set_int(shape, "cpus_per_task", spec->cpus_per_task);
-	js_set_int(shape, "gpus_per_node", spec->gpus.per_node);
-	js_set_text(shape, "gpu_type", *spec->gpus.type ? spec->gpus.type : NULL);
-	js_set_text(shape, "constraint", spec->constraint && *spec->constraint ? spec->constraint : NULL);
-	js_set_int(shape, "memory_per_node_mb", spec->memory_per_node_mb);
-	js_set_int(shape, "memory_per_cpu_mb", spec->memory_per_cpu_mb);
-	js_set_bool(shape, "exclusive", spec->exclusive);
-	return js_pack("{s:o, s:o, s:o}", "shape", shape, "required", js_text(spec->required), "excluded",
-		       js_text(spec->excluded));
+	put_int(shape, "min_nodes", spec->nodes.least);
+	put_int(shape, "max_nodes", spec->nodes.most);
+	put_int(shape, "tasks", spec->tasks);
+	put_int(shape, "tasks_per_node", spec->tasks_per_node);
+	put_int(shape, "cpus_per_task", spec->cpus_per_task);
+	put_int(shape, "min_cpus", spec->min_cpus);
+	put_int(shape, "gpus_per_job", spec->gpus_per_job.count);
+	put_int(shape, "gpus_per_node", spec->gpus_per_node.count);
+	put_int(shape, "gpus_per_task", spec->gpus_per_task.count);
+	put_text(shape, "gpu_type", gpu_type(spec));
+	put_int(shape, "cpus_per_gpu", spec->cpus_per_gpu);
+	put_int(shape, memory_keys[spec->memory.per], spec->memory.mb);
+	put_flag(shape, "exclusive", spec->exclusive);
+	put_flag(shape, "overcommit", spec->overcommit);
+	put_text(shape, "constraint", spec->constraint);
+	json_t *fields = js_pack("{s:o}", "shape", shape);
+	put_text(fields, "required", spec->required);
+	put_text(fields, "excluded", spec->excluded);
+	return fields;
 }
 
-static bool has_field(struct span fields, const char *entry)
+static void add_conditions(const struct spec *spec, json_t *fields)
 {
-	size_t name = strcspn(entry, "=") + 1;
-	for (const char *field; (field = span_next_field(&fields));)
-		if (strncmp(field, entry, name) == 0)
-			return true;
-	return false;
+	put_text(fields, "partition", spec->partition);
+	put_int(fields, "time_limit_s", spec->time_limit_s);
+	put_int(fields, "time_min_s", spec->time_min_s);
+	put_int(fields, "begin_ms", spec->begin_ms);
+	put_int(fields, "deadline_ms", spec->deadline_ms);
+	put_int(fields, "warn_signal", spec->warning.signal);
+	put_int(fields, "warn_s", spec->warning.seconds);
+	put_flag(fields, "warn_batch", spec->warning.batch);
+	put_text(fields, "array", spec->array.indexes);
+	put_int(fields, "throttle", spec->array.throttle);
+	put_text(fields, "dependency", spec->dependency);
+	put_flag(fields, "kill_on_invalid_dependency", spec->kill_on_invalid_dependency);
+	put_text(fields, "mail_user", spec->mail_user);
+	put_text(fields, "mail_types", spec->mail_types);
+	put_flag(fields, "held", spec->held);
+	put_flag(fields, "no_requeue", spec->no_requeue);
+	put_int(fields, "nice", spec->nice);
+	put_flag(fields, "allocation", spec->allocation);
+	put_flag(fields, "detached", spec->no_shell);
+	put_flag(fields, "test_only", spec->test_only);
 }
 
-/* Adds what --export names, and returns whether everything else goes too. */
-static bool add_exported(const char *list, struct buf *out)
+static void add_description(const struct spec *spec, json_t *fields)
 {
-	AUTO(freep) char *copy = xstrdup(list);
-	bool all = false;
-	for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
-		if (strchr(item, '=')) {
-			buf_add_field(out, item);
-		} else if (strcasecmp(item, "ALL") == 0) {
-			all = true;
-		} else if (getenv(item)) {
-			buf_printf(out, "%s=", item);
-			buf_add_field(out, getenv(item));
-		}
-	}
-	return all;
-}
-
-static void add_environment(const struct spec *spec, const char *here, struct buf *out)
-{
-	bool all = add_exported(spec->export ? spec->export : "ALL", out);
-	/* srun within a job leaves these as sbatch set them. */
-	if (!spec->job) {
-		char host[HOST_NAME_MAX + 1] = "";
-		gethostname(host, sizeof(host) - 1);
-		buf_printf(out, "SLURM_SUBMIT_DIR=%s", here);
-		buf_add_field(out, "");
-		buf_printf(out, "SLURM_SUBMIT_HOST=%s", host);
-		buf_add_field(out, "");
-	}
-	size_t chosen = out->len;
-	for (char **entry = environ; *entry; entry++)
-		if ((all || text_after(*entry, "SLURM_")) &&
-		    !has_field((struct span){ out->data, chosen }, *entry))
-			buf_add_field(out, *entry);
-}
-
-static char *working_directory(const struct spec *spec, const char *here)
-{
-	if (spec->directory && spec->directory[0] != '/')
-		return xasprintf("%s/%s", here, spec->directory);
-	return xstrdup(spec->directory ? spec->directory : here);
-}
-
-int spec_payload(const struct spec *spec, struct span script, char **arguments, struct buf *out,
-		 struct err *err)
-{
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, sizeof(host) - 1);
 	AUTO(freep) char *here = getcwd(NULL, 0);
-	if (!here)
-		return err_sys(err, "cannot tell the current directory");
-	AUTO(buf_free) struct buf environment = { 0 };
-	add_environment(spec, here, &environment);
+	AUTO(freep) char *directory = spec_directory(spec, here ? here : "");
+	js_set_text(fields, "name", spec->name);
+	put_text(fields, "account", spec->account);
+	put_text(fields, "qos", spec->qos);
+	put_text(fields, "comment", spec->comment);
+	put_text(fields, "wckey", spec->wckey);
+	put_text(fields, "directory", directory);
+	put_text(fields, "command", spec->command);
+	put_text(fields, "input", spec->streams[STDIN_FILENO]);
+	put_text(fields, "output", spec->streams[STDOUT_FILENO]);
+	put_text(fields, "error", spec->streams[STDERR_FILENO]);
+	put_text(fields, "submit_host", host);
+}
 
-	AUTO(buf_free) struct buf context = { 0 };
-	AUTO(freep) char *directory = working_directory(spec, here);
-	buf_add_field(&context, directory);
-	for (size_t i = 0; i < ARRAY_SIZE(spec->streams); i++)
-		buf_add_field(&context, spec->streams[i] ? spec->streams[i] : "");
-	mode_t mask = umask(0);
-	umask(mask);
-	AUTO_JSON *settings = spec->settings ? json_copy(spec->settings) : json_object();
-	js_set_int(settings, "umask", mask);
-	js_dump(settings, &context);
-	buf_add_field(&context, "");
-	while (*arguments)
-		buf_add_field(&context, *arguments++);
-
-	parts_add(out, script);
-	parts_add(out, buf_span(&environment));
-	parts_add(out, buf_span(&context));
-	struct span parts[PART_COUNT];
-	return launch_parts_split(buf_span(out), parts, err);
+static void print_forecast(const json_t *reply)
+{
+	const char *partition = js_str_or_empty(reply, "partition");
+	if (js_int(reply, "start_ms"))
+		log_line("Job 0 to start at %s using %" PRId64 " processors on nodes %s in partition %s",
+			 format_time(js_int(reply, "start_ms")).s, js_int(reply, "cpus"),
+			 js_str_or_empty(reply, "nodes"), partition);
+	else
+		log_line("Job 0 would wait, with no start in sight, for %" PRId64
+			 " processors in partition %s",
+			 js_int(reply, "cpus"), partition);
 }
 
 int spec_submit(const struct spec *spec, const struct span *script, char **arguments, int64_t *ret_job,
@@ -132,21 +145,24 @@ int spec_submit(const struct spec *spec, const struct span *script, char **argum
 	int r = spec_payload(spec, script ? *script : (struct span){ 0 }, arguments, &request.payload, err);
 	if (r < 0)
 		return r;
-	AUTO(freep) char *here = getcwd(NULL, 0);
-	AUTO(freep) char *directory = working_directory(spec, here ? here : "");
-	js_set_text(request.header, "name", spec->name);
-	js_set_text(request.header, "partition", spec->partition);
-	js_set_text(request.header, "directory", directory);
-	js_set_int(request.header, "time_limit_s", spec->time_limit_s);
-	js_set_bool(request.header, "held", spec->held);
-	js_set_bool(request.header, "no_requeue", spec->no_requeue);
-	js_set_bool(request.header, "interactive", !script);
+	add_conditions(spec, request.header);
+	add_description(spec, request.header);
+	put_flag(request.header, "interactive", !script);
+	if (spec->verbose) {
+		AUTO(buf_free) struct buf text = { 0 };
+		js_dump(request.header, &text);
+		log_line("%s", buf_str(&text));
+	}
 	client_add_request_id(request.header);
 
 	AUTO(msg_free) struct msg reply = { 0 };
 	r = client_call((struct call){ .request = msg_take(&request) }, &reply, err);
-	if (js_str(reply.header, "warning"))
-		log_line("warning: %s", js_str(reply.header, "warning"));
+	AUTO(freep) char *warnings = xstrdup(js_str_or_empty(reply.header, "warning"));
+	for (char *rest = warnings, *line; (line = strsep(&rest, "\n"));)
+		if (*line)
+			log_line("warning: %s", line);
+	if (r >= 0 && spec->test_only)
+		print_forecast(reply.header);
 	*ret_job = js_int(reply.header, "job");
 	return r;
 }

@@ -1,4 +1,4 @@
-/* spec.h - what sbatch or srun was asked for, and the request that it becomes. */
+/* spec.h - what sbatch, salloc or srun was asked for, and the request that it becomes. */
 #pragma once
 
 #include "cli/slurm/options.h"
@@ -6,6 +6,7 @@
 enum {
 	FOR_SBATCH = 1,
 	FOR_SRUN = 2,
+	FOR_SALLOC = 4,
 };
 
 struct node_range {
@@ -14,39 +15,85 @@ struct node_range {
 
 struct gpu_request {
 	char type[64]; /* empty for any */
-	int64_t per_node;
+	int64_t count;
+};
+
+enum memory_unit {
+	MEMORY_UNSAID,
+	MEMORY_PER_NODE,
+	MEMORY_PER_CPU,
+	MEMORY_PER_GPU,
+};
+
+struct memory_request {
+	enum memory_unit per;
+	int64_t mb;
+	bool replaceable; /* see spec_next_layer() */
+};
+
+struct time_warning {
+	int64_t signal, seconds;
+	bool batch;
+};
+
+struct array_request {
+	const char *indexes;
+	int64_t throttle;
 };
 
 /* 0 and NULL mean that nothing was said. The strings belong to whoever parsed them. */
 struct spec {
-	const char *name, *partition, *directory, *required, *excluded, *export, *constraint;
-	const char *streams[3];
+	const char *name, *partition, *directory, *required, *excluded, *constraint, *dependency;
+	const char *account, *qos, *comment, *wckey, *mail_user, *mail_types;
+	const char *command;    /* for listings */
+	const char *streams[3]; /* patterns, by descriptor */
+	const char *export, *export_file, *open_mode, *propagate, *distribution;
 	struct node_range nodes;
-	int64_t tasks, tasks_per_node, cpus_per_task;
-	struct gpu_request gpus;
-	int64_t memory_per_node_mb, memory_per_cpu_mb, time_limit_s;
-	bool exclusive, held, no_requeue, quiet;
+	int64_t tasks, tasks_per_node, tasks_per_gpu, cpus_per_task, cpus_per_gpu, min_cpus;
+	int64_t sockets_per_node, cores_per_socket, threads_per_core;
+	struct gpu_request gpus_per_job, gpus_per_node, gpus_per_task, gpus_per_socket;
+	struct memory_request memory;
+	int64_t time_limit_s, time_min_s, begin_ms, deadline_ms, nice;
+	struct time_warning warning;
+	int64_t immediate_s; /* how long salloc or srun may wait for resources */
+	bool exclusive, overcommit, held, no_requeue, test_only, quiet, verbose;
 
 	json_t *settings; /* more keys for CONTEXT_SETTINGS; may be NULL */
 
 	const char *wrap; /* sbatch */
-	bool parsable, wait;
+	struct array_request array;
+	int64_t login_timeout_s; /* for --get-user-env */
+	bool parsable, wait, ignore_pbs, kill_on_invalid_dependency;
+
+	bool allocation, no_shell, bell; /* salloc */
+	int64_t kill_signal;
+
 	int64_t job; /* srun */
 	bool label;
 };
 
 extern const struct option_row spec_options[];
 
-/* Checks the options against each other, and warns of what it adjusts. */
+/* Call this between a script, the environment and the command line, so that a later --mem may replace an
+ * earlier --mem-per-cpu. */
+void spec_next_layer(struct spec *spec);
+
+/* Checks the options against each other, works out what follows from them, and warns of what it adjusts. */
 int spec_check(struct spec *spec, struct err *err);
 
-/* The keys that "job.submit" and "step.start" have in common. */
+/* The keys that "job.submit" and "step.start" have in common: "shape", "required" and "excluded". */
 NONNULL_RESULT json_t *spec_shape(const struct spec *spec);
 
-/* The payload of those two requests. @arguments ends in NULL. */
+/* Where the job is to run, for a submitter who is in @here. The caller frees it. */
+NONNULL_RESULT char *spec_directory(const struct spec *spec, const char *here);
+
+/* The payload of "job.submit" and "step.start". @arguments ends in NULL. */
 int spec_payload(const struct spec *spec, struct span script, char **arguments, struct buf *out,
 		 struct err *err);
 
-/* Submits the job. Without a @script it is interactive. */
+/*
+ * Submits the job, and prints the head node's warnings. Without a @script it is interactive. For --test-only
+ * it prints the forecast, and *@ret_job is 0.
+ */
 int spec_submit(const struct spec *spec, const struct span *script, char **arguments, int64_t *ret_job,
 		struct err *err);
