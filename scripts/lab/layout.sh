@@ -7,6 +7,8 @@ lab_files=/run/lab/dir
 # A copy of the build, which a rebuild cannot disturb.
 lab_copy=/run/lab/build
 lab_parts=$lab_copy/lab
+# What the lab sees in place of some of the machine's files in /etc.
+lab_etc=/run/lab/etc
 
 lab_head_address=10.77.0.1
 # Node K's addresses end in K.
@@ -17,6 +19,18 @@ lab_bmc_net=10.77.255
 node_mac() { printf '52:54:00:77:00:%02x\n' "$1"; }
 # Where QEMU reaches the simulated BMC, for in-band IPMI.
 kcs_port() { echo $((9000 + $1)); }
+
+# The nodes' names come from the head node's DNS.
+lab_hosts() { printf '%s\n' '127.0.0.1 localhost' '::1 localhost' "$lab_head_address head"; }
+
+# cover PATH FILE: in this mount namespace alone, shows FILE in place of PATH, if the machine has one.
+cover() {
+	local target
+	target=$(realpath -m "$1")
+	# A link into /run, such as resolv.conf may be, leads nowhere in the lab's own.
+	[[ -e $target || $target != /run/* ]] || install -D -m 644 /dev/null "$target"
+	[[ ! -e $target ]] || mount --no-mtab --bind -o ro "$2" "$target"
+}
 
 # become_daemon COMMAND...: never returns. Keeps nothing of the caller's but standard input, output
 # and error: a held pipe or socket would block its owner, and an ignored signal would reach the jobs.

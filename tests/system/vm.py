@@ -3,10 +3,14 @@ import errno
 import hashlib
 import os
 
-from lab import wait_for
+import pytest
+
+from lab import BUILD, running_lab, wait_for
 
 BOOT_TIMEOUT = 900
 BLOCK = 1 << 20
+# The accounts of a Debian lab.
+USER1, USER2, ADMIN = 2001, 2002, 2003
 
 
 def set_hardware(lab, name, settings):
@@ -46,3 +50,17 @@ def wait_for_note(lab, name, text, count=1):
 
 def wait_for_console(lab, name, text, count=1):
     wait_for(lambda: lab.log(name).count(text) >= count, f"'{text}' on the console of {name}", BOOT_TIMEOUT)
+
+
+@pytest.fixture(scope="session")
+def debian():
+    """Two Debian machines, shared by all files, so leave them as they were and without jobs.
+
+    n1 has one CPU and 1 GiB. n2 has 4 GiB and two NUMA nodes, each with one CPU and one stand-in GPU.
+    """
+    with running_lab(BUILD, "--vms", "2", "--image", "debian", "--off") as lab:
+        set_hardware(lab, "n1", "memory_mb=1024")
+        set_hardware(lab, "n2", "gpus=2")
+        lab.run("drover", "power", "on", "n[1-2]")
+        wait_until_in_service(lab, "n[1-2]")
+        yield lab

@@ -1,0 +1,104 @@
+# shellcheck shell=bash disable=SC2154
+# Makes the cached Debian system this lab's own, inside the lab: its home, accounts and ssh keys.
+
+# NAME:ID. The last is in the group sudo, and so an admin of the nodes.
+debian_accounts=(user1:2001 user2:2002 admin1:2003)
+# Of keys and known hosts, under one name on the head node and the nodes.
+debian_keys=/run/lab/keys
+
+# add_accounts HOME ETC NEW: writes into NEW the passwd and group of ETC, with the lab's accounts.
+add_accounts() {
+	local account name id file taken=()
+	for account in "${debian_accounts[@]}"; do
+		taken+=(-e "^${account%:*}:" -e "^[^:]*:[^:]*:${account#*:}:")
+	done
+	for file in passwd group; do
+		grep -v "${taken[@]}" "$2/$file" >"$3/$file.new"
+		mv "$3/$file.new" "$3/$file"
+	done
+	for account in "${debian_accounts[@]}"; do
+		name=${account%:*} id=${account#*:}
+		echo "$name:*:$id:$id::$1/$name:/bin/bash" >>"$3/passwd"
+		echo "$name:*:$id:" >>"$3/group"
+	done
+	sed -i "/^sudo:/ { s/[^:]\$/&,/; s/\$/$name/ }" "$3/group"
+}
+
+make_homes_and_keys() {
+	local account name id
+	mkdir "$debian_keys"
+	for account in root:0 "${debian_accounts[@]}"; do
+		name=${account%:*} id=${account#*:}
+		ssh-keygen -q -t ed25519 -N '' -C "$name" -f "$debian_keys/$name"
+		chown "$id:$id" "$debian_keys/$name"
+		((id == 0)) || install -d -o "$id" -g "$id" "$lab_files/home/$name"
+	done
+}
+
+# Nothing of the caller's is offered to the nodes, and nothing is written to the caller's ~/.ssh.
+ssh_config() {
+	cat <<-CONFIG
+		IdentityFile $1/%u
+		IdentitiesOnly yes
+		IdentityAgent none
+		GlobalKnownHostsFile $1/known_hosts
+		UserKnownHostsFile /dev/null
+		StrictHostKeyChecking yes
+		UpdateHostKeys no
+		BatchMode yes
+		# The default takes seconds under emulation.
+		KexAlgorithms curve25519-sha256
+	CONFIG
+}
+
+# add_ssh TREE
+add_ssh() {
+	local etc=$1/etc/ssh
+	ssh-keygen -q -t ed25519 -N '' -C nodes -f "$etc/ssh_host_ed25519_key"
+	echo "* $(<"$etc/ssh_host_ed25519_key.pub")" >"$debian_keys/known_hosts"
+	cp -a "$debian_keys" "$etc/lab"
+	ssh_config /etc/ssh/lab >"$etc/ssh_config.d/lab.conf"
+	printf '%s\n' 'HostKey /etc/ssh/ssh_host_ed25519_key' \
+		'AuthorizedKeysFile /etc/ssh/lab/%u.pub .ssh/authorized_keys' >"$etc/sshd_config.d/lab.conf"
+}
+
+# add_home TREE HOME
+add_home() {
+	local where=${2//\\/\\134}
+	where=${where//$'\t'/\\011}
+	echo "home ${where// /\\040} 9p trans=virtio,version=9p2000.L,msize=262144 0 0" >"$1/etc/fstab"
+	# Labs tend to live in /tmp, which Debian empties at each boot.
+	echo 'd /tmp 1777 root root -' >"$1/etc/tmpfiles.d/tmp.conf"
+}
+
+add_stand_in_gpus() {
+	local units=$1/etc/systemd/system
+	install -m 755 "$lab_parts/debian/lab-gpus" "$1/usr/local/sbin"
+	install -m 644 "$lab_parts/debian/lab-gpus.service" "$units"
+	ln -s ../lab-gpus.service "$units/multi-user.target.wants"
+}
+
+# debian_import ARCHIVE HOME: HOME is the shared folder, under the caller's name for it.
+debian_import() {
+	local private=$lab_files/debian-root
+	local tree=$private/root
+	# The tree has programs that run as root.
+	mkdir -m 700 "$private"
+	mkdir "$tree"
+	tar --extract --numeric-owner --xattrs --xattrs-include='*' --file "$1" --directory "$tree"
+
+	make_homes_and_keys
+	add_accounts "$2" "$tree/etc" "$tree/etc"
+	add_ssh "$tree"
+	add_home "$tree" "$2"
+	add_stand_in_gpus "$tree"
+	lab_hosts >"$tree/etc/hosts"
+	drover image import default "$tree" >>"$lab_files/log/lab.log"
+	rm -r --one-file-system "$private"
+
+	add_accounts "$2" /etc "$lab_etc"
+	ssh_config "$debian_keys" >"$lab_etc/ssh_config"
+	cover /etc/passwd "$lab_etc/passwd"
+	cover /etc/group "$lab_etc/group"
+	cover /etc/ssh/ssh_config "$lab_etc/ssh_config"
+}
