@@ -8,6 +8,9 @@
 #     NAME-static  y to link statically (ignored under SANITIZE=1)
 #     NAME-static-libs  what only the static link needs
 #     NAME-links   other names for it
+#   so-y         shared objects for $(O)/lib, which export only what is marked, each described by
+#     NAME-objs    all its objects, which are compiled apart from the archive's
+#     NAME-libs    linker flags for other people's libraries
 #   test-y       cmocka programs for $(O)/tests, from NAME.c, with NAME-uses and NAME-libs
 #
 # A Kbuild file may also hold rules of its own, and add what they make to "generated".
@@ -44,7 +47,7 @@ endif
 archives = $(foreach f,$(1),$(O)/obj/$(f).a)
 static   = $(and $(static-dir),$($(1)-static))
 
-# $(1) is the program and $(2) its folder.
+# In these, $(1) is the name and $(2) its folder.
 define program
 objects += $(O)/obj/$(2)/$($(1)-main)
 programs: $(O)/bin/$(1)
@@ -54,6 +57,14 @@ $(O)/bin/$(1): $(O)/obj/$(2)/$($(1)-main) $(call archives,$($(1)-uses)) \
 	$(Q)mkdir -p $$(@D) && $(CC) $$(cflags) $$(ldflags) -o $$@ $$(filter %.o %.a,$$^) $$($(1)-libs) \
 		$(if $(call static,$(1)),-static -L$(static-dir)/lib $$($(1)-static-libs))
 	$(Q)$(foreach link,$($(1)-links),ln -sf $(1) $$(@D)/$(link) &&) true
+endef
+
+define shared
+objects += $(addprefix $(O)/obj/pic/$(2)/,$($(1)-objs))
+programs: $(O)/lib/$(1).so
+$(O)/lib/$(1).so: $(addprefix $(O)/obj/pic/$(2)/,$($(1)-objs))
+	$$(call say,LD,$$@)
+	$(Q)mkdir -p $$(@D) && $(CC) $$(cflags) $$(ldflags) -shared -Wl,-z,defs -o $$@ $$^ $$($(1)-libs)
 endef
 
 define test
@@ -68,11 +79,13 @@ endef
 define descend
 obj-y :=
 prog-y :=
+so-y :=
 test-y :=
 -include $(2)/Kbuild
 $(1)-objects := $$($(1)-objects) $$(addprefix $(O)/obj/$(2)/,$$(filter %.o,$$(obj-y)))
 $(1)-kbuilds := $$($(1)-kbuilds) $$(wildcard $(2)/Kbuild)
 $$(foreach p,$$(prog-y),$$(eval $$(call program,$$(p),$(2))))
+$$(foreach s,$$(so-y),$$(eval $$(call shared,$$(s),$(2))))
 $$(foreach t,$$(test-y),$$(eval $$(call test,$$(t),$(2))))
 $$(foreach d,$$(patsubst %/,%,$$(filter %/,$$(obj-y))),$$(eval $$(call descend,$(1),$(2)/$$(d))))
 endef
@@ -89,6 +102,10 @@ $(foreach f,$(folders),$(eval $(call descend,$(f),$(f)))$(eval $(call archive,$(
 $(O)/obj/%.o: %.c $(O)/cflags
 	$(call say,CC,$@)
 	$(Q)mkdir -p $(@D) && $(CC) $(cflags) -MMD -MP -c -o $@ $<
+
+$(O)/obj/pic/%.o: %.c $(O)/cflags
+	$(call say,CC,$@)
+	$(Q)mkdir -p $(@D) && $(CC) $(cflags) -fPIC -fvisibility=hidden -MMD -MP -c -o $@ $<
 
 ifdef static-dir
 $(static-dir)/done:

@@ -44,3 +44,8 @@ enum {
 /* personal.c: the files that make the unpacked image this node. */
 int personalise(int root_fd, const struct identity *identity, const char *state_dir, const char *root_uuid,
 		struct err *err);
+/* Opens a folder of the new system, making it and its parents where they are missing. */
+int root_folder_open(int root_fd, const char *path, struct err *err);
+
+/* logins.c: has sshd ask the PAM module. A system without sshd's PAM file is left as it is. */
+int logins_enable(int root_fd, const char *state_dir, struct err *err);

@@ -8,13 +8,12 @@
 #include "lib/text.h"
 #include "lib/units.h"
 
-/* Opens a folder of the new system, making it and its parents where they are missing. */
-static int open_folder(int root_fd, const char *path, struct err *err)
+int root_folder_open(int root_fd, const char *path, struct err *err)
 {
 	int fd = file_open_in_root(root_fd, path, O_RDONLY | O_DIRECTORY, 0);
 	if (fd == -ENOENT) {
 		AUTO(freep) char *copy = xstrdup(path);
-		AUTO(closep) int parent = open_folder(root_fd, dirname(copy), err);
+		AUTO(closep) int parent = root_folder_open(root_fd, dirname(copy), err);
 		if (parent < 0)
 			return parent;
 		mkdirat(parent, strrchr(path, '/') + 1, 0755);
@@ -51,7 +50,7 @@ static int write_fstab(int root_fd, int etc, const char *root_uuid, struct err *
 
 static int write_etc(int root_fd, const struct identity *identity, const char *root_uuid, struct err *err)
 {
-	AUTO(closep) int etc = open_folder(root_fd, "/etc", err);
+	AUTO(closep) int etc = root_folder_open(root_fd, "/etc", err);
 	if (etc < 0)
 		return etc;
 	unsigned char random[16];
@@ -72,7 +71,7 @@ static int copy_identity(int root_fd, const struct identity *identity, const cha
 {
 	AUTO(freep) char *key_path = xasprintf("%s/" KEY_FILE, state_dir);
 	AUTO(buf_free) struct buf key = { 0 };
-	AUTO(closep) int folder = open_folder(root_fd, DEFAULT_STATE_DIR, err);
+	AUTO(closep) int folder = root_folder_open(root_fd, DEFAULT_STATE_DIR, err);
 	AUTO(freep) char *folder_path = xasprintf("/proc/self/fd/%d", folder);
 	int r = folder < 0 ? folder : file_read(AT_FDCWD, key_path, MIB, &key, err);
 	r = r < 0 ? r : file_replace(folder, KEY_FILE, buf_span(&key), 0600, FILE_ATOMIC, err);
@@ -82,7 +81,8 @@ static int copy_identity(int root_fd, const struct identity *identity, const cha
 int personalise(int root_fd, const struct identity *identity, const char *state_dir, const char *root_uuid,
 		struct err *err)
 {
-	AUTO(closep) int esp = open_folder(root_fd, ESP_PATH, err);
+	AUTO(closep) int esp = root_folder_open(root_fd, ESP_PATH, err);
 	int r = esp < 0 ? esp : write_etc(root_fd, identity, root_uuid, err);
+	r = r < 0 ? r : logins_enable(root_fd, state_dir, err);
 	return r < 0 ? r : copy_identity(root_fd, identity, state_dir, err);
 }
