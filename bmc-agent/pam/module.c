@@ -20,6 +20,7 @@
 
 #define EXPORT __attribute__((visibility("default")))
 #define USUAL_ADMIN_GROUPS "sudo,wheel"
+#define SEAT "XDG_SEAT"
 
 struct login {
 	pam_handle_t *pam;
@@ -132,6 +133,8 @@ static int adopt(const struct login *login, const struct place *place, unsigned 
 	/* As in the job itself, for MPI ranks that are started through ssh. */
 	if (place->cgroup)
 		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
+	if (place->cgroup && pam_getenv(login->pam, SEAT))
+		pam_putenv(login->pam, SEAT);
 
 	pam_syslog(login->pam, LOG_INFO, "uid %u joined job %s", login->uid, place->job);
 	/* sshd shows these only at the start of an interactive shell. */
@@ -151,6 +154,12 @@ EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, UNUSED int flags, int argc, cons
 	struct place place;
 	unsigned jobs = 0;
 	int status = decide(&login, &place, &jobs);
+	/*
+	 * Keeps pam_systemd from starting the user's service manager, which would run programs outside the job.
+	 * logind turns down a seat that does not exist, and distributions make pam_systemd "optional".
+	 */
+	if (status == PAM_SUCCESS && place.cgroup)
+		pam_putenv(pamh, SEAT "=none-within-a-drover-job");
 	entries_free(&place.entries);
 	return status;
 }

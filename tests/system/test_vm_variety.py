@@ -1,11 +1,10 @@
 """Other firmware, other hardware and a real distribution."""
-import subprocess
-
 import pytest
 
 from lab import BUILD, running_lab, wait_for
 from vm import BOOT_TIMEOUT, disk, set_hardware, wait_until_in_service
 
+pytest_plugins = ["vm"]
 pytestmark = pytest.mark.full
 
 
@@ -57,25 +56,19 @@ def test_four_kinds_of_hardware_land_in_four_classes_and_a_pulled_disk_is_notice
         assert f"the disk SHELF4 at {pulled['by_path']} is gone" in hold["reason"]
 
 
-def test_debian_runs_the_agent_under_systemd_and_a_job_outlives_its_restart(blank_vm, tmp_path):
-    lab = blank_vm
-    subprocess.run(["mmdebstrap", "--quiet", "--variant=minbase",
-                    "--include=systemd-sysv,udev,linux-image-amd64",
-                    "bookworm", tmp_path / "root"], check=True)
-    lab.run("drover", "image", "import", "default", tmp_path / "root")
-    lab.run("drover", "power", "on", "n1")
-    wait_until_in_service(lab, "n1")
+def test_debian_runs_the_agent_under_systemd_and_a_job_outlives_its_restart(debian):
+    lab = debian
 
     def on_node(*command):
         return lab.out("drover", "exec", "n1", "--", *command)
 
     assert on_node("systemctl", "is-system-running", "--wait") == "running"
-    job = lab.submit("-D", "/tmp", "--wrap", "until [ -e go ]; do sleep 0.2; done")
+    job = lab.submit("-w", "n1", "--wrap", "until rm restarted; do sleep 0.2; done")
     lab.wait_for_state(job, "RUNNING")
     agent = on_node("systemctl", "show", "--value", "-p", "MainPID", "drover-agent")
     lab.run("drover", "exec", "n1", "--", "systemctl", "restart", "drover-agent", status=None)
     wait_until_in_service(lab, "n1")
     assert on_node("systemctl", "show", "--value", "-p", "MainPID", "drover-agent") != agent
     assert lab.state(job) == "RUNNING"
-    on_node("touch", "/tmp/go")
+    (lab.home / "restarted").touch()
     lab.wait_for_state(job, "COMPLETED")

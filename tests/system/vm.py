@@ -1,4 +1,8 @@
-"""Changing a lab's virtual machines, and looking at their disks."""
+"""Changing a lab's virtual machines, and looking at their disks.
+
+A test file takes the fixture "debian" with pytest_plugins = ["vm"]. Importing it would make a second lab.
+PYTEST_DONT_REWRITE, since other files may have imported this one by then.
+"""
 import errno
 import hashlib
 import os

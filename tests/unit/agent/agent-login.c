@@ -140,6 +140,7 @@ TEST(a_login_joins_the_cgroup_or_is_refused)
 	install(PLAIN_STACK);
 	AUTO(closep) int keeper = keep_contained("jobs/7");
 	assert_true(passes(USER, pam_acct_mgmt));
+	assert_contains(variables, "XDG_SEAT=none");
 	assert_text("leaf/cgroup.procs", "");
 	assert_true(passes(USER, pam_open_session));
 	assert_text("leaf/cgroup.procs", "0\n");
