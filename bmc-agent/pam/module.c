@@ -155,8 +155,8 @@ EXPORT int pam_sm_acct_mgmt(pam_handle_t *pamh, UNUSED int flags, int argc, cons
 	unsigned jobs = 0;
 	int status = decide(&login, &place, &jobs);
 	/*
-	 * Keeps pam_systemd from starting the user's service manager, which would run programs outside the job.
-	 * logind turns down a seat that does not exist, and distributions make pam_systemd "optional".
+	 * Keeps pam_systemd from starting the user's service manager, which would run programs outside the
+	 * job. logind turns down a seat that does not exist, and distributions make pam_systemd "optional".
 	 */
 	if (status == PAM_SUCCESS && place.cgroup)
 		pam_putenv(pamh, SEAT "=none-within-a-drover-job");

@@ -1,4 +1,5 @@
 """What make promises of its results."""
+import re
 import subprocess
 
 import pytest
@@ -43,3 +44,9 @@ def test_the_cores_use_no_clock_file_or_socket():
     for source in sources:
         built = BUILD / "obj" / source.relative_to(SOURCE).with_suffix(".o")
         assert not IMPURE & set(output("nm", "--undefined-only", "--just-symbols", built).split()), source
+
+
+def test_the_pam_module_needs_only_libpam_and_an_old_glibc():
+    headers = output("objdump", "--private-headers", BUILD / "lib/pam_drover.so")
+    assert sorted(re.findall(r"NEEDED +(\S+)", headers)) == ["libc.so.6", "libpam.so.0"]
+    assert max(int(minor) for minor in re.findall(r"GLIBC_2\.(\d+)", headers)) <= 4

@@ -103,7 +103,8 @@ def test_the_newest_job_is_joined_and_only_a_terminal_is_told(lab):
 
 
 def test_a_job_reaches_its_other_node_by_ssh(lab):
-    job = lab.submit("-N2", "--mem=100M", "--wait", "--wrap", "ssh n2 'hostname; echo $SLURM_JOB_ID'", uid=USER1)
+    script = "ssh n2 'hostname; echo $SLURM_JOB_ID'"
+    job = lab.submit("-N2", "--mem=100M", "--wait", "--wrap", script, uid=USER1)
     assert (lab.home / f"slurm-{job}.out").read_text().split() == ["n2", job]
 
 
@@ -137,7 +138,7 @@ def test_the_head_nodes_settings_reach_the_nodes(lab, setting, others):
     def configure(text, status):
         config.write_text(text)
         lab.run("scontrol", "reconfigure")
-        wait_for(lambda: lab.run("ssh", "n1", "true", uid=USER2, status=None).returncode == status, "the rule")
+        wait_for(lambda: lab.run("ssh", "n1", "true", uid=USER2, status=None).returncode == status, text)
 
     config = lab.dir / "drover.conf"
     before = config.read_text()
