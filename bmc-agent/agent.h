@@ -19,6 +19,9 @@
 #define NAME_PROOF "drover-proof"
 #define NAME_INSTALLER "drover-installer"
 #define NAME_SHEPHERD "drover-shepherd"
+#define NAME_SWEEPER "drover-sweeper"
+#define NAME_JANITOR "drover-janitor"
+#define NAME_ANCHOR "drover-anchor"
 
 __attribute__((noreturn)) void init_main(void); /* PID 1 */
 int agent_main(int argc, char **argv);
@@ -27,6 +30,9 @@ int probe_main(int argc, char **argv);     /* ROOT, or "": prints the inventory 
 int proof_main(int argc, char **argv);     /* CHALLENGE: prints the record's number, or why it failed */
 int installer_main(int argc, char **argv); /* STATE_DIR ORDER: prints why it failed, if it did */
 int shepherd_main(int argc, char **argv);  /* STEP_DIR */
+int sweeper_main(int argc, char **argv);   /* STEP_DIR, of a shepherd that was killed */
+int janitor_main(int argc, char **argv);   /* STATE_DIR CGROUP, which may be "" */
+int anchor_main(int argc, char **argv);    /* does nothing, for ever */
 
 /* Loads these modules. A failure is logged, and shows when what needed them fails. */
 void modules_load(const char *const names[], size_t count);

@@ -16,6 +16,9 @@ static const struct {
 	{ NAME_PROOF, proof_main, .argc = 2 },
 	{ NAME_INSTALLER, installer_main, .argc = 3 },
 	{ NAME_SHEPHERD, shepherd_main, .argc = 2, .outlives_agent = true },
+	{ NAME_SWEEPER, sweeper_main, .argc = 2, .outlives_agent = true },
+	{ NAME_JANITOR, janitor_main, .argc = 3 },
+	{ NAME_ANCHOR, anchor_main, .argc = 1, .outlives_agent = true },
 };
 
 int main(int argc, char **argv)

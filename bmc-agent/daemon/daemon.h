@@ -25,8 +25,12 @@ struct agent {
 	pid_t installer; /* or 0 */
 	VEC(struct relay_client *) clients;
 	uint32_t last_relay_id;
-	VEC(struct shepherd *) shepherds;
+	VEC(struct followed *) shepherds;
 	int spool_fd;
+
+	/* ground.c */
+	const char *cgroup; /* the folder that holds the jobs' cgroups, or NULL */
+	bool described;
 };
 
 /* perform.c: runs the core on @event and carries out what it decides. */
@@ -55,6 +59,16 @@ void shepherds_launch(struct agent *agent, struct step_id id, const struct msg *
 void shepherds_signal(const struct agent *agent, struct step_id id, int signal, bool main_only);
 void shepherds_end(const struct agent *agent, struct step_id id, const char *state);
 void shepherds_forget(struct agent *agent, struct step_id id);
+
+/* ground.c. An agent that is not on its @own_machine leaves cgroups alone. */
+int ground_prepare(struct agent *agent, bool own_machine, struct err *err);
+void ground_clear(const struct agent *agent); /* of what no keeper holds; after shepherds_recover() */
+void ground_describe(struct agent *agent);    /* after each probe */
+void ground_check(struct agent *agent);       /* before each job */
+
+/* subtree.c: returns the folder for the jobs' cgroups, or NULL. It may wait some seconds for systemd. */
+const char *subtree_prepare(struct err *err);
+bool subtree_is_lost(const char *root); /* as after "systemctl stop" of its scope */
 
 /* errands.c: orders that run a child and report how it ended. */
 void errand_write_proof(struct agent *agent, const char *challenge);

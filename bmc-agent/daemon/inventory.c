@@ -51,6 +51,7 @@ static void take(json_t *inventory, const char *failure)
 	if (inventory)
 		agent_feed(agent, &(struct agent_event){ .type = AGENT_PROBED, .result = inventory });
 	json_decref(inventory);
+	ground_describe(agent);
 	probe_after(watch.routine, first ? FIRST_ROUTINE_S : ROUTINE_S);
 	if (first)
 		uplink_start(agent);

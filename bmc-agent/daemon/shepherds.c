@@ -14,42 +14,26 @@
 /* Further signals are dropped, so that the FIFO always has room for the order to end. */
 #define UNREAD_SIGNALS_MAX 64
 
-struct shepherd {
+struct followed {
 	struct agent *agent;
 	struct step_id id;
 	int control_fd;
 	struct event *gone;
+	bool ready; /* the core has been told so */
 };
-
-struct spool_path {
-	char s[96];
-};
-
-/* Relative to the spool. @file is "" for the folder itself. */
-static struct spool_path path_of(struct step_id id, const char *file)
-{
-	struct spool_path path;
-	snprintf(path.s, sizeof(path.s), "%" PRId64 ".%" PRId64 ".%" PRId64 "/%s", id.job, id.attempt,
-		 id.step, file);
-	return path;
-}
 
 void shepherds_forget(struct agent *agent, struct step_id id)
 {
-	int fd = openat(agent->spool_fd, path_of(id, "").s, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(agent->spool_fd, spool_path(id, "").s, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	AUTO(closedirp) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 	for (const struct dirent *entry; folder && (entry = readdir(folder));)
 		unlinkat(fd, entry->d_name, 0);
-	unlinkat(agent->spool_fd, path_of(id, "").s, AT_REMOVEDIR);
+	unlinkat(agent->spool_fd, spool_path(id, "").s, AT_REMOVEDIR);
 }
 
 static json_t *read_result(const struct agent *agent, struct step_id id)
 {
-	AUTO(buf_free) struct buf text = { 0 };
-	if (file_read(agent->spool_fd, path_of(id, SPOOL_RESULT).s, MIB, &text, NULL) < 0)
-		return NULL;
-	AUTO_JSON *result = json_loadb(text.data, text.len, 0, NULL);
-	return js_int(result, "format") == SPOOL_FORMAT ? TAKE(result) : NULL;
+	return spool_read(agent->spool_fd, spool_path(id, SPOOL_RESULT).s);
 }
 
 static void report_end(struct agent *agent, struct step_id id, const char *failure)
@@ -62,12 +46,48 @@ static void report_end(struct agent *agent, struct step_id id, const char *failu
 	agent_feed(agent, &(struct agent_event){ .type = AGENT_STEP_ENDED, .step = id, .result = result });
 }
 
-#define NO_RESULT "its shepherd process ended without leaving a result"
+static void on_gone(int fd, short what, void *arg);
+
+/* False if nobody holds the step's FIFO. */
+static bool follow(struct agent *agent, struct step_id id)
+{
+	int fd = spool_follow(agent->spool_fd, id);
+	if (fd < 0)
+		return false;
+	struct followed *shepherd = xcalloc(1, sizeof(*shepherd));
+	*shepherd = (struct followed){ agent, id, fd,
+				       .gone = event_new(agent->base, fd, EV_READ, on_gone, shepherd) };
+	event_add(shepherd->gone, NULL);
+	VEC_PUSH(&agent->shepherds, shepherd);
+	return true;
+}
+
+/* Starts a shepherd or a sweeper, as @name says. */
+static int spawn(struct agent *agent, struct step_id id, const char *name, struct err *err)
+{
+	AUTO(closep) int fifo = openat(agent->spool_fd, spool_path(id, SPOOL_CONTROL).s, O_RDWR | O_CLOEXEC);
+	if (fifo < 0 || !follow(agent, id))
+		return err_sys(err, "cannot open the step's FIFO");
+	/* If this fails, closing the FIFO reports the step's end. */
+	AUTO(freep) char *path = xasprintf("%s/" SPOOL_FOLDER "/%s", agent->state_dir, spool_path(id, "").s);
+	if (child_spawn(SELF, (const char *[]){ name, path, NULL }, (int[]){ -1, -1, fifo }, err) < 0)
+		log_line("job %" PRId64 ": %s", id.job, err->text);
+	return 0;
+}
+
+/* A shepherd that left no result may have left processes, so its step ends only after a sweep. */
+static void conclude(struct agent *agent, struct step_id id)
+{
+	struct err err;
+	if (spool_has(agent->spool_fd, id, SPOOL_RESULT) ||
+	    spool_mark(agent->spool_fd, id, SPOOL_SWEPT) < 0 || spawn(agent, id, NAME_SWEEPER, &err) < 0)
+		report_end(agent, id, "its shepherd process ended without leaving a result");
+}
 
 /* The writing end of a FIFO reports an error, and so turns readable, when its last reader has gone. */
 static void on_gone(UNUSED int fd, UNUSED short what, void *arg)
 {
-	AUTO(freep) struct shepherd *shepherd = arg;
+	AUTO(freep) struct followed *shepherd = arg;
 	struct agent *agent = shepherd->agent;
 	VEC_EACH(slot, &agent->shepherds)
 		if (*slot == shepherd) {
@@ -76,45 +96,41 @@ static void on_gone(UNUSED int fd, UNUSED short what, void *arg)
 		}
 	event_free(shepherd->gone);
 	close(shepherd->control_fd);
-	report_end(agent, shepherd->id, NO_RESULT);
+	conclude(agent, shepherd->id);
 }
 
-/* -ENXIO if nobody holds the step's FIFO. */
-static int follow(struct agent *agent, struct step_id id, struct err *err)
+static void report_ready(struct agent *agent)
 {
-	int fd = openat(agent->spool_fd, path_of(id, SPOOL_CONTROL).s, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0)
-		return err_sys(err, "cannot follow the step");
-	struct shepherd *shepherd = xcalloc(1, sizeof(*shepherd));
-	*shepherd =
-		(struct shepherd){ agent, id, fd, event_new(agent->base, fd, EV_READ, on_gone, shepherd) };
-	event_add(shepherd->gone, NULL);
-	VEC_PUSH(&agent->shepherds, shepherd);
-	return 0;
+	VEC_EACH(slot, &agent->shepherds) {
+		struct followed *shepherd = *slot;
+		if (shepherd->id.step != STEP_EXTERN || shepherd->ready ||
+		    !spool_has(agent->spool_fd, shepherd->id, SPOOL_OPEN) ||
+		    spool_has(agent->spool_fd, shepherd->id, SPOOL_SWEPT))
+			continue;
+		shepherd->ready = true;
+		agent_feed(agent, &(struct agent_event){ .type = AGENT_STEP_READY, .step = shepherd->id });
+	}
+}
+
+static void on_bell(int fd, UNUSED short what, void *agent)
+{
+	char rings[4096];
+	if (read(fd, rings, sizeof(rings)) > 0)
+		report_ready(agent);
 }
 
 static int launch(struct agent *agent, struct step_id id, const struct msg *order, struct err *err)
 {
-	struct spool_path folder = path_of(id, ""), control = path_of(id, SPOOL_CONTROL);
-	if (mkdirat(agent->spool_fd, folder.s, 0711) < 0 || mkfifoat(agent->spool_fd, control.s, 0600) < 0)
+	if (json_object_get(order->header, "keeper"))
+		ground_check(agent);
+	if (mkdirat(agent->spool_fd, spool_path(id, "").s, 0711) < 0 ||
+	    mkfifoat(agent->spool_fd, spool_path(id, SPOOL_CONTROL).s, 0600) < 0)
 		return err_sys(err, "cannot make a folder for the step in %s", agent->state_dir);
 	AUTO(buf_free) struct buf frame = { 0 };
 	msg_encode(order, &frame);
-	int r = file_replace(agent->spool_fd, path_of(id, SPOOL_ORDER).s, buf_span(&frame), 0600, FILE_ATOMIC,
-			     err);
-	if (r < 0)
-		return r;
-
-	AUTO(closep) int fifo = openat(agent->spool_fd, control.s, O_RDWR | O_CLOEXEC);
-	r = fifo < 0 ? err_sys(err, "cannot open the step's FIFO") : follow(agent, id, err);
-	if (r < 0)
-		return r;
-	/* If this fails, closing the FIFO reports the step's end. */
-	AUTO(freep) char *path = xasprintf("%s/" SPOOL_FOLDER "/%s", agent->state_dir, folder.s);
-	if (child_spawn(SELF, (const char *[]){ NAME_SHEPHERD, path, NULL }, (int[]){ -1, -1, fifo }, err) <
-	    0)
-		log_line("job %" PRId64 ": %s", id.job, err->text);
-	return 0;
+	int r = file_replace(agent->spool_fd, spool_path(id, SPOOL_ORDER).s, buf_span(&frame), 0600,
+			     FILE_ATOMIC, err);
+	return r < 0 ? r : spawn(agent, id, NAME_SHEPHERD, err);
 }
 
 void shepherds_launch(struct agent *agent, struct step_id id, const struct msg *order)
@@ -135,35 +151,31 @@ static int control_of(const struct agent *agent, struct step_id id)
 
 void shepherds_signal(const struct agent *agent, struct step_id id, int signal, bool main_only)
 {
-	char command[CONTROL_BYTES] = "";
-	snprintf(command, sizeof(command), "%s %d", main_only ? "signal-main" : "signal", signal);
 	int fd = control_of(agent, id), unread = 0;
 	if (fd >= 0 && ioctl(fd, FIONREAD, &unread) == 0 && unread < UNREAD_SIGNALS_MAX * CONTROL_BYTES)
-		fd_write_all(fd, command, sizeof(command));
+		spool_command(fd, "%s %d", main_only ? "signal-main" : "signal", signal);
 }
 
 void shepherds_end(const struct agent *agent, struct step_id id, const char *state)
 {
-	char command[CONTROL_BYTES] = "";
-	snprintf(command, sizeof(command), "end %s", state);
 	int fd = control_of(agent, id);
 	if (fd >= 0)
-		fd_write_all(fd, command, sizeof(command));
+		spool_command(fd, "end %s", state);
 }
 
 static bool launched_in_this_boot(const struct agent *agent, struct step_id id)
 {
 	AUTO(buf_free) struct buf frame = { 0 };
 	AUTO(msg_free) struct msg order = { 0 };
-	return file_read(agent->spool_fd, path_of(id, SPOOL_ORDER).s, 2 * FRAME_PAYLOAD_MAX, &frame, NULL) ==
-		       0 &&
+	return file_read(agent->spool_fd, spool_path(id, SPOOL_ORDER).s, 2 * FRAME_PAYLOAD_MAX, &frame,
+			 NULL) == 0 &&
 	       msg_decode(buf_span(&frame), &order, NULL) == 0 &&
 	       streq(js_str(order.header, "boot_id"), agent->core.boot_id);
 }
 
 static void recover(struct agent *agent, struct step_id id)
 {
-	bool alive = follow(agent, id, NULL) == 0;
+	bool alive = follow(agent, id);
 	AUTO_JSON *result = alive ? NULL : read_result(agent, id);
 	/* The head node sees the new boot id and requeues the job; or, with no order here, sends it again. */
 	if (!alive && !result && !launched_in_this_boot(agent, id)) {
@@ -172,7 +184,18 @@ static void recover(struct agent *agent, struct step_id id)
 	}
 	agent_feed(agent, &(struct agent_event){ .type = AGENT_STEP_FOUND, .step = id });
 	if (!alive)
-		report_end(agent, id, NO_RESULT);
+		conclude(agent, id);
+}
+
+static int listen_for_bell(struct agent *agent, struct err *err)
+{
+	int fd = mkfifoat(agent->spool_fd, SPOOL_BELL, 0600) < 0 && errno != EEXIST
+			 ? -1
+			 : openat(agent->spool_fd, SPOOL_BELL, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0)
+		return err_sys(err, "cannot make a FIFO in %s", agent->state_dir);
+	event_add(event_new(agent->base, fd, EV_READ | EV_PERSIST, on_bell, agent), NULL);
+	return 0;
 }
 
 int shepherds_recover(struct agent *agent, struct err *err)
@@ -187,9 +210,10 @@ int shepherds_recover(struct agent *agent, struct err *err)
 		return err_sys(err, "cannot open %s", path);
 	for (const struct dirent *entry; (entry = readdir(spool));) {
 		struct step_id id;
-		if (sscanf(entry->d_name, "%" SCNd64 ".%" SCNd64 ".%" SCNd64, &id.job, &id.attempt,
-			   &id.step) == 3)
+		if (spool_parse(entry->d_name, &id))
 			recover(agent, id);
 	}
-	return 0;
+	r = listen_for_bell(agent, err);
+	report_ready(agent);
+	return r;
 }

@@ -105,9 +105,11 @@ static int start(struct agent *agent, const struct options *options, struct err 
 	int r = read_state(agent, options, err);
 	/* First, because it also shows that no other agent runs here. */
 	r = r < 0 ? r : relay_start(agent, err);
+	r = r < 0 ? r : ground_prepare(agent, !options->seed, err);
 	r = r < 0 ? r : shepherds_recover(agent, err);
 	if (r < 0)
 		return r;
+	ground_clear(agent);
 	/* A head node that is away must not hold up the system's boot. */
 	sd_notify(1, "READY=1");
 	log_line("version " DROVER_VERSION ", %s", agent_mode_names[agent->core.mode]);

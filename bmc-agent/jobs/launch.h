@@ -53,6 +53,3 @@ void batch_announce_end(const struct launch *launch, const char *state);
 
 /* tasks.c: in the runner. Runs srun's tasks and carries their streams. Returns the highest exit status. */
 int tasks_run(const struct launch *launch, struct err *err);
-
-/* family.c: signals every descendant of this process but @spared. */
-void family_signal(int signal, pid_t spared);

@@ -1,20 +1,34 @@
 /*
- * spool.h - a step's folder, which is all that the agent and the step's shepherd share.
+ * spool.h - the files that the agent and the shepherds share. They share nothing else.
  *
- * Either may be restarted or upgraded under the other, so the files here are versioned. The folder is
+ * Either may be restarted or upgraded under the other, so the files here are versioned. A step's folder is
  * STATE_DIR/steps/JOB.ATTEMPT.STEP, and only root may list or write it.
  */
 #pragma once
 
+#include "bmc-agent/core.h"
+
 #define SPOOL_FORMAT 1
 #define SPOOL_FOLDER "steps"
+
+/*
+ * In SPOOL_FOLDER: {"format", "cgroup", "cpus", "gpus"}, as of the last probe. "cgroup" is the folder that
+ * holds the jobs' cgroups, and is absent where there is none. See cores.h and gpus.h for the others.
+ */
+#define SPOOL_NODE "node"
+/* In SPOOL_FOLDER: a FIFO that gets a byte when an extern step has written its SPOOL_OPEN. */
+#define SPOOL_BELL "bell"
 
 /* The "step.launch" frame, as the agent got it. */
 #define SPOOL_ORDER "order"
 /* The job's script, readable by its user. */
 #define SPOOL_SCRIPT "script"
-/* {"format", "exit_code", "signal", "failure"}, written once no process of the step is left. */
+/* A link whose target is the shepherd's pid, which also names its session. */
+#define SPOOL_PID "pid"
+/* The "result" of "step.ended" with a "format", written once no process of the step is left. */
 #define SPOOL_RESULT "result"
+/* Empty. The shepherd was killed, and a sweeper has been started in its place. */
+#define SPOOL_SWEPT "swept"
 
 /*
  * A FIFO that the shepherd inherits and holds for as long as it lives, so the agent learns of its end without
@@ -23,3 +37,35 @@
 #define SPOOL_CONTROL "control"
 #define CONTROL_FD 3
 #define CONTROL_BYTES 32
+
+/* The rest are in a keeper's folder alone. */
+
+/* A copy of SPOOL_NODE, written once the job's other steps may start. */
+#define SPOOL_OPEN "open"
+/* Once this is there, no further step may start. */
+#define SPOOL_CLOSED "closed"
+/* With a step's number after it: an empty file for each other step of the job that may be running. */
+#define SPOOL_MEMBER "member."
+/* A line for each of those that has ended: "USER_MS SYSTEM_MS PEAK_BYTES LARGEST_PROCESS_BYTES". */
+#define SPOOL_USAGE "usage"
+
+struct spool_path {
+	char s[96];
+};
+
+/* Relative to SPOOL_FOLDER. @file is "" for the step's folder itself. */
+struct spool_path spool_path(struct step_id id, const char *file);
+/* False if @name is not that of a step's folder. */
+bool spool_parse(const char *name, struct step_id *ret);
+
+bool spool_has(int spool_fd, struct step_id id, const char *file);
+/* Makes an empty file. 0 or a negative errno, such as -EEXIST. */
+int spool_mark(int spool_fd, struct step_id id, const char *file);
+pid_t spool_pid(int spool_fd, struct step_id id); /* 0 if it has none */
+/* NULL unless @path holds JSON in SPOOL_FORMAT. */
+json_t *spool_read(int spool_fd, const char *path);
+int spool_write(int spool_fd, const char *path, const json_t *value, struct err *err);
+
+/* The writing end of the step's FIFO, which polls as POLLERR once the step has gone; -1 if it has already. */
+int spool_follow(int spool_fd, struct step_id id);
+void spool_command(int control_fd, const char *fmt, ...) PRINTF(2, 3);

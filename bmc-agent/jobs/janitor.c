@@ -1,0 +1,41 @@
+/* Removes what jobs left on this node when no keeper could: after a power cut, or a lost spool. */
+#include <inttypes.h>
+
+#include "bmc-agent/agent.h"
+#include "bmc-agent/jobs/cgroup.h"
+#include "bmc-agent/jobs/scratch.h"
+#include "bmc-agent/jobs/spool.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+/* A keeper holds its FIFO from before it makes anything until it has removed it all. */
+static bool is_abandoned(int spool_fd, const char *name)
+{
+	struct step_id id = { .step = STEP_EXTERN };
+	if (!name || sscanf(name, "%" SCNd64 ".%" SCNd64, &id.job, &id.attempt) != 2)
+		return false;
+	AUTO(closep) int extern_step = spool_follow(spool_fd, id);
+	id.step = STEP_BATCH;
+	AUTO(closep) int batch_step = spool_follow(spool_fd, id);
+	return extern_step < 0 && batch_step < 0;
+}
+
+int janitor_main(UNUSED int argc, char **argv)
+{
+	AUTO(closep) int spool_fd = chdir(argv[1]) < 0 ? -1 : open(SPOOL_FOLDER, O_PATH | O_DIRECTORY);
+	if (spool_fd < 0)
+		return 1;
+	AUTO(closedirp) DIR *cgroups = *argv[2] ? opendir(argv[2]) : NULL;
+	for (const struct dirent *entry; cgroups && (entry = readdir(cgroups));)
+		if (is_abandoned(spool_fd, text_after(entry->d_name, CGROUP_JOB_PREFIX)))
+			cgroup_remove(dirfd(cgroups), entry->d_name);
+
+	struct err err;
+	AUTO(closedirp) DIR *folders = opendir(SCRATCH_FOLDER);
+	for (const struct dirent *entry; folders && (entry = readdir(folders));)
+		if (is_abandoned(spool_fd, entry->d_name) &&
+		    scratch_remove(dirfd(folders), entry->d_name, &err) < 0)
+			log_line("%s", err.text);
+	return 0;
+}

@@ -1,0 +1,147 @@
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "bmc-agent/jobs/cgroup.h"
+#include "bmc-agent/jobs/gpus.h"
+#include "bmc-agent/jobs/scratch.h"
+#include "bmc-agent/jobs/shepherd.h"
+#include "lib/file.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+#define ANNOUNCE_LIMIT_MS (2 * SECOND_MS)
+
+static int write_script(struct shepherd *s, struct err *err)
+{
+	struct span script = s->launch.parts[PART_SCRIPT];
+	char *path = xasprintf("%s/" SPOOL_FOLDER "/%s", s->state_dir, spool_path(s->id, SPOOL_SCRIPT).s);
+	s->launch.script_path = path;
+	AUTO(closep) int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
+	if (fd < 0 || fd_write_all(fd, script.data, script.len) < 0 ||
+	    fchown(fd, js_int(s->launch.order.header, "uid"), -1) < 0)
+		return err_sys(err, "cannot write the script to %s", path);
+	return 0;
+}
+
+/* For a new child. It keeps nothing of root's but @kept_fd, which it finds at CONTROL_FD. */
+static int leave_root(const struct shepherd *s, int kept_fd, struct err *err)
+{
+	if (js_str(s->node, "cgroup"))
+		shepherd_set_oom_score(0);
+	int null = open("/dev/null", O_RDWR);
+	if (dup3(kept_fd, CONTROL_FD, O_CLOEXEC) < 0 || null < 0 || dup2(null, STDOUT_FILENO) < 0 ||
+	    dup2(null, STDERR_FILENO) < 0 || setpgid(0, 0) < 0)
+		return err_sys(err, "cannot set up its process");
+	closefrom(CONTROL_FD + 1);
+	return user_become(&s->launch, err);
+}
+
+/* As the user. A TMPDIR that they chose stays, if it is of use on this node and is not another job's. */
+static void respect_own_tmpdir(const struct shepherd *s)
+{
+	AUTO(freep) char *jobs_folders = xasprintf("%s/" SCRATCH_FOLDER "/", s->state_dir);
+	const char *own = NULL;
+	struct span rest = s->launch.parts[PART_ENVIRONMENT];
+	for (const char *entry; !own && (entry = span_next_field(&rest));)
+		own = text_after(entry, "TMPDIR=");
+	if (!own || streq(own, "/tmp") || streq(own, "/tmp/"))
+		return;
+	/* A script may choose a folder within its job's own. */
+	const char *within = text_after(own, s->scratch_path);
+	struct stat st;
+	if ((!text_after(own, jobs_folders) || (within && *within == '/')) && stat(own, &st) == 0 &&
+	    S_ISDIR(st.st_mode) && access(own, W_OK | X_OK) == 0)
+		json_object_del(s->launch.local_variables, "TMPDIR");
+}
+
+static __attribute__((noreturn)) void become_runner(const struct shepherd *s, int complaint_fd)
+{
+	struct err err;
+	/* InfiniBand pins its buffers. Only a root that is itself confined fails here. */
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
+	int r = s->step_cgroup < 0 ? 0 : cgroup_enter(s->step_cgroup, 0, &err);
+	if (r >= 0) {
+		r = leave_root(s, complaint_fd, &err);
+		complaint_fd = CONTROL_FD;
+	}
+	if (r >= 0) {
+		respect_own_tmpdir(s);
+		r = s->id.step == STEP_BATCH ? batch_run(&s->launch, &err) : tasks_run(&s->launch, &err);
+	}
+	if (r < 0)
+		fd_write_all(complaint_fd, err.text, strlen(err.text));
+	_exit(r < 0 ? 1 : r);
+}
+
+int runner_start(struct shepherd *s, pid_t *ret_pid, struct err *err)
+{
+	const json_t *own_gpus = json_object_get(s->launch.order.header, "step_gpus");
+	if (s->node)
+		site_set_variables(s, own_gpus ? gpus_in(own_gpus) : site_gpus(s), s->launch.local_variables);
+	if (!json_object_get(s->launch.order.header, "gpus") &&
+	    json_object_get(json_object_get(s->launch.order.header, "variables"), "CUDA_VISIBLE_DEVICES"))
+		json_object_del(s->launch.local_variables, "CUDA_VISIBLE_DEVICES");
+	int ends[2], r = s->id.step == STEP_BATCH ? write_script(s, err) : 0;
+	if (r < 0)
+		return r;
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0)
+		return err_sys(err, "cannot make a pipe");
+	pid_t pid = fork();
+	if (pid == 0)
+		become_runner(s, ends[1]);
+	r = pid < 0 ? err_sys(err, "cannot start a process") : ends[0];
+	close(ends[1]);
+	if (pid < 0)
+		close(ends[0]);
+	else
+		*ret_pid = pid;
+	return r;
+}
+
+static void announce(const struct shepherd *s, void (*say)(const struct launch *, const char *),
+		     const char *what)
+{
+	int ends[2];
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return;
+	if (fork() == 0) {
+		if (leave_root(s, ends[1], NULL) >= 0)
+			say(&s->launch, what);
+		_exit(0);
+	}
+	/* Its file system may hang. */
+	close(ends[1]);
+	poll(&(struct pollfd){ .fd = ends[0], .events = POLLIN }, 1, ANNOUNCE_LIMIT_MS);
+	close(ends[0]);
+}
+
+void runner_announce_end(const struct shepherd *s)
+{
+	announce(s, batch_announce_end, s->end_state);
+}
+
+static void append_line(const struct launch *launch, const char *line)
+{
+	const char *pattern =
+		launch->context[*launch->context[CONTEXT_STDERR] ? CONTEXT_STDERR : CONTEXT_STDOUT];
+	const char *usual =
+		*launch_variable(launch, "SLURM_ARRAY_TASK_ID") ? "slurm-%A_%a.out" : "slurm-%j.out";
+	AUTO(closep) int fd = user_open(launch, *pattern ? pattern : usual, USE_LAST_WORDS, 0, 0, NULL);
+	if (fd >= 0)
+		dprintf(fd, "%s\n", line);
+}
+
+void runner_announce_oom(const struct shepherd *s, int64_t kills)
+{
+	int64_t limit_bytes = cgroup_number(s->job_cgroup, "memory.max", NULL);
+	/* Tools and people search for Slurm's words. */
+	AUTO(freep)
+	char *line = xasprintf("drover: error: Detected %" PRId64 " oom-kill event(s) in StepId=%" PRId64
+			       ".batch: the job ran out of memory%s%s. See 'drover why %" PRId64 "'.",
+			       kills, s->id.job, limit_bytes > 0 ? ", with a limit of " : "",
+			       limit_bytes > 0 ? format_size(limit_bytes).s : "", s->id.job);
+	announce(s, append_line, line);
+}

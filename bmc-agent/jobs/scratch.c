@@ -1,0 +1,91 @@
+#include "bmc-agent/jobs/scratch.h"
+
+#include <sys/stat.h>
+
+#include "lib/file.h"
+#include "lib/text.h"
+
+/* The job's user may have other processes here, which could refill the tree for ever through descriptors. */
+#define PASSES_MAX 100000
+#define DEPTH_MAX 32
+
+struct removal {
+	int top_fd;
+	unsigned long lifted;
+	bool progressed;
+};
+
+static int open_folder(int parent_fd, const char *name)
+{
+	return openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int scratch_make(int parent_fd, const char *name, uid_t uid, gid_t gid, struct err *err)
+{
+	/* A head node that was set up afresh gives out the same ids again. */
+	int r = scratch_remove(parent_fd, name, err);
+	if (r < 0)
+		return r;
+	if (mkdirat(parent_fd, name, 0700) < 0 ||
+	    fchownat(parent_fd, name, uid, gid, AT_SYMLINK_NOFOLLOW) < 0)
+		return err_sys(err, "cannot make the job's temporary folder");
+	return 0;
+}
+
+/* A mount point fails with EBUSY rather than ENOTEMPTY, so it is never entered. */
+static int remove_entry(int parent_fd, const char *name)
+{
+	if (unlinkat(parent_fd, name, 0) == 0 ||
+	    (errno == EISDIR && unlinkat(parent_fd, name, AT_REMOVEDIR) == 0))
+		return 0;
+	return errno == EEXIST ? -ENOTEMPTY : negative_errno();
+}
+
+/* Moving what lies too deep up to the top bounds the descriptors and the stack. */
+static bool lift(struct removal *removal, int parent_fd, const char *name)
+{
+	for (;;) {
+		char fresh[32];
+		snprintf(fresh, sizeof(fresh), "deep%lu", removal->lifted++);
+		if (renameat(parent_fd, name, removal->top_fd, fresh) == 0)
+			return true;
+		if (errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR)
+			return false;
+	}
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+static void clear(struct removal *removal, int parent_fd, const char *name, int depth)
+{
+	int fd = open_folder(parent_fd, name);
+	AUTO(closedirp) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
+			continue;
+		int r = remove_entry(fd, entry->d_name);
+		if (r == -ENOTEMPTY && depth == DEPTH_MAX) {
+			removal->progressed |= lift(removal, fd, entry->d_name);
+		} else if (r == -ENOTEMPTY) {
+			clear(removal, fd, entry->d_name, depth + 1);
+			r = remove_entry(fd, entry->d_name);
+		}
+		removal->progressed |= r == 0;
+	}
+}
+
+int scratch_remove(int parent_fd, const char *name, struct err *err)
+{
+	int r = remove_entry(parent_fd, name);
+	AUTO(closep) int top_fd = r == -ENOTEMPTY ? open_folder(parent_fd, name) : -1;
+	/* Shuts the user out first. */
+	struct removal removal = { top_fd, .progressed = top_fd >= 0 && fchown(top_fd, geteuid(), -1) == 0 &&
+							 fchmod(top_fd, 0700) == 0 };
+	for (int pass = 0; r == -ENOTEMPTY && removal.progressed && pass < PASSES_MAX; pass++) {
+		removal.progressed = false;
+		clear(&removal, top_fd, ".", 0);
+		r = remove_entry(parent_fd, name);
+	}
+	return r == 0 || r == -ENOENT
+		       ? 0
+		       : err_set(err, r, "cannot remove the temporary folder %s: %s", name, strerror(-r));
+}

@@ -1,0 +1,69 @@
+#include "bmc-agent/jobs/spool.h"
+
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "lib/file.h"
+#include "lib/units.h"
+
+struct spool_path spool_path(struct step_id id, const char *file)
+{
+	struct spool_path path;
+	snprintf(path.s, sizeof(path.s), "%" PRId64 ".%" PRId64 ".%" PRId64 "/%s", id.job, id.attempt,
+		 id.step, file);
+	return path;
+}
+
+bool spool_parse(const char *name, struct step_id *ret)
+{
+	return sscanf(name, "%" SCNd64 ".%" SCNd64 ".%" SCNd64, &ret->job, &ret->attempt, &ret->step) == 3;
+}
+
+bool spool_has(int spool_fd, struct step_id id, const char *file)
+{
+	return faccessat(spool_fd, spool_path(id, file).s, F_OK, 0) == 0;
+}
+
+int spool_mark(int spool_fd, struct step_id id, const char *file)
+{
+	return mknodat(spool_fd, spool_path(id, file).s, S_IFREG | 0600, 0) < 0 ? negative_errno() : 0;
+}
+
+json_t *spool_read(int spool_fd, const char *path)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	if (file_read(spool_fd, path, MIB, &text, NULL) < 0)
+		return NULL;
+	AUTO_JSON *value = json_loadb(text.data, text.len, 0, NULL);
+	return js_int(value, "format") == SPOOL_FORMAT ? TAKE(value) : NULL;
+}
+
+int spool_write(int spool_fd, const char *path, const json_t *value, struct err *err)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	js_dump(value, &text);
+	return file_replace(spool_fd, path, buf_span(&text), 0600, FILE_ATOMIC, err);
+}
+
+int spool_follow(int spool_fd, struct step_id id)
+{
+	return openat(spool_fd, spool_path(id, SPOOL_CONTROL).s, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+void spool_command(int control_fd, const char *fmt, ...)
+{
+	char command[CONTROL_BYTES] = "";
+	va_list ap;
+	va_start(ap, fmt);
+	vsnprintf(command, sizeof(command), fmt, ap);
+	va_end(ap);
+	fd_write_all(control_fd, command, sizeof(command));
+}
+
+pid_t spool_pid(int spool_fd, struct step_id id)
+{
+	char target[16] = "";
+	return readlinkat(spool_fd, spool_path(id, SPOOL_PID).s, target, sizeof(target) - 1) > 0
+		       ? strtol(target, NULL, 10)
+		       : 0;
+}
