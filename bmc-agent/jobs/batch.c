@@ -42,10 +42,9 @@ void batch_announce_end(const struct launch *launch, const char *state)
 	AUTO(closep) int fd = open_output(launch, CONTEXT_STDERR, USE_LAST_WORDS, NULL);
 	const char *why = streq(state, "TIMEOUT")     ? " DUE TO TIME LIMIT"
 			  : streq(state, "NODE_FAIL") ? " DUE TO NODE FAILURE"
+			  : streq(state, "REQUEUED")  ? " DUE TO JOB REQUEUE"
 						      : "";
 	if (fd >= 0)
 		dprintf(fd, "drover: error: *** JOB %" PRId64 " ON %s CANCELLED AT %s%s ***\n", launch->job,
-			js_str_or_empty(json_object_get(launch->order.header, "variables"),
-					"SLURMD_NODENAME"),
-			format_time(clock_wall_ms()).s, why);
+			launch_variable(launch, "SLURMD_NODENAME"), format_time(clock_wall_ms()).s, why);
 }

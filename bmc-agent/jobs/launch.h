@@ -32,6 +32,12 @@ void user_set_variable(const struct launch *launch, const char *name, const char
 /* Replaces the process with the step's program, as task @task, the @local-th on node number @node. */
 __attribute__((noreturn)) void user_exec(const struct launch *launch, int64_t node, int64_t task,
 					 int64_t local);
+void user_reset_signals(void);
+#define USER_PATH "/usr/local/bin:/usr/bin:/bin"
+
+/* login.c: for a process that has become the user. If the job asks for them, adds a login's variables to
+ * @out. */
+int login_environment(const struct launch *launch, struct buf *out, struct err *err);
 
 /* files.c: for a process that has called user_become(). */
 /* One of the order's variables, or "". */

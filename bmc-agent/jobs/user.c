@@ -3,16 +3,20 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "bmc-agent/agent.h"
 #include "bmc-agent/jobs/launch.h"
 #include "lib/rlimits.h"
 #include "lib/text.h"
 
 /* What programs that use select() can cope with. They may raise it, as after a login. */
 #define USUAL_OPEN_FILES 1024
+/* Where the overlay puts the job commands, unless they are beside the agent. */
+#define COMMANDS_DIR "/usr/local/bin"
 
 int user_become(const struct launch *launch, struct err *err)
 {
@@ -49,20 +53,18 @@ void user_enter_directory(const struct launch *launch)
 		_exit(1);
 }
 
-/* A job that is submitted from another job inherits variables that describe the wrong one. */
+/* The head node and this node set these where they apply. The submitter's would be another job's. */
 static bool describes_a_job(const char *entry)
 {
-	static const char *const prefixes[] = { "SLURM_JOB",
-						"SLURM_STEP",
-						"SLURM_NTASKS",
-						"SLURM_NPROCS=",
-						"SLURM_MEM_PER_",
-						"SLURM_CPUS_",
-						"SLURM_GPUS_ON_NODE=",
-						"SLURM_RESTART_COUNT=",
-						"DROVER_SOCKET=",
-						"CUDA_VISIBLE_DEVICES=",
-						"ROCR_VISIBLE_DEVICES=" };
+	/* clang-format off */
+	static const char *const prefixes[] = {
+		"SLURM_ARRAY_", "SLURM_STEP", "SLURM_JOB_ACCOUNT=", "SLURM_JOB_QOS=", "SLURM_JOB_GPUS=",
+		"SLURM_NTASKS=", "SLURM_NPROCS=", "SLURM_NTASKS_PER_NODE=", "SLURM_CPUS_PER_TASK=",
+		"SLURM_MEM_PER_CPU=", "SLURM_MEM_PER_NODE=", "SLURM_GPUS_ON_NODE=", "SLURM_RESTART_COUNT=",
+		"DROVER_SOCKET=", "CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES=", "GPU_DEVICE_ORDINAL=",
+		"ZE_AFFINITY_MASK=",
+	};
+	/* clang-format on */
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (text_after(entry, prefixes[i]))
 			return true;
@@ -76,6 +78,35 @@ static void set_number(const char *name, int64_t value)
 	setenv(name, text, true);
 }
 
+/* These give way to the submitter's. */
+static void add_login_variables(const struct launch *launch)
+{
+	AUTO(buf_free) struct buf login = { 0 };
+	struct err err;
+	if (login_environment(launch, &login, &err) < 0)
+		dprintf(STDERR_FILENO, "drover: warning: running without the variables of a login: %s\n",
+			err.text);
+	struct span rest = buf_span(&login);
+	for (const char *entry; (entry = span_next_field(&rest));) {
+		AUTO(freep) char *name = xmemdup(entry, strcspn(entry, "="));
+		if (strchr(entry, '=') && !describes_a_job(entry) && !text_list_has("_,OLDPWD,SHLVL", name))
+			setenv(name, strchr(entry, '=') + 1, false);
+	}
+}
+
+/* So that srun is found where the submitter's PATH has not come along. */
+static void add_commands_to_path(void)
+{
+	AUTO(freep) char *agent = realpath(SELF, NULL);
+	AUTO(freep) char *srun = xasprintf("%s/srun", agent ? dirname(agent) : "");
+	const char *folder = access(srun, X_OK) == 0 ? dirname(srun) : COMMANDS_DIR;
+	const char *path = getenv("PATH") ? getenv("PATH") : USER_PATH;
+	AUTO(freep) char *members = xasprintf(":%s:", path);
+	AUTO(freep) char *member = xasprintf(":%s:", folder);
+	AUTO(freep) char *longer = xasprintf("%s:%s", folder, path);
+	setenv("PATH", strstr(members, member) ? path : longer, true);
+}
+
 static void build_environment(const struct launch *launch)
 {
 	const json_t *order = launch->order.header;
@@ -86,6 +117,15 @@ static void build_environment(const struct launch *launch)
 			VEC_PUSH(&entries, (char *)entry);
 	VEC_PUSH(&entries, NULL);
 	environ = entries.items;
+	bool has_path = getenv("PATH");
+	add_login_variables(launch);
+	if (!has_path)
+		add_commands_to_path();
+	if (launch->step == STEP_BATCH) {
+		setenv("ENVIRONMENT", "BATCH", true);
+		setenv("HOSTNAME", launch_variable(launch, "SLURMD_NODENAME"), true);
+		setenv("SLURM_GTIDS", "0", true);
+	}
 
 	const char *name;
 	json_t *value;
@@ -100,25 +140,27 @@ static void build_environment(const struct launch *launch)
 	setenv("HOME", js_str_or_empty(order, "home"), false);
 	setenv("USER", js_str_or_empty(order, "user"), false);
 	setenv("LOGNAME", js_str_or_empty(order, "user"), false);
-	setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
 	setenv("TMPDIR", "/tmp", false);
 	AUTO(freep) char *directory = getcwd(NULL, 0);
 	if (directory)
 		setenv("PWD", directory, true);
-	if (launch->step == STEP_BATCH)
-		setenv("ENVIRONMENT", "BATCH", true);
 }
 
-static void reset_process(void)
+void user_reset_signals(void)
 {
 	sigset_t none;
 	sigemptyset(&none);
 	for (int s = 1; s < NSIG; s++)
 		signal(s, SIG_DFL);
 	sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static void set_limits(const struct launch *launch)
+{
 	struct rlimit files;
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur > USUAL_OPEN_FILES)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ USUAL_OPEN_FILES, files.rlim_max });
+	rlimits_apply(json_object_get(launch->settings, "limits"));
 }
 
 void user_set_variable(const struct launch *launch, const char *name, const char *value)
@@ -135,6 +177,10 @@ void user_exec(const struct launch *launch, int64_t node, int64_t task, int64_t 
 	set_number("SLURM_TASK_PID", getpid());
 
 	string_list argv = { 0 };
+	/* A script that names no interpreter was most likely tried with bash, which also reads sh. */
+	struct span script = launch->parts[PART_SCRIPT];
+	if (launch->script_path && (script.len < 2 || memcmp(script.data, "#!", 2) != 0))
+		VEC_PUSH(&argv, (char *)(access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh"));
 	if (launch->script_path)
 		VEC_PUSH(&argv, launch->script_path);
 	struct span rest = launch->arguments;
@@ -142,13 +188,15 @@ void user_exec(const struct launch *launch, int64_t node, int64_t task, int64_t 
 		VEC_PUSH(&argv, (char *)span_next_field(&rest));
 	while (argv.items[argv.count - 1]);
 
-	reset_process();
-	rlimits_apply(json_object_get(launch->settings, "limits"));
+	user_reset_signals();
+	set_limits(launch);
 	const char *program = argv.items[0] ? argv.items[0] : "";
-	/* execvp() also hands a script without a "#!" line to /bin/sh. */
 	execvp(program, argv.items);
+	const char *hint = errno == E2BIG ? " (Linux takes at most 128 KiB in one variable or argument)"
+			   : launch->script_path && errno == ENOENT
+				   ? " (the interpreter that its #! line names)"
+				   : "";
 	dprintf(STDERR_FILENO, "drover: error: on %s, execve(): %s: %s%s\n",
-		launch_variable(launch, "SLURMD_NODENAME"), program, strerror(errno),
-		launch->script_path && errno == ENOENT ? " (the interpreter that its #! line names)" : "");
+		launch_variable(launch, "SLURMD_NODENAME"), program, strerror(errno), hint);
 	_exit(2);
 }

@@ -1,15 +1,25 @@
+/*
+ * getopt_long() cannot tell which line a word came from, or take a pasted dash for a hyphen without touching
+ * the words of the user's own program. So this reads the same grammar itself.
+ */
 #include "cli/slurm/options.h"
 
-#include <getopt.h>
-
+#include "cli/slurm/option-names.h"
+#include "cli/slurm/pasted.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
-#define ROWS_MAX 256
-/* What getopt_long() returns for the first row. */
-#define FIRST_ROW 256
-enum {
-	HELP = FIRST_ROW - 1
+/* The release whose commands these follow. Programs read it to choose which options they may use. */
+#define SLURM_RELEASE "22.05.8"
+
+struct parser {
+	const struct option_set *set;
+	option_list rows;
+	char **words;
+	const int *lines; /* NULL for a command line */
+	int count, next;
+	char origin[32]; /* of the option in hand; empty on a command line */
+	void *target;
 };
 
 int complain(int status, const char *fmt, ...)
@@ -29,11 +39,6 @@ const char *options_keep(char *text)
 	return text;
 }
 
-static int arity(const struct option_row *row)
-{
-	return !row->value ? no_argument : *row->value == '?' ? optional_argument : required_argument;
-}
-
 int take_flag(UNUSED const char *value, void *member, UNUSED struct err *err)
 {
 	*(bool *)member = true;
@@ -46,112 +51,256 @@ int take_text(const char *value, void *member, UNUSED struct err *err)
 	return 0;
 }
 
-static bool applies(const struct option_set *set, const struct option_row *row)
+int take_verbatim(const char *value, void *member, struct err *err)
 {
-	return !row->only_for || (row->only_for & set->command);
+	return take_text(value, member, err);
 }
 
-static void print_help(const struct option_set *set)
+static bool needs_value(const struct option_row *row)
 {
-	printf("usage: %s\n", set->usage);
-	for (const struct option_row *row = set->rows; row->name; row++) {
-		if (!applies(set, row) || !row->help)
+	return row->value && *row->value != '?';
+}
+
+static int show_help(UNUSED const char *value, void *member, UNUSED struct err *err)
+{
+	const struct parser *p = member;
+	printf("usage: %s\n", p->set->usage);
+	VEC_EACH(item, &p->rows) {
+		const struct option_row *row = *item;
+		if (!row->help)
 			continue;
 		char letter[] = { '-', row->letter, ',', '\0' };
 		AUTO(freep)
-		char *form = arity(row) == optional_argument
-				     ? xasprintf("--%s[=%s]", row->name, row->value + 1)
-				     : xasprintf("--%s%s%s", row->name, row->value ? "=" : "",
-						 row->value ? row->value : "");
-		printf("  %-3s %-22s %s\n", row->letter ? letter : "", form, row->help);
+		char *form = !row->value        ? xasprintf("--%s", row->name)
+			     : needs_value(row) ? xasprintf("--%s=%s", row->name, row->value)
+						: xasprintf("--%s[=%s]", row->name, row->value + 1);
+		printf("  %-3s %-28s %s\n", row->letter ? letter : "", form, row->help);
 	}
+	exit(0);
+}
+
+/* Programs take the first or the last word of the output apart, so our own version is not part of it. */
+static int show_version(UNUSED const char *value, UNUSED void *member, UNUSED struct err *err)
+{
+	puts("slurm " SLURM_RELEASE);
+	fflush(stdout);
+	fputs("drover " DROVER_VERSION "\n", stderr);
+	exit(0);
+}
+
+/* These take the parser. They come last, so that a command may use their letters. */
+static const struct option_row built_in[] = {
+	{ "help", 'h', .take = show_help },
+	{ "usage", '?', .take = show_help },
+	{ "version", 'V', .take = show_version },
+};
+
+int options_take_from(const char *origin, const struct option_row *row, const char *value, void *target,
+		      struct err *err)
+{
+	void *member = (char *)target + row->offset;
+	*err->text = '\0';
+	int r = row->take(value, member, err);
+	AUTO(freep) char *plain = r < 0 && value ? pasted_straighten(value) : NULL;
+	if (plain && !streq(plain, value)) {
+		*err->text = '\0';
+		r = row->take(options_keep(TAKE(plain)), member, err);
+	}
+	const char *colon = *origin ? ": " : "";
+	if (r == -ENOTSUP)
+		return err_prefix(err, r, "%s%s--%s%s%.100s", origin, colon, row->name, value ? "=" : "",
+				  value ? value : "");
+	if (r < 0)
+		return err_prefix(err, r, "%s%sInvalid --%s specification", origin, colon, row->name);
+	/* Once for each option, although sbatch reads its command line twice. */
+	static struct buf warned;
+	if (r > 0 && !text_list_has(buf_str(&warned), row->name)) {
+		log_line("warning: %s%s--%s %s", origin, colon, row->name,
+			 *err->text ? err->text : "has no effect in this version of Drover");
+		buf_printf(&warned, "%s,", row->name);
+	}
+	return 0;
 }
 
 int options_take(const struct option_row *row, const char *value, void *target, struct err *err)
 {
-	*err->text = '\0';
-	int r = row->take(value, (char *)target + row->offset, err);
-	/* Once for each option, although sbatch reads its command line twice. */
-	static struct buf warned;
-	if (r > 0 && !text_list_has(buf_str(&warned), row->name)) {
-		log_line("warning: --%s %s", row->name,
-			 *err->text ? err->text : "has no effect in this version of Drover");
-		buf_printf(&warned, "%s,", row->name);
+	return options_take_from("", row, value, target, err);
+}
+
+/* The shell does not split at a pasted space, so what follows one is read as the next word. */
+static const char *split_at(struct parser *p, const char *text, const char *space)
+{
+	const char *rest = space + pasted_blanks(space);
+	if (*rest)
+		p->words[--p->next] = (char *)rest;
+	return options_keep(xmemdup(text, space - text));
+}
+
+/* Nor does it group words between pasted quotes. Returns NULL if @value does not start such a group. */
+static const char *join_quoted(struct parser *p, const char *value)
+{
+	size_t opening =
+		pasted_length(value, PASTED_DOUBLE_QUOTE) + pasted_length(value, PASTED_SINGLE_QUOTE);
+	AUTO(buf_free) struct buf text = { 0 };
+	buf_add_str(&text, value);
+	int next = p->next;
+	while (opening && !pasted_closing_quote(text.data) && next < p->count)
+		buf_printf(&text, " %s", p->words[next++]);
+	const char *closing = pasted_closing_quote(text.data);
+	if (!closing)
+		return NULL;
+	const char *after = closing + 1;
+	while ((*after & 0xc0) == 0x80)
+		after++;
+	if (*after && !pasted_length(after, PASTED_SPACE))
+		return NULL;
+	p->next = next;
+	const char *whole = options_keep(buf_take(&text));
+	split_at(p, whole, after);
+	return options_keep(xmemdup(whole + opening, closing - whole - opening));
+}
+
+static size_t dash_length(const char *s)
+{
+	return *s == '-' ? 1 : pasted_length(s, PASTED_DASH);
+}
+
+static const char *mend_value(struct parser *p, const struct option_row *row, const char *value)
+{
+	const char *quoted = join_quoted(p, value);
+	if (quoted || row->take == take_verbatim)
+		return quoted ? quoted : value;
+	for (const char *space = value; (space = pasted_find(space, PASTED_SPACE)); space++) {
+		const char *rest = space + pasted_blanks(space);
+		/* Free text may hold such a space on purpose, unless an option or a script follows it. */
+		if (row->take != take_text || !*rest || dash_length(rest) || access(rest, F_OK) == 0)
+			return split_at(p, value, space);
 	}
-	return r < 0 ? err_prefix(err, r, "Invalid --%s specification", row->name) : 0;
+	return value;
 }
 
-static const struct option_row *row_for(const struct option_set *set, int code)
+/* In a script, a value may be on the next line, but the next line's option is none. */
+static bool has_next_value(const struct parser *p)
 {
-	if (code >= FIRST_ROW)
-		return &set->rows[code - FIRST_ROW];
-	const struct option_row *row = set->rows;
-	while (row->name && !(row->letter == code && applies(set, row)))
-		row++;
-	return row->name ? row : NULL;
+	return p->next < p->count &&
+	       !(p->lines && p->lines[p->next] != p->lines[p->next - 1] && dash_length(p->words[p->next]));
 }
 
-static int refuse(int code, const char *word, struct err *err)
+static int take_option(struct parser *p, const struct option_row *row, const char *word, const char *value,
+		       struct err *err)
 {
-	if (code == ':')
-		return err_set(err, -EINVAL, "option '%s' needs a value", word);
-	char letter[] = { '-', (char)optopt, '\0' };
-	return err_set(err, -EINVAL,
-		       "unrecognized option '%s'; '%s --help' lists those that this version supports",
-		       optopt > 0 && optopt < HELP ? letter : word, program_invocation_short_name);
+	const char *colon = *p->origin ? ": " : "";
+	if (value && !row->value)
+		return err_set(err, -EINVAL, "%s%soption '--%s' doesn't allow an argument", p->origin, colon,
+			       row->name);
+	if (!value && needs_value(row) && !has_next_value(p))
+		return err_set(err, -EINVAL, "%s%soption '%s' needs a value", p->origin, colon, word);
+	if (!value && needs_value(row))
+		value = p->words[p->next++];
+	if (value && !p->lines)
+		value = mend_value(p, row, value);
+	bool ours = row->take == show_help || row->take == show_version;
+	return options_take_from(p->origin, row, value, ours ? p : p->target, err);
 }
 
-static void merge_rows(const struct option_set *set, struct option_row rows[ROWS_MAX + 1])
+static int refuse(const struct parser *p, struct err *err)
 {
-	size_t own = 0;
-	for (; set->own_rows && set->own_rows[own].name && own < ROWS_MAX; own++)
-		rows[own] = set->own_rows[own];
-	size_t count = own;
-	for (const struct option_row *row = set->rows; row->name && count < ROWS_MAX; row++) {
-		bool hidden = false;
-		for (size_t i = 0; i < own; i++)
-			hidden |= streq(rows[i].name, row->name) ||
-				  (row->letter && rows[i].letter == row->letter);
-		if (!hidden)
-			rows[count++] = *row;
-	}
-	rows[count] = (struct option_row){ 0 };
+	return *p->origin ? err_prefix(err, -EINVAL, "%s", p->origin) : -EINVAL;
 }
 
-int options_parse(const struct option_set *given, int argc, char **argv, void *target, struct err *err)
+static int take_letters(struct parser *p, const char *word, const char *letters, struct err *err)
 {
-	struct option_row rows[ROWS_MAX + 1];
-	struct option_set merged = *given, *set = &merged;
-	merge_rows(given, rows);
-	merged.rows = rows;
-	struct option names[ROWS_MAX + 3] = { { "help", no_argument, NULL, HELP },
-					      { "version", no_argument, NULL, 'V' } };
-	AUTO(buf_free) struct buf letters = { 0 };
-	buf_add_str(&letters, set->stop_at_operand ? "+:V" : ":V");
-	size_t count = 2;
-	for (const struct option_row *row = set->rows; row->name && count < ROWS_MAX + 2; row++) {
-		if (!applies(set, row))
-			continue;
-		names[count++] =
-			(struct option){ row->name, arity(row), NULL, FIRST_ROW + (int)(row - set->rows) };
-		if (row->letter)
-			buf_add(&letters, (char[]){ row->letter, ':', ':' }, 1 + arity(row));
-	}
-
-	optind = opterr = 0;
-	for (int code; (code = getopt_long(argc, argv, letters.data, names, NULL)) != -1;) {
-		if (code == HELP || (code == '?' && optopt == 'h')) {
-			print_help(set);
-			exit(0);
+	for (const char *s = letters; *s; s++) {
+		const struct option_row *row = option_with_letter(&p->rows, *s);
+		char shown[] = { '-', *s, '\0' };
+		if (!row) {
+			AUTO(freep) char *name = xmemdup(letters, strcspn(letters, "="));
+			option_unknown(&p->rows, name, s == letters ? word : shown, err);
+			return refuse(p, err);
 		}
-		if (code == 'V') {
-			puts("drover " DROVER_VERSION);
-			exit(0);
-		}
-		const struct option_row *row = row_for(set, code);
-		int r = row ? options_take(row, optarg, target, err) : refuse(code, argv[optind - 1], err);
-		if (r < 0)
+		const char *value = row->value && s[1] ? s + 1 + (s[1] == '=' && s[2]) : NULL;
+		int r = take_option(p, row, shown, value, err);
+		if (r < 0 || row->value)
 			return r;
 	}
-	return optind;
+	return 0;
+}
+
+/* Whether @name, after one dash, is a long option and can hardly be letters with a value. */
+static bool lacks_a_dash(const struct parser *p, const char *name)
+{
+	const struct option_row *first = option_with_letter(&p->rows, *name);
+	return strlen(name) > 2 && option_with_name(&p->rows, name) && (!first || first->value);
+}
+
+static int take_word(struct parser *p, const char *word, struct err *err)
+{
+	const char *space = pasted_find(word, PASTED_SPACE);
+	if (space && space < strchrnul(word, '='))
+		word = split_at(p, word, space);
+	const char *body = word + dash_length(word), *equals = strchr(word, '=');
+	bool is_long = dash_length(body);
+	body += dash_length(body);
+	AUTO(freep) char *raw = xmemdup(body, strcspn(body, "="));
+	AUTO(freep) char *name = pasted_straighten(raw);
+	const struct option_row *row = NULL;
+	/* One long dash stands for "--" or for "-". */
+	if (!is_long && *word != '-' && strlen(name) > 1)
+		is_long = !option_with_letter(&p->rows, *name) ||
+			  option_find(&p->rows, name, word, &row, NULL) >= 0 || (equals && strlen(name) > 2);
+	if (!is_long && lacks_a_dash(p, name)) {
+		option_unknown(&p->rows, name, word, err);
+		return refuse(p, err);
+	}
+	if (!is_long)
+		return take_letters(p, word, body, err);
+	if (option_find(&p->rows, name, word, &row, err) < 0)
+		return refuse(p, err);
+	return take_option(p, row, word, equals ? equals + 1 : NULL, err);
+}
+
+/* Leaves the operands at the end of the words, in their order, and returns where they start. */
+static int take_words(struct parser *p, struct err *err)
+{
+	AUTO(freep) char **passed = xcalloc(p->count, sizeof(*passed));
+	int passed_count = 0;
+	while (p->next < p->count) {
+		char *given = p->words[p->next];
+		/* A pasted backslash and line break leave a space before the next option. */
+		const char *word = given + pasted_blanks(given);
+		bool is_option = dash_length(word) && word[dash_length(word)];
+		if (!is_option && p->set->stop_at_operand)
+			break;
+		if (p->lines)
+			snprintf(p->origin, sizeof(p->origin), "line %d", p->lines[p->next]);
+		p->next++;
+		if (streq(word, "--"))
+			break;
+		int r = is_option ? take_word(p, word, err) : 0;
+		if (r < 0)
+			return r;
+		if (!is_option)
+			passed[passed_count++] = given;
+	}
+	memcpy(p->words + p->next - passed_count, passed, passed_count * sizeof(*passed));
+	return p->next - passed_count;
+}
+
+int options_parse_lines(const struct option_set *set, int count, char **words, const int *lines, void *target,
+			struct err *err)
+{
+	struct parser p = {
+		set, .words = words, .lines = lines, .count = count, .next = 1, .target = target
+	};
+	option_list_fill(&p.rows, set);
+	for (size_t i = 0; i < ARRAY_SIZE(built_in); i++)
+		VEC_PUSH(&p.rows, &built_in[i]);
+	int r = take_words(&p, err);
+	VEC_FREE(&p.rows);
+	return r;
+}
+
+int options_parse(const struct option_set *set, int argc, char **argv, void *target, struct err *err)
+{
+	return options_parse_lines(set, argc, argv, NULL, target, err);
 }

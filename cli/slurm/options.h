@@ -12,7 +12,8 @@ struct option_row {
 	const char *value; /* its name in the help; NULL for a flag */
 	/*
 	 * Gets the member at @offset, and NULL where there is no value. Returns 1 for a warning: that the
-	 * option has no effect, or else what it puts in @err, which follows the option's name.
+	 * option has no effect, or else what it puts in @err, which follows the option's name. Returns
+	 * -ENOTSUP where the value is fine but cannot be honoured.
 	 */
 	int (*take)(const char *value, void *member, struct err *err);
 	size_t offset;
@@ -29,15 +30,26 @@ struct option_set {
 		*own_rows; /* may be NULL; these hide any in @rows of the same name or letter */
 };
 
-/* Returns the index of the first operand in @argv. Exits after --help or --version. Keeps pointers into
- * @argv. */
+/*
+ * Reads options as getopt_long() does, and also in any letter case and as pasted from a web page. Returns the
+ * index of the first operand in @argv, which it rearranges. Exits after --help or --version. Keeps pointers
+ * to the strings in @argv.
+ */
 int options_parse(const struct option_set *set, int argc, char **argv, void *target, struct err *err);
+/* The same for the words of a script. Errors and warnings name the word's number in @lines. */
+int options_parse_lines(const struct option_set *set, int count, char **words, const int *lines, void *target,
+			struct err *err);
 
 /* Takes the value as if "--NAME=value" had been given. */
 int options_take(const struct option_row *row, const char *value, void *target, struct err *err);
+/* The same, with @origin, such as "$SBATCH_QOS", before any error or warning. */
+int options_take_from(const char *origin, const struct option_row *row, const char *value, void *target,
+		      struct err *err);
 
 /* Owns @text until the command exits, for a take() that has to make its member's string. */
 const char *options_keep(char *text);
 
 int take_flag(const char *value, void *member, struct err *err); /* bool */
 int take_text(const char *value, void *member, struct err *err); /* const char * */
+/* const char *, for text in which even a pasted space must stay */
+int take_verbatim(const char *value, void *member, struct err *err);

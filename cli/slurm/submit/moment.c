@@ -163,6 +163,10 @@ int parse_moment(const char *text, int64_t now_ms, int64_t *ret_ms, struct err *
 		int64_t offset_s = 0;
 		good = read_offset(s, &offset_s);
 		when += offset_s;
+	} else if (skip_word(&s, "uts")) {
+		int64_t seconds = 0;
+		good = parse_int(s, 1, UINT32_MAX, &seconds, NULL) >= 0;
+		when = seconds;
 	} else {
 		struct moment m = { UNSAID, UNSAID, UNSAID, UNSAID, UNSAID, 0, 0 };
 		while (good && *s) {

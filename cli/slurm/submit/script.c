@@ -1,125 +1,152 @@
 #include "cli/slurm/submit/script.h"
 
-#include <ctype.h>
-
-#include "lib/log.h"
+#include "cli/slurm/pasted.h"
 #include "lib/text.h"
 
-#define MARKER "#SBATCH"
+static void add_utf8(struct buf *out, uint32_t point)
+{
+	int following = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+	static const unsigned char leads[] = { 0x00, 0xc0, 0xe0, 0xf0 };
+	*buf_extend(out, 1) = (char)(leads[following] | point >> 6 * following);
+	while (following--)
+		*buf_extend(out, 1) = (char)(0x80 | (point >> 6 * following & 0x3f));
+}
 
-/* A lone CR ends a line only if the first line ends so. */
+/* A static program has no iconv() for UTF-16, which is what PowerShell writes. */
+static int decode_utf16(struct buf *script, bool big_endian, struct err *err)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	const unsigned char *bytes = (const unsigned char *)script->data;
+	uint32_t high = 0;
+	bool good = script->len % 2 == 0;
+	for (size_t i = 0; good && i < script->len; i += 2) {
+		uint32_t unit = bytes[i + !big_endian] << 8 | bytes[i + big_endian];
+		good = unit && (high != 0) == ((unit & 0xfc00) == 0xdc00);
+		if ((unit & 0xfc00) != 0xd800)
+			add_utf8(&text, high ? 0x10000 + ((high & 0x3ff) << 10 | (unit & 0x3ff)) : unit);
+		high = (unit & 0xfc00) == 0xd800 ? unit : 0;
+	}
+	if (!good || high)
+		return err_set(err, -EILSEQ,
+			       "the script is neither UTF-8 nor whole UTF-16; save it as UTF-8");
+	buf_truncate(script, 0);
+	buf_add(script, text.data, text.len);
+	return 0;
+}
+
+static int decode(struct buf *script, struct err *err)
+{
+	const char *s = buf_str(script);
+	bool little = text_after(s, "\xff\xfe") || (script->len >= 4 && s[0] == '#' && !s[1] && !s[3]);
+	bool big = text_after(s, "\xfe\xff") || (script->len >= 4 && !s[0] && s[1] == '#' && !s[2]);
+	int r = little || big ? decode_utf16(script, big, err) : 0;
+	text_drop_bom(script);
+	return r;
+}
+
+/* Whether what comes after this line may be data. */
+static bool may_lead_data(const char *line, size_t len)
+{
+	return *line != '#' &&
+	       (memmem(line, len, "<<", 2) || text_after(line, "exit") || text_after(line, "exec "));
+}
+
+/*
+ * A lone CR ends a line only if the first line ends so. Line ends may be mixed, but in a script that starts
+ * with LF, a CR that may be data is kept.
+ */
 static void convert_line_ends(struct buf *script)
 {
 	const char *first_end = script->data + strcspn(script->data, "\r\n");
-	bool lone = first_end[0] == '\r' && first_end[1] != '\n';
-	size_t to = 0;
-	for (size_t from = 0; from < script->len; from++) {
-		char c = script->data[from];
-		if (c != '\r' || script->data[from + 1] != '\n')
-			script->data[to++] = c == '\r' && lone ? '\n' : c;
+	bool foreign = *first_end == '\r', lone = foreign && first_end[strspn(first_end, "\r")] != '\n';
+	if (!foreign && strlen(script->data) < script->len)
+		return;
+	AUTO(buf_free) struct buf text = { 0 };
+	const char *line = script->data;
+	for (bool data = false; !data;) {
+		size_t len = strcspn(line, lone ? "\r\n" : "\n"), kept = len;
+		if (!line[len])
+			break;
+		while (kept && line[kept - 1] == '\r')
+			kept--;
+		buf_add(&text, line, kept);
+		buf_add_str(&text, "\n");
+		data = !foreign && kept == len && may_lead_data(line, len);
+		line += len + 1 + (line[len] == '\r' && line[len + 1] == '\n');
 	}
-	buf_truncate(script, to);
+	size_t left = script->data + script->len - line;
+	/* DOS ends a file with Ctrl-Z, and a last line may have lost only its LF. */
+	while (foreign && left && strlen(line) >= left && strchr("\r\x1a", line[left - 1]))
+		left--;
+	buf_add(&text, line, left);
+	buf_truncate(script, 0);
+	buf_add(script, text.data, text.len);
 }
 
 int script_clean(struct buf *script, struct err *err)
 {
-	text_drop_bom(script);
+	int r = decode(script, err);
+	if (r < 0)
+		return r;
 	const char *text = buf_str(script);
-	if (text_after(text, "\xff\xfe") || text_after(text, "\xfe\xff"))
-		return err_set(err, -EILSEQ, "the script is UTF-16; save it as UTF-8");
-	size_t blank = strspn(text, " \t\r\n");
-	if (blank == script->len)
+	if (pasted_blanks(text) == script->len)
 		return err_set(err, -ENODATA, "Batch script is empty!");
-	if (!text[strcspn(text, "\r\n")] && strlen(text) < script->len)
+	if (text_after(text, "{\\rtf") || text_after(text, "PK\3\4"))
+		return err_set(err, -EILSEQ,
+			       "this is a word processor's file; save the script as plain text");
+	if (text_after(text, "\177ELF") || (!text[strcspn(text, "\r\n")] && strlen(text) < script->len))
 		return err_set(err, -EILSEQ,
 			       "this is not a script in UTF-8 text; to run a program, use --wrap");
-	if (text_after(text + blank, "#!"))
-		buf_consume(script, blank);
-	/* Line ends may be mixed, but a script that carries an archive must keep its bytes. */
-	if (strlen(script->data) == script->len || script->data[strcspn(script->data, "\r\n")] == '\r')
-		convert_line_ends(script);
+	convert_line_ends(script);
 	return 0;
 }
 
-void directives_free(struct directives *directives)
+bool script_is_remark(const char *line)
 {
-	VEC_EACH(word, &directives->words)
-		free(*word);
-	VEC_FREE(&directives->words);
+	line += pasted_blanks(line);
+	return !*line || *line == '#' || text_after(line, "!#/") || text_after(line, "!/");
 }
 
-/* Undoes what a web page or a word processor does to an option. The caller frees the result. */
-static char *straighten(const char *s)
+/* Where the interpreter is named, if the line is "#!" and that, or a common slip for it. */
+static const char *interpreter_in(const char *line, bool first)
 {
-	static const char *const forms[][2] = {
-		{ "\u00a0", " " }, { "\u201c", "\"" }, { "\u201d", "\"" },
-		{ "\u2018", "'" }, { "\u2019", "'" },
-	};
-	struct buf out = { 0 };
-	while (*s) {
-		const char *rest = NULL, *plain = NULL;
-		for (size_t i = 0; i < ARRAY_SIZE(forms) && !rest; i++) {
-			rest = text_after(s, forms[i][0]);
-			plain = forms[i][1];
-		}
-		bool starts_word = !out.len || isspace((unsigned char)out.data[out.len - 1]);
-		if (!rest && starts_word &&
-		    ((rest = text_after(s, "\u2013")) || (rest = text_after(s, "\u2014"))))
-			plain = rest[0] && rest[1] && islower((unsigned char)rest[0]) &&
-						islower((unsigned char)rest[1])
-					? "--"
-					: "-";
-		buf_add(&out, rest ? plain : s, rest ? strlen(plain) : 1);
-		s = rest ? rest : s + 1;
-	}
-	return buf_take(&out);
+	const char *path = line + strspn(line, "#! ");
+	size_t marks = path - line;
+	if (first && text_after(line, "#!"))
+		return line + 2;
+	if (*path != '/' || text_after(line, "##"))
+		return NULL;
+	if (memchr(line, '!', marks))
+		return path;
+	return first && (streq(line, "#/bin/bash") || streq(line, "#/bin/sh")) ? path : NULL;
 }
 
-/* As in Slurm: quotes group words, and an unquoted '#' starts a comment even inside one. */
-static bool split_words(const char *s, struct directives *directives)
+void script_mend_header(struct buf *script)
 {
-	AUTO(buf_free) struct buf word = { 0 };
-	for (char quote = 0;; s++) {
-		if (quote && !*s)
-			return false;
-		if (quote ? *s == quote : *s == '"' || *s == '\'') {
-			quote = quote ? 0 : *s;
-			buf_add(&word, "", 0);
-		} else if (quote || (*s && *s != '#' && !isspace((unsigned char)*s))) {
-			buf_add(&word, s, 1);
-		} else {
-			if (word.data)
-				VEC_PUSH(&directives->words, buf_take(&word));
-			if (!*s || *s == '#')
-				return true;
-		}
-	}
-}
-
-int directives_read(struct span script, struct directives *ret, struct err *err)
-{
-	AUTO(freep) char *copy = xmemdup(script.data, script.len);
-	VEC_PUSH(&ret->words, xstrdup("sbatch"));
-	int number = 0, first_command = 0;
-	for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-		number++;
-		const char *start = line + strspn(line, " \t\r"), *options = text_after(line, MARKER);
-		if (!first_command && *start && *start != '#')
-			first_command = number;
-		if (options && first_command) {
-			log_line(
-				"warning: line %d is ignored, because it follows the first command (line %d)",
-				number, first_command);
+	AUTO(buf_free) struct buf header = { 0 };
+	AUTO(freep) char *interpreter = NULL;
+	const char *rest = buf_str(script);
+	for (bool first = true; strchr(rest, '\n');) {
+		size_t len = strcspn(rest, "\n");
+		AUTO(freep) char *line = xmemdup(rest, len);
+		if (!script_is_remark(line))
 			break;
-		}
-		if (!options && !first_command && strncasecmp(start, MARKER, strlen(MARKER)) == 0)
-			log_line("warning: line %d is ignored; a directive starts with " MARKER
-				 ", in capitals and in column 1",
-				 number);
-		AUTO(freep) char *plain = options ? straighten(options) : NULL;
-		if (plain && !split_words(plain, ret))
-			return err_set(err, -EINVAL, "line %d: a quote is not closed", number);
+		rest += len + 1;
+		AUTO(freep) char *plain = pasted_straighten(line);
+		const char *named = interpreter ? NULL : interpreter_in(plain, first);
+		first &= !*plain;
+		if (named)
+			interpreter = xstrdup(named);
+		else
+			buf_printf(
+				&header, "%s\n",
+				line + (strspn(line, " \t") < pasted_blanks(line) ? pasted_blanks(line) : 0));
 	}
-	VEC_PUSH(&ret->words, NULL);
-	return 0;
+	struct buf text = { 0 };
+	if (interpreter)
+		buf_printf(&text, "#!%s\n", interpreter);
+	buf_add(&text, buf_str(&header), header.len);
+	buf_add(&text, rest, buf_str(script) + script->len - rest);
+	buf_free(script);
+	*script = text;
 }

@@ -1,20 +1,20 @@
-/* script.h - job scripts as people save them, and their #SBATCH lines. */
+/* script.h - job scripts as people save them. */
 #pragma once
 
 #include "lib/buf.h"
 #include "lib/err.h"
 
 /*
- * Drops a byte-order mark and blank lines before "#!". If the first line ends in CRLF or CR, makes all such
- * ends LF; otherwise leaves every byte alone. Refuses an empty script, or one that is not UTF-8 at its start.
+ * Makes the script UTF-8 with LF line ends and no byte-order mark, and keeps its lines' numbers. Data that
+ * follows the commands keeps its bytes. Refuses what is empty or no script.
  */
 int script_clean(struct buf *script, struct err *err);
 
-/* The words of all #SBATCH lines, after a first one that stands for the command. Ends in NULL. */
-struct directives {
-	VEC(char *) words;
-};
+/*
+ * Makes the comments before the first command fit to run: the "#!" line goes first and is mended, and pasted
+ * spaces before a '#' become plain ones. The commands stay as they are.
+ */
+void script_mend_header(struct buf *script);
 
-/* Warns of directives that come too late to count. */
-int directives_read(struct span script, struct directives *ret, struct err *err);
-void directives_free(struct directives *directives);
+/* Whether the line is blank or a comment. */
+bool script_is_remark(const char *line);

@@ -1,12 +1,34 @@
 /* The options of sbatch, salloc and srun. */
 
+#include "cli/slurm/pasted.h"
 #include "cli/slurm/submit/spec.h"
 #include "cli/slurm/submit/values.h"
 #include "lib/rlimits.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
-#define DEFAULT_LOGIN_TIMEOUT_S 30
+#define LAYOUT_COUNT_MAX 4096
+
+/* For names and lists, in which no typographic character is ever meant. */
+static int take_name(const char *value, void *member, struct err *err)
+{
+	return take_text(options_keep(pasted_straighten(value)), member, err);
+}
+
+static int take_resources_per_task(const char *value, void *member, struct err *err)
+{
+	struct spec *spec = member;
+	AUTO(freep) char *copy = xstrdup(value);
+	int r = 0;
+	for (char *rest = copy, *item; r >= 0 && (item = strsep(&rest, ","));) {
+		for (char *equals; (equals = strchr(item, '='));)
+			*equals = ':';
+		const char *cpus = text_after(item, "cpu:");
+		r = cpus ? take_count(cpus, &spec->cpus_per_task, err)
+			 : take_gres(item, &spec->gpus_per_task, err);
+	}
+	return r;
+}
 
 static int take_job(const char *value, void *member, struct err *err)
 {
@@ -61,8 +83,9 @@ static int take_immediate(const char *value, void *member, struct err *err)
 static int take_mail_types(const char *value, void *member, UNUSED struct err *err)
 {
 	const char **types = member;
-	bool adds = *types && strcasecmp(*types, "NONE") != 0 && strcasecmp(value, "NONE") != 0;
-	*types = adds ? options_keep(xasprintf("%s,%s", *types, value)) : value;
+	bool adds = *types && strcasecmp(*types, "NONE") != 0;
+	if (!adds || strcasecmp(value, "NONE") != 0)
+		*types = adds ? options_keep(xasprintf("%s,%s", *types, value)) : value;
 	return 0;
 }
 
@@ -80,8 +103,32 @@ static int take_text_with_warning(const char *value, void *member, struct err *e
 
 static int take_count_with_warning(const char *value, void *member, struct err *err)
 {
-	int r = streq(value, "*") ? 0 : take_count(value, member, err);
+	int r = streq(value, "*") ? 0 : parse_int(value, 1, LAYOUT_COUNT_MAX, member, err);
 	return r < 0 ? r : err_set(err, 1, "does not choose nodes or cores in this version of Drover");
+}
+
+static int take_layout(const char *value, void *member, struct err *err)
+{
+	struct node_layout *layout = member;
+	*layout = (struct node_layout){ .whole = true };
+	int64_t *counts[] = { &layout->sockets, &layout->cores, &layout->threads };
+	AUTO(freep) char *copy = xstrdup(value);
+	char *rest = copy;
+	int r = 0;
+	for (size_t i = 0; r >= 0 && rest && i < ARRAY_SIZE(counts); i++)
+		r = take_count_with_warning(strsep(&rest, ":"), counts[i], err);
+	return r >= 0 && rest ? err_set(err, -EINVAL, "expected SOCKETS:CORES:THREADS, not '%s'", value) : r;
+}
+
+static int take_disk(const char *value, UNUSED void *member, struct err *err)
+{
+	int r = parse_size(value, MIB, &(int64_t){ 0 }, err);
+	return r < 0 ? r : 1;
+}
+
+static int take_x11(UNUSED const char *value, UNUSED void *member, struct err *err)
+{
+	return err_set(err, 1, "has no effect on salloc; give it to srun");
 }
 
 /* For options that ask for what Drover does anyway. */
@@ -95,7 +142,12 @@ static int refuse(const char *value, UNUSED void *member, struct err *err)
 {
 	if (value && !*value)
 		return 0;
-	return err_set(err, -ENOTSUP, "this version of Drover cannot honour it; leave it out");
+	return err_set(err, -ENOTSUP, "this version of Drover has no such feature; leave the option out");
+}
+
+static int refuse_others(UNUSED const char *value, UNUSED void *member, struct err *err)
+{
+	return err_set(err, -ENOTSUP, "a job runs as whoever submits it; use sudo, runuser or sg");
 }
 
 #define AT(member) offsetof(struct spec, member)
@@ -104,12 +156,14 @@ static int refuse(const char *value, UNUSED void *member, struct err *err)
 /* clang-format off */
 const struct option_row spec_options[] = {
 	{ "job-name", 'J', "NAME", take_text, AT(name), .help = "the job's name" },
-	{ "partition", 'p', "NAME,...", take_text, AT(partition), .help = "where it runs; sinfo lists them" },
+	{ "partition", 'p', "NAME,...", take_name, AT(partition), .help = "where it runs; sinfo lists them" },
 	{ "nodes", 'N', "MIN[-MAX]", take_nodes, AT(nodes), .help = "how many nodes" },
 	{ "ntasks", 'n', "COUNT", take_count, AT(tasks), .help = "how many tasks" },
 	{ "ntasks-per-node", 0, "COUNT", take_count, AT(tasks_per_node), .help = "tasks on each node" },
 	{ "tasks-per-node", 0, "COUNT", take_count, .offset = AT(tasks_per_node) },
 	{ "ntasks-per-gpu", 0, "COUNT", take_count, AT(tasks_per_gpu), .help = "tasks for each GPU" },
+	{ "ntasks-per-tres", 0, "COUNT", take_count, .offset = AT(tasks_per_gpu) },
+	{ "tres-per-task", 0, "LIST", .take = take_resources_per_task },
 	{ "cpus-per-task", 'c', "COUNT", take_count, AT(cpus_per_task), .help = "CPUs for each task" },
 	{ "cpus-per-gpu", 0, "COUNT", take_count, AT(cpus_per_gpu), .help = "CPUs for each GPU" },
 	{ "mincpus", 0, "COUNT", take_count, AT(min_cpus), .help = "the fewest CPUs on each node" },
@@ -122,7 +176,7 @@ const struct option_row spec_options[] = {
 	{ "gpus-per-node", 0, "[TYPE:]N", take_gpus, AT(gpus_per_node), .help = "GPUs on each node" },
 	{ "gpus-per-task", 0, "[TYPE:]N", take_gpus, AT(gpus_per_task), .help = "GPUs for each task" },
 	{ "gpus-per-socket", 0, "[TYPE:]N", take_gpus, .offset = AT(gpus_per_socket) },
-	{ "constraint", 'C', "FEATURES", take_text, AT(constraint), .help = "such as 'ib&(a100|h100)'" },
+	{ "constraint", 'C', "FEATURES", take_name, AT(constraint), .help = "such as 'ib&(a100|h100)'" },
 	{ "exclusive", 0, OPTIONAL("user"), take_exclusive, AT(exclusive), .help = "share no node with another job" },
 	{ "nodelist", 'w', "NODES", take_hosts, AT(required), .help = "include these nodes" },
 	{ "nodefile", 'F', "FILE", take_host_file, AT(required), .help = "include the nodes that it lists" },
@@ -132,16 +186,17 @@ const struct option_row spec_options[] = {
 	{ "signal", 0, "[B:]SIG[@SECS]", take_time_warning, AT(warning), .help = "send this before the limit; B: to the script" },
 	{ "begin", 'b', "WHEN", take_moment, AT(begin_ms), .help = "start no sooner, such as 16:00 or now+1hour" },
 	{ "deadline", 0, "WHEN", take_moment, AT(deadline_ms), .help = "give up if it cannot end by then" },
-	{ "dependency", 'd', "TYPE:JOB,...", take_text, AT(dependency), .help = "wait for other jobs, such as afterok:12" },
+	{ "dependency", 'd', "TYPE:JOB,...", take_name, AT(dependency), .help = "wait for other jobs, such as afterok:12" },
 	{ "hold", 'H', NULL, take_flag, AT(held), .help = "wait for 'scontrol release'" },
 	{ "nice", 0, OPTIONAL("N"), take_nice, AT(nice), .help = "lower its priority" },
 	{ "chdir", 'D', "FOLDER", take_text, AT(directory), .help = "the working directory" },
-	{ "workdir", 0, "FOLDER", take_text, .offset = AT(directory) },
 	{ "mail-type", 0, "EVENTS", take_mail_types, AT(mail_types), .help = "send mail at BEGIN, END, FAIL, ALL..." },
-	{ "mail-user", 0, "ADDRESS", take_text, AT(mail_user), .help = "where to send it" },
-	{ "account", 'A', "NAME", take_text, AT(account), .help = "kept with the job" },
+	{ "mail-user", 0, "ADDRESS", take_name, AT(mail_user), .help = "where to send it" },
+	{ "account", 'A', "NAME", take_name, AT(account), .help = "kept with the job" },
 	{ "comment", 0, "TEXT", take_text, AT(comment), .help = "kept with the job" },
 	{ "wckey", 0, "KEY", take_text, AT(wckey), .help = "kept with the job" },
+	{ "clusters", 'M', "NAME", take_name, AT(cluster), .help = "this cluster's name, or all" },
+	{ "cluster", 0, "NAME", take_name, .offset = AT(cluster) },
 	{ "quiet", 'Q', NULL, take_flag, AT(quiet), .help = "print no news" },
 	{ "verbose", 'v', NULL, take_flag, AT(verbose), .help = "print the request" },
 
@@ -149,13 +204,13 @@ const struct option_row spec_options[] = {
 	{ "output", 'o', "FILE", take_text, AT(streams[1]), "standard output", FOR_SBATCH | FOR_SRUN },
 	{ "error", 'e', "FILE", take_text, AT(streams[2]), "standard error; with the output by default", FOR_SBATCH | FOR_SRUN },
 	{ "open-mode", 0, "MODE", take_open_mode, AT(open_mode), "append to those files, or truncate them", FOR_SBATCH | FOR_SRUN },
-	{ "export", 0, "LIST", take_text, AT(export), "ALL, NONE, NIL, or [ALL,]NAME[=VALUE],...", FOR_SBATCH | FOR_SRUN },
+	{ "export", 0, "LIST", take_verbatim, AT(export), "ALL, NONE, NIL, or [ALL,]NAME[=VALUE],...", FOR_SBATCH | FOR_SRUN },
 	{ "propagate", 0, OPTIONAL("LIMITS"), take_propagate, AT(propagate), "which of your ulimits it gets; ALL by default", FOR_SBATCH | FOR_SRUN },
 	{ "test-only", 0, NULL, take_flag, AT(test_only), "only say when it would start", FOR_SBATCH | FOR_SRUN },
 	{ "immediate", 'I', OPTIONAL("SECONDS"), take_immediate, AT(immediate_s), "give up unless it starts that soon", FOR_SALLOC | FOR_SRUN },
 
 	{ "array", 'a', "INDEXES[%N]", take_array, AT(array), "a job for each index, N at a time", FOR_SBATCH },
-	{ "wrap", 0, "COMMAND", take_text, AT(wrap), "run this in place of a script", FOR_SBATCH },
+	{ "wrap", 0, "COMMAND", take_verbatim, AT(wrap), "run this in place of a script", FOR_SBATCH },
 	{ "parsable", 0, NULL, take_flag, AT(parsable), "print only the job's id", FOR_SBATCH },
 	{ "wait", 'W', NULL, take_flag, AT(wait), "exit when the job does, with its status", FOR_SBATCH },
 	{ "no-requeue", 0, NULL, take_flag, AT(no_requeue), "do not run it again if a node dies", FOR_SBATCH },
@@ -174,16 +229,16 @@ const struct option_row spec_options[] = {
 	{ "label", 'l', NULL, take_flag, AT(label), "put the task's number before each line", FOR_SRUN },
 
 	{ "wait-all-nodes", 0, "0|1", take_as_usual, .only_for = FOR_JOBS },
+	{ "x11", 0, OPTIONAL("WHICH"), take_x11, .only_for = FOR_SALLOC },
 	{ "use-min-nodes", 0, NULL, .take = take_with_warning },
 	{ "qos", 'q', "NAME", take_text_with_warning, .offset = AT(qos) },
 	{ "distribution", 'm', "METHOD", take_text_with_warning, .offset = AT(distribution) },
-	{ "sockets-per-node", 0, "COUNT", take_count_with_warning, .offset = AT(sockets_per_node) },
-	{ "cores-per-socket", 0, "COUNT", take_count_with_warning, .offset = AT(cores_per_socket) },
-	{ "threads-per-core", 0, "COUNT", take_count_with_warning, .offset = AT(threads_per_core) },
-	{ "extra-node-info", 'B', "S[:C[:T]]", .take = take_with_warning },
+	{ "sockets-per-node", 0, "COUNT", take_count_with_warning, .offset = AT(layout.sockets) },
+	{ "cores-per-socket", 0, "COUNT", take_count_with_warning, .offset = AT(layout.cores) },
+	{ "threads-per-core", 0, "COUNT", take_count_with_warning, .offset = AT(layout.threads) },
+	{ "extra-node-info", 'B', "S[:C[:T]]", take_layout, .offset = AT(layout) },
 	{ "acctg-freq", 0, "RATES", .take = take_with_warning },
 	{ "cluster-constraint", 0, "FEATURES", .take = take_with_warning },
-	{ "clusters", 'M', "NAME", .take = take_with_warning },
 	{ "contiguous", 0, NULL, .take = take_with_warning },
 	{ "core-spec", 'S', "COUNT", .take = take_with_warning },
 	{ "cpu-freq", 0, "SPEED", .take = take_with_warning },
@@ -211,7 +266,7 @@ const struct option_row spec_options[] = {
 	{ "stepmgr", 0, NULL, .take = take_with_warning },
 	{ "switches", 0, "COUNT", .take = take_with_warning },
 	{ "thread-spec", 0, "COUNT", .take = take_with_warning },
-	{ "tmp", 0, "SIZE", .take = take_with_warning },
+	{ "tmp", 0, "SIZE", .take = take_disk },
 	{ "tres-bind", 0, "TYPE", .take = take_with_warning },
 
 	{ "batch", 0, "FEATURES", refuse, .only_for = FOR_SBATCH },
@@ -219,11 +274,11 @@ const struct option_row spec_options[] = {
 	{ "bbf", 0, "FILE", .take = refuse },
 	{ "container", 0, "BUNDLE", .take = refuse },
 	{ "container-id", 0, "ID", .take = refuse },
-	{ "gid", 0, "GROUP", .take = refuse },
+	{ "gid", 0, "GROUP", .take = refuse_others },
 	{ "licenses", 'L', "NAMES", .take = refuse },
 	{ "reservation", 0, "NAME", .take = refuse },
 	{ "resv-ports", 0, OPTIONAL("COUNT"), .take = refuse },
-	{ "uid", 0, "USER", .take = refuse },
+	{ "uid", 0, "USER", .take = refuse_others },
 	{ 0 },
 };
 /* clang-format on */

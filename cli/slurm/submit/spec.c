@@ -2,39 +2,10 @@
 
 #include <inttypes.h>
 #include <limits.h>
-#include <sys/param.h>
 
 #include "lib/log.h"
 #include "lib/text.h"
 #include "lib/units.h"
-#include "sched/sched.h"
-
-void spec_next_layer(struct spec *spec)
-{
-	spec->memory.replaceable = true;
-}
-
-static const char *gpu_type(const struct spec *spec)
-{
-	const char *types[] = { spec->gpus_per_job.type, spec->gpus_per_node.type, spec->gpus_per_task.type };
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if (*types[i])
-			return types[i];
-	return NULL;
-}
-
-int spec_check(struct spec *spec, UNUSED struct err *err)
-{
-	if (spec->memory.mb == SCHED_MEMORY_ALL)
-		spec->memory.per = MEMORY_PER_NODE;
-	if (spec->tasks && spec->nodes.least > spec->tasks) {
-		log_line("Warning: can't run %" PRId64 " processes on %" PRId64
-			 " nodes, setting nnodes to %" PRId64,
-			 spec->tasks, spec->nodes.least, spec->tasks);
-		spec->nodes = (struct node_range){ spec->tasks, spec->tasks };
-	}
-	return 0;
-}
 
 /* These leave out what was not said. */
 static void put_int(json_t *object, const char *key, int64_t value)
@@ -70,7 +41,7 @@ json_t *spec_shape(const struct spec *spec)
 	put_int(shape, "gpus_per_job", spec->gpus_per_job.count);
 	put_int(shape, "gpus_per_node", spec->gpus_per_node.count);
 	put_int(shape, "gpus_per_task", spec->gpus_per_task.count);
-	put_text(shape, "gpu_type", gpu_type(spec));
+	put_text(shape, "gpu_type", spec->gpu_type);
 	put_int(shape, "cpus_per_gpu", spec->cpus_per_gpu);
 	put_int(shape, memory_keys[spec->memory.per], spec->memory.mb);
 	put_flag(shape, "exclusive", spec->exclusive);
@@ -110,8 +81,7 @@ static void add_description(const struct spec *spec, json_t *fields)
 {
 	char host[HOST_NAME_MAX + 1] = "";
 	gethostname(host, sizeof(host) - 1);
-	AUTO(freep) char *here = getcwd(NULL, 0);
-	AUTO(freep) char *directory = spec_directory(spec, here ? here : "");
+	AUTO(freep) char *directory = spec_directory(spec);
 	js_set_text(fields, "name", spec->name);
 	put_text(fields, "account", spec->account);
 	put_text(fields, "qos", spec->qos);

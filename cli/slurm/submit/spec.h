@@ -9,8 +9,15 @@ enum {
 	FOR_SALLOC = 4,
 };
 
+#define DEFAULT_LOGIN_TIMEOUT_S 30
+
 struct node_range {
 	int64_t least, most;
+};
+
+struct node_layout {
+	int64_t sockets, cores, threads; /* each within the one before */
+	bool whole;                      /* from -B */
 };
 
 struct gpu_request {
@@ -44,14 +51,15 @@ struct array_request {
 /* 0 and NULL mean that nothing was said. The strings belong to whoever parsed them. */
 struct spec {
 	const char *name, *partition, *directory, *required, *excluded, *constraint, *dependency;
-	const char *account, *qos, *comment, *wckey, *mail_user, *mail_types;
+	const char *account, *qos, *comment, *wckey, *mail_user, *mail_types, *cluster;
 	const char *command;    /* for listings */
 	const char *streams[3]; /* patterns, by descriptor */
 	const char *export, *export_file, *open_mode, *propagate, *distribution;
 	struct node_range nodes;
 	int64_t tasks, tasks_per_node, tasks_per_gpu, cpus_per_task, cpus_per_gpu, min_cpus;
-	int64_t sockets_per_node, cores_per_socket, threads_per_core;
+	struct node_layout layout;
 	struct gpu_request gpus_per_job, gpus_per_node, gpus_per_task, gpus_per_socket;
+	const char *gpu_type; /* from spec_check() */
 	struct memory_request memory;
 	int64_t time_limit_s, time_min_s, begin_ms, deadline_ms, nice;
 	struct time_warning warning;
@@ -84,8 +92,13 @@ int spec_check(struct spec *spec, struct err *err);
 /* The keys that "job.submit" and "step.start" have in common: "shape", "required" and "excluded". */
 NONNULL_RESULT json_t *spec_shape(const struct spec *spec);
 
-/* Where the job is to run, for a submitter who is in @here. The caller frees it. */
-NONNULL_RESULT char *spec_directory(const struct spec *spec, const char *here);
+/* Where the job is to run. The caller frees it. */
+NONNULL_RESULT char *spec_directory(const struct spec *spec);
+
+/* Adds the variables that the job or step takes from here, each ended by a NUL. @out must be empty. */
+int spec_environment(const struct spec *spec, bool batch, struct buf *out, struct err *err);
+/* Whether --export leaves so little that a script also gets the variables of a login, as in Slurm. */
+bool spec_implies_login(const struct spec *spec);
 
 /* The payload of "job.submit" and "step.start". @arguments ends in NULL. */
 int spec_payload(const struct spec *spec, struct span script, char **arguments, struct buf *out,

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/param.h>
 
+#include "cli/slurm/pasted.h"
 #include "cli/slurm/submit/moment.h"
 #include "cli/slurm/submit/spec.h"
 #include "lib/file.h"
@@ -21,7 +22,7 @@
 #define DEFAULT_WARNING_S 60
 #define WARNING_MAX_S 65535
 
-/* As in Slurm, "2k" is 2048. */
+/* As in Slurm, "2k" nodes are 2048. */
 static int parse_count(const char *text, int64_t min, int64_t max, int64_t *ret, struct err *err)
 {
 	size_t digits = strspn(text, "0123456789");
@@ -35,7 +36,7 @@ static int parse_count(const char *text, int64_t min, int64_t max, int64_t *ret,
 
 int take_count(const char *value, void *member, struct err *err)
 {
-	return parse_count(value, 1, COUNT_MAX, member, err);
+	return parse_int(value, 1, COUNT_MAX, member, err) < 0 ? -EDOM : 0;
 }
 
 int take_off(UNUSED const char *value, void *member, UNUSED struct err *err)
@@ -56,8 +57,7 @@ int take_nodes(const char *value, void *member, struct err *err)
 	char *most = copy, *least = strsep(&most, "-");
 	if (parse_count(least, 1, COUNT_MAX, &range->least, NULL) < 0 ||
 	    parse_count(most ? most : least, range->least, COUNT_MAX, &range->most, NULL) < 0)
-		return err_set(err, -EINVAL, "expected a number of nodes from 1, or MIN-MAX, not '%s'%s",
-			       value,
+		return err_set(err, -EDOM, "expected a number of nodes from 1, or MIN-MAX, not '%s'%s", value,
 			       isalpha((unsigned char)*value) ? "; to name nodes, use --nodelist" : "");
 	return 0;
 }
@@ -87,14 +87,14 @@ int take_hosts(const char *value, void *member, struct err *err)
 	if (strchr(value, '/'))
 		return take_host_file(value, member, err);
 	AUTO(hostlist_free) struct hostlist list = { 0 };
-	*(const char **)member = *value ? value : NULL;
-	return *value ? hostlist_parse(&list, value, err) : 0;
+	const char *plain = *(const char **)member = options_keep(pasted_straighten(value));
+	return *plain ? hostlist_parse(&list, plain, err) : 0;
 }
 
 /* "2", "a100:2" or "a100". */
 static bool parse_gpus(const char *text, struct gpu_request *ret)
 {
-	AUTO(freep) char *copy = xstrdup(text);
+	AUTO(freep) char *copy = pasted_straighten(text);
 	char *count = copy, *type = strsep(&count, ":");
 	if (!count && !type[strspn(type, "0123456789.-")])
 		count = TAKE(type);
@@ -117,8 +117,8 @@ int take_gres(const char *value, void *member, struct err *err)
 	const char *name = value + (prefixed ? strlen("gres:") : 0), *rest = name + strcspn(name, ":=");
 	if (rest - name != 3 || strncasecmp(name, "gpu", 3) != 0 ||
 	    !parse_gpus(*rest ? rest + 1 : "1", member))
-		return err_set(err, -EINVAL,
-			       "expected gpu, gpu:COUNT or gpu:TYPE:COUNT, of one type, not '%s'", value);
+		return err_set(err, -EDOM, "expected gpu, gpu:COUNT or gpu:TYPE:COUNT, of one type, not '%s'",
+			       value);
 	return 0;
 }
 
@@ -126,7 +126,9 @@ int take_array(const char *value, void *member, struct err *err)
 {
 	struct array_request *array = member;
 	*array = (struct array_request){ 0 };
-	AUTO(freep) char *copy = xstrdup(value);
+	if (!*value)
+		return 0;
+	AUTO(freep) char *copy = pasted_straighten(value);
 	char *throttle = copy, *indexes = strsep(&throttle, "%");
 	/* squeue prints "[1-9%2]". */
 	if (throttle && *indexes == '[' && !strchr(indexes, ']')) {
@@ -136,9 +138,9 @@ int take_array(const char *value, void *member, struct err *err)
 	AUTO(indexes_free) struct indexes set = { 0 };
 	int r = indexes_parse(&set, indexes, err);
 	if (r < 0)
-		return r;
-	if (throttle && parse_int(throttle, 0, INT32_MAX, &array->throttle, NULL) < 0)
-		return err_set(err, -EINVAL, "in '%s', expected how many tasks may run at once after '%%'",
+		return -EDOM;
+	if (throttle && *throttle && parse_int(throttle, 0, INT32_MAX, &array->throttle, NULL) < 0)
+		return err_set(err, -EDOM, "in '%s', expected how many tasks may run at once after '%%'",
 			       value);
 	array->indexes = options_keep(xstrdup(indexes));
 	return 0;
@@ -154,11 +156,13 @@ static int take_memory(const char *value, enum memory_unit per, struct memory_re
 		       struct err *err)
 {
 	if (memory->per && memory->per != per && !memory->replaceable)
-		return err_set(err, -EINVAL,
+		return err_set(err, -EDOM,
 			       "--mem, --mem-per-cpu, and --mem-per-gpu are mutually exclusive; keep one");
 	int64_t bytes = 0;
 	int r = parse_size(value, MIB, &bytes, err);
-	*memory = (struct memory_request){ .per = per, .mb = bytes ? howmany(bytes, MIB) : SCHED_MEMORY_ALL };
+	if (r >= 0)
+		*memory =
+			(struct memory_request){ per, .mb = bytes ? howmany(bytes, MIB) : SCHED_MEMORY_ALL };
 	return r;
 }
 
@@ -180,7 +184,7 @@ int take_memory_per_gpu(const char *value, void *member, struct err *err)
 int take_time_limit(const char *value, void *member, struct err *err)
 {
 	int64_t *seconds = member;
-	int r = parse_duration(streq(value, "-1") ? "unlimited" : value, seconds, err);
+	int r = parse_duration(value, seconds, err);
 	/* As in Slurm, a limit is whole minutes. */
 	if (r >= 0 && *seconds > 0)
 		*seconds = roundup(*seconds, 60);

@@ -1,4 +1,8 @@
-/* values.h - the kinds of value that a job's options take. Each is a take() of struct option_row. */
+/*
+ * values.h - the kinds of value that a job's options take. Each is a take() of struct option_row.
+ *
+ * A bad value gives -EDOM where Slurm exits with 1, and -EINVAL or -ERANGE where it exits with 255.
+ */
 #pragma once
 
 #include "lib/err.h"

@@ -1,0 +1,14 @@
+/* command.h - what sbatch and salloc do alike. */
+#pragma once
+
+#include "cli/slurm/submit/spec.h"
+
+/* Takes the options in variables such as SBATCH_PARTITION, whose names start with @prefix. */
+int command_take_variables(const struct option_set *set, const char *prefix, struct spec *spec,
+			   struct err *err);
+
+/* The exit status in the variable @name, or else @usual. */
+int command_status(const char *name, int usual);
+
+/* Prints the error of a parser that returned @code, and returns Slurm's exit status for it. */
+int command_refuse(int code, const struct err *err);
