@@ -56,11 +56,20 @@ void ground_describe(struct agent *agent)
 		log_line("%s", err.text);
 }
 
+static void greet_again(UNUSED int fd, UNUSED short what, void *agent)
+{
+	if (((struct agent *)agent)->link)
+		uplink_hang_up(agent, NULL);
+}
+
 void ground_check(struct agent *agent)
 {
 	if (agent->cgroup && subtree_is_lost(agent->cgroup)) {
 		find_cgroup(agent);
 		agent->described = false;
+		/* Only a hello tells the head node. */
+		if (!agent->cgroup)
+			event_base_once(agent->base, -1, EV_TIMEOUT, greet_again, agent, NULL);
 	}
 	if (!agent->described)
 		ground_describe(agent);

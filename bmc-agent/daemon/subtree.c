@@ -15,6 +15,7 @@
 #include "bmc-agent/jobs/filter.h"
 #include "bmc-agent/jobs/shepherd.h"
 #include "lib/file.h"
+#include "lib/text.h"
 #include "lib/units.h"
 
 #define MOUNT "/sys/fs/cgroup"
@@ -79,17 +80,27 @@ static int await_scope(pid_t anchor, struct err *err)
 	return err_set(err, -ETIMEDOUT, "systemd did not start " SCOPE);
 }
 
+static int move_into_scope(pid_t anchor, struct err *err)
+{
+	int r = ask_for_scope(anchor, err);
+	r = r == 0 ? await_scope(anchor, err) : r;
+	/* A cgroup that hands controllers down may hold no process itself. */
+	AUTO(closep) int leaf = r < 0 ? r : cgroup_make(AT_FDCWD, SCOPE_ROOT "/" CGROUP_ANCHOR, err);
+	return leaf < 0 ? leaf : cgroup_enter(leaf, anchor, err);
+}
+
 static int start_scope(struct err *err)
 {
 	AUTO(closep) int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
 	pid_t anchor =
 		child_spawn(SELF, (const char *[]){ NAME_ANCHOR, NULL }, (int[]){ null, null, -1 }, err);
-	int r = anchor < 0 ? anchor : ask_for_scope(anchor, err);
-	r = r == 0 ? await_scope(anchor, err) : r;
-	/* A cgroup that hands controllers down may hold no process itself. */
-	AUTO(closep) int leaf = r < 0 ? r : cgroup_make(AT_FDCWD, SCOPE_ROOT "/" CGROUP_SHEPHERDS, err);
-	r = leaf < 0 ? leaf : cgroup_enter(leaf, anchor, err);
-	if (r < 0 && anchor > 0)
+	if (anchor < 0)
+		return anchor;
+	int r = move_into_scope(anchor, err);
+	/* The old scope was just being taken down. */
+	if (r == -ENOENT || r == -ENODEV)
+		r = move_into_scope(anchor, err);
+	if (r < 0)
 		kill(anchor, SIGKILL);
 	return r;
 }
@@ -98,8 +109,7 @@ static int make_plain_root(struct err *err)
 {
 	int r = cgroup_write(AT_FDCWD, MOUNT "/cgroup.subtree_control", err, CONTROLLERS);
 	AUTO(closep) int root = r < 0 ? r : cgroup_make(AT_FDCWD, PLAIN_ROOT, err);
-	AUTO(closep) int leaf = root < 0 ? root : cgroup_make(root, CGROUP_SHEPHERDS, err);
-	return leaf < 0 ? leaf : 0;
+	return root < 0 ? root : 0;
 }
 
 static int check_mount(struct err *err)
@@ -122,21 +132,32 @@ static int try_filter(int root, struct err *err)
 
 bool subtree_is_lost(const char *root)
 {
-	AUTO(freep) char *events = xasprintf("%s/" CGROUP_SHEPHERDS "/cgroup.events", root);
-	int64_t populated = cgroup_number(AT_FDCWD, events, "populated");
-	return populated < 0 || (!populated && strcmp(root, SCOPE_ROOT) == 0);
+	if (streq(root, SCOPE_ROOT))
+		return cgroup_number(AT_FDCWD, SCOPE_ROOT "/" CGROUP_ANCHOR "/cgroup.events", "populated") <
+		       1;
+	return access(PLAIN_ROOT "/" CGROUP_SHEPHERDS, F_OK) < 0;
+}
+
+static int check_controllers(struct err *err)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	int r = file_read(AT_FDCWD, MOUNT "/cgroup.controllers", MIB, &text, err);
+	const char *missing = !strstr(buf_str(&text), "cpuset")   ? "cpuset"
+			      : !strstr(buf_str(&text), "memory") ? "memory"
+								  : NULL;
+	return r >= 0 && missing ? err_set(err, -ENOTSUP, "cgroup v2 lacks the %s controller", missing) : r;
 }
 
 const char *subtree_prepare(struct err *err)
 {
 	const char *path = sd_booted() > 0 ? SCOPE_ROOT : PLAIN_ROOT;
 	int r = check_mount(err);
+	r = r < 0 ? r : check_controllers(err);
 	if (r >= 0 && subtree_is_lost(path))
 		r = sd_booted() > 0 ? start_scope(err) : make_plain_root(err);
 	AUTO(closep) int root = r < 0 ? r : cgroup_open(AT_FDCWD, path, err);
 	r = root < 0 ? root : cgroup_write(root, "cgroup.subtree_control", err, CONTROLLERS);
-	if (root >= 0 && r == -ENOENT)
-		err_format(err, "cgroup v2 lacks the cpuset or the memory controller");
-	r = r < 0 ? r : try_filter(root, err);
+	AUTO(closep) int leaf = r < 0 ? r : cgroup_make(root, CGROUP_SHEPHERDS, err);
+	r = leaf < 0 ? leaf : try_filter(root, err);
 	return r < 0 ? NULL : path;
 }

@@ -75,11 +75,7 @@ void cgroup_processes(int fd, pid_list *out) /* NOLINT(misc-no-recursion) */
 {
 	AUTO(buf_free) struct buf text = { 0 };
 	file_read(fd, "cgroup.procs", 64 * MIB, &text, NULL);
-	for (char *rest = text.data, *line; (line = strsep(&rest, "\n"));) {
-		pid_t pid = strtol(line, NULL, 10);
-		if (pid > 0)
-			VEC_PUSH(out, pid);
-	}
+	pid_list_parse(out, buf_str(&text));
 	AUTO(closedirp) DIR *children = open_children(fd);
 	for (const char *name; (name = next_child(children));) {
 		AUTO(closep) int child = cgroup_open(fd, name, NULL);

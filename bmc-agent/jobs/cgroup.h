@@ -1,6 +1,7 @@
 /*
  * cgroup.h - cgroup v2. A cgroup is named by a descriptor of its folder.
  *
+ *   ROOT/anchor                  a process that keeps systemd's scope alive
  *   ROOT/shepherds               out of reach of the jobs' limits
  *   ROOT/job_JOB.ATTEMPT         has the cores, the memory limit and the device filter
  *   ROOT/job_JOB.ATTEMPT/step_N  also step_batch, and step_extern for logins
@@ -11,8 +12,8 @@
 #include "lib/buf.h"
 #include "lib/err.h"
 
+#define CGROUP_ANCHOR "anchor"
 #define CGROUP_SHEPHERDS "shepherds"
-#define CGROUP_JOB_PREFIX "job_"
 #define CGROUP_LOGINS "step_extern"
 
 /* These return a descriptor, or a negative errno. */

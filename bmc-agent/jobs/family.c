@@ -6,6 +6,8 @@
 #include "lib/file.h"
 #include "lib/units.h"
 
+#define LISTED_MAX 20000
+
 typedef VEC(struct process) process_list;
 
 static void process_list_free(process_list *list)
@@ -94,15 +96,41 @@ static void add_descendants(process_list *all, process_list *family)
 			}
 }
 
-void family_list(const pid_list *ancestors, pid_list *out)
+DIR *process_open_listing(pid_t pid, const char *name)
 {
-	AUTO(process_list_free) process_list all = list_all();
-	AUTO(process_list_free) process_list family = { 0 };
-	VEC_EACH(pid, ancestors)
-		VEC_PUSH(&family, (struct process){ .pid = *pid });
-	add_descendants(&all, &family);
-	for (size_t i = ancestors->count; i < family.count; i++)
-		VEC_PUSH(out, family.items[i].pid);
+	AUTO(freep) char *path = xasprintf("/proc/%d/%s", pid, name);
+	return opendir(path);
+}
+
+static void add_children(pid_t parent, pid_list *out)
+{
+	AUTO(closedirp) DIR *threads = process_open_listing(parent, "task");
+	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+		AUTO(buf_free) struct buf text = { 0 };
+		pid_t thread = strtol(entry->d_name, NULL, 10);
+		if (thread > 0 && read_proc_file(thread, "children", &text))
+			pid_list_parse(out, buf_str(&text));
+	}
+}
+
+void pid_list_parse(pid_list *out, const char *text)
+{
+	for (char *end;; text = end) {
+		pid_t pid = strtol(text, &end, 10);
+		if (end == text)
+			return;
+		/* A process in another pid namespace shows as 0. */
+		if (pid > 0)
+			VEC_PUSH(out, pid);
+	}
+}
+
+void family_list(pid_t ancestor, pid_list *out)
+{
+	size_t next = out->count;
+	add_children(ancestor, out);
+	while (next < out->count && out->count < LISTED_MAX)
+		add_children(out->items[next++], out);
 }
 
 void family_signal(int signal, pid_t spared)

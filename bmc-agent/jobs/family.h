@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <sys/types.h>
 
 #include "lib/mem.h"
@@ -22,13 +23,22 @@ static inline void pid_list_free(pid_list *pids)
 	VEC_FREE(pids);
 }
 
+/* Appends the pids in @text, which has white space between them. */
+void pid_list_parse(pid_list *out, const char *text);
+
 /* False if it has gone. @pid may be a thread's. */
 bool process_read(pid_t pid, struct process *ret);
 /* Does nothing unless its real user is @uid. */
 void process_signal_if_owned(pid_t pid, uid_t uid, int signal);
 
-/* These three read all of /proc. */
-void family_list(const pid_list *ancestors, pid_list *out);
+/* Its "task" or "fd" folder, or NULL. */
+DIR *process_open_listing(pid_t pid, const char *name);
+
+/* Appends its descendants. It is cheap, but may miss some while others exit, so it serves only for samples.
+ */
+void family_list(pid_t ancestor, pid_list *out);
+
+/* These two read all of /proc. */
 /* Signals every descendant of this process but @spared. */
 void family_signal(int signal, pid_t spared);
 /* Kills what @uid runs in the session of a shepherd that has died, with its descendants. True if any was. */

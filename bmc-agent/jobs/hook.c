@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -46,6 +47,8 @@ static __attribute__((noreturn)) void become_hook(const char *path, json_t *vari
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	shepherd_set_oom_score(0);
+	/* Nothing would hold it to its time limit. */
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (setsid() < 0 || dup2(output_fd, STDOUT_FILENO) < 0 || dup2(output_fd, STDERR_FILENO) < 0)
 		_exit(126);
 	closefrom(STDERR_FILENO + 1);

@@ -4,7 +4,7 @@
 #include "bmc-agent/agent.h"
 #include "bmc-agent/jobs/cgroup.h"
 #include "bmc-agent/jobs/scratch.h"
-#include "bmc-agent/jobs/spool.h"
+#include "bmc-agent/jobs/shepherd.h"
 #include "lib/file.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -13,7 +13,8 @@
 static bool is_abandoned(int spool_fd, const char *name)
 {
 	struct step_id id = { .step = STEP_EXTERN };
-	if (!name || sscanf(name, "%" SCNd64 ".%" SCNd64, &id.job, &id.attempt) != 2)
+	if (sscanf(name, SITE_PREFIX "%" SCNd64 ".%" SCNd64, &id.job, &id.attempt) != 2 ||
+	    !streq(name, site_name(id).s))
 		return false;
 	AUTO(closep) int extern_step = spool_follow(spool_fd, id);
 	id.step = STEP_BATCH;
@@ -28,7 +29,7 @@ int janitor_main(UNUSED int argc, char **argv)
 		return 1;
 	AUTO(closedirp) DIR *cgroups = *argv[2] ? opendir(argv[2]) : NULL;
 	for (const struct dirent *entry; cgroups && (entry = readdir(cgroups));)
-		if (is_abandoned(spool_fd, text_after(entry->d_name, CGROUP_JOB_PREFIX)))
+		if (is_abandoned(spool_fd, entry->d_name))
 			cgroup_remove(dirfd(cgroups), entry->d_name);
 
 	struct err err;

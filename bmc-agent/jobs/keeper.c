@@ -75,7 +75,8 @@ void keeper_sample(struct shepherd *s)
 		AUTO(pid_list_free) pid_list shepherds = { 0 };
 		VEC_PUSH(&shepherds, getpid());
 		members_shepherds(s, &shepherds);
-		family_list(&shepherds, &pids);
+		VEC_EACH(shepherd, &shepherds)
+			family_list(*shepherd, &pids);
 		/* One step's own samples cover the job. */
 		if (shepherds.count > 1u + (s->id.step == STEP_EXTERN))
 			meter_read_memory(meter, &pids);

@@ -76,17 +76,11 @@ void meter_read_memory(struct meter *meter, const pid_list *pids)
 	meter->held_bytes = MAX(meter->held_bytes, held);
 }
 
-static DIR *open_listing(pid_t pid, const char *name)
-{
-	AUTO(freep) char *path = xasprintf("/proc/%d/%s", pid, name);
-	return opendir(path);
-}
-
 void meter_read_threads(struct meter *meter, const pid_list *pids)
 {
 	size_t busy = 0, reads = 0;
 	VEC_EACH(pid, pids) {
-		AUTO(closedirp) DIR *threads = open_listing(*pid, "task");
+		AUTO(closedirp) DIR *threads = process_open_listing(*pid, "task");
 		for (const struct dirent *entry;
 		     threads && reads < READS_PER_SAMPLE_MAX && (entry = readdir(threads)); reads++) {
 			struct process thread;
@@ -105,7 +99,7 @@ void meter_read_gpus(struct meter *meter, const pid_list *pids, const json_t *su
 {
 	size_t reads = 0;
 	VEC_EACH(pid, pids) {
-		AUTO(closedirp) DIR *files = open_listing(*pid, "fd");
+		AUTO(closedirp) DIR *files = process_open_listing(*pid, "fd");
 		for (const struct dirent *entry; files && (entry = readdir(files));) {
 			char path[64] = "";
 			if (++reads > READS_PER_SAMPLE_MAX) {

@@ -39,21 +39,27 @@ static int leave_root(const struct shepherd *s, int kept_fd, struct err *err)
 	return user_become(&s->launch, err);
 }
 
+/* As in Slurm, it is made if it is missing. */
+static bool is_usable_folder(const char *path)
+{
+	struct stat st;
+	mkdir(path, 0700);
+	return stat(path, &st) == 0 && S_ISDIR(st.st_mode) && access(path, W_OK | X_OK) == 0;
+}
+
 /* As the user. A TMPDIR that they chose stays, if it is of use on this node and is not another job's. */
 static void respect_own_tmpdir(const struct shepherd *s)
 {
-	AUTO(freep) char *jobs_folders = xasprintf("%s/" SCRATCH_FOLDER "/", s->state_dir);
 	const char *own = NULL;
 	struct span rest = s->launch.parts[PART_ENVIRONMENT];
 	for (const char *entry; !own && (entry = span_next_field(&rest));)
 		own = text_after(entry, "TMPDIR=");
-	if (!own || streq(own, "/tmp") || streq(own, "/tmp/"))
+	if (!own || !*own || streq(own, "/tmp") || streq(own, "/tmp/"))
 		return;
-	/* A script may choose a folder within its job's own. */
+	AUTO(freep) char *jobs_folders = xasprintf("%s/" SCRATCH_FOLDER "/", s->state_dir);
 	const char *within = text_after(own, s->scratch_path);
-	struct stat st;
-	if ((!text_after(own, jobs_folders) || (within && *within == '/')) && stat(own, &st) == 0 &&
-	    S_ISDIR(st.st_mode) && access(own, W_OK | X_OK) == 0)
+	bool inherited = text_after(own, jobs_folders) && !(within && *within == '/');
+	if (*own != '/' || (!inherited && is_usable_folder(own)))
 		json_object_del(s->launch.local_variables, "TMPDIR");
 }
 

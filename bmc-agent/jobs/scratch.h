@@ -1,4 +1,4 @@
-/* scratch.h - a job's temporary folder, STATE_DIR/tmp/JOB.ATTEMPT. Only root may write to its parent. */
+/* scratch.h - a job's temporary folder, STATE_DIR/tmp/job_JOB.ATTEMPT. Only root may write to its parent. */
 #pragma once
 
 #include <sys/types.h>

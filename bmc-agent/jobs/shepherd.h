@@ -62,7 +62,8 @@ void members_shepherds(const struct shepherd *s, pid_list *out);
 void members_end(struct shepherd *s);
 
 /* site.c: the job's place on this node. */
-struct spool_path site_name(const char *prefix, struct step_id id); /* PREFIXJOB.ATTEMPT */
+#define SITE_PREFIX "job_"
+struct spool_path site_name(struct step_id id); /* of its cgroup and its temporary folder */
 uint64_t site_gpus(const struct shepherd *s);
 /* Makes the job's cgroup and its temporary folder. */
 int site_make(struct shepherd *s, struct err *err);

@@ -12,10 +12,10 @@
 #include "lib/text.h"
 #include "lib/units.h"
 
-struct spool_path site_name(const char *prefix, struct step_id id)
+struct spool_path site_name(struct step_id id)
 {
 	struct spool_path name;
-	snprintf(name.s, sizeof(name.s), "%s%" PRId64 ".%" PRId64, prefix, id.job, id.attempt);
+	snprintf(name.s, sizeof(name.s), SITE_PREFIX "%" PRId64 ".%" PRId64, id.job, id.attempt);
 	return name;
 }
 
@@ -35,8 +35,8 @@ void site_find(struct shepherd *s)
 	if (root && s->root_cgroup < 0)
 		s->root_cgroup = cgroup_open(AT_FDCWD, root, NULL);
 	if (s->root_cgroup >= 0)
-		s->job_cgroup = cgroup_open(s->root_cgroup, site_name(CGROUP_JOB_PREFIX, s->id).s, NULL);
-	s->scratch_path = xasprintf("%s/" SCRATCH_FOLDER "/%s", s->state_dir, site_name("", s->id).s);
+		s->job_cgroup = cgroup_open(s->root_cgroup, site_name(s->id).s, NULL);
+	s->scratch_path = xasprintf("%s/" SCRATCH_FOLDER "/%s", s->state_dir, site_name(s->id).s);
 }
 
 static void mark_cores_of_jobs(int root_cgroup, cpu_list *cpus)
@@ -46,8 +46,7 @@ static void mark_cores_of_jobs(int root_cgroup, cpu_list *cpus)
 	for (const struct dirent *entry; jobs && (entry = readdir(jobs));) {
 		AUTO(freep) char *path = xasprintf("%s/cpuset.cpus", entry->d_name);
 		AUTO(buf_free) struct buf list = { 0 };
-		if (text_after(entry->d_name, CGROUP_JOB_PREFIX) &&
-		    file_read(fd, path, MIB, &list, NULL) == 0)
+		if (text_after(entry->d_name, SITE_PREFIX) && file_read(fd, path, MIB, &list, NULL) == 0)
 			cores_mark_taken(cpus, buf_str(&list));
 	}
 }
@@ -99,7 +98,7 @@ static int filter_devices(const struct shepherd *s, struct err *err)
 
 static int make_cgroup(struct shepherd *s, struct err *err)
 {
-	struct spool_path name = site_name(CGROUP_JOB_PREFIX, s->id);
+	struct spool_path name = site_name(s->id);
 	/* One of the same name would be from a head node that has since been set up afresh. */
 	closep(&s->job_cgroup);
 	cgroup_remove(s->root_cgroup, name.s);
@@ -121,7 +120,7 @@ int site_make(struct shepherd *s, struct err *err)
 		return err_set(err, -ENODEV, "a GPU that the job was given is no longer in the node");
 	AUTO(closep) int parent = open_scratch_parent(s);
 	int r = parent < 0 ? err_sys(err, "cannot open %s/" SCRATCH_FOLDER, s->state_dir)
-			   : scratch_make(parent, site_name("", s->id).s, js_int(order, "uid"),
+			   : scratch_make(parent, site_name(s->id).s, js_int(order, "uid"),
 					  js_int(order, "gid"), err);
 	return r < 0 || !js_str(s->node, "cgroup") ? r : make_cgroup(s, err);
 }
@@ -139,7 +138,7 @@ static void describe(const struct shepherd *s, struct buf *text)
 	buf_printf(text, "format %d\nuid %" PRId64 "\n", PLACE_FORMAT, js_int(order, "uid"));
 	if (s->job_cgroup >= 0)
 		buf_printf(text, "cgroup %s/%s/" CGROUP_LOGINS "\n", js_str(s->node, "cgroup"),
-			   site_name(CGROUP_JOB_PREFIX, s->id).s);
+			   site_name(s->id).s);
 	/* Not the job's other variables: mpirun and srun in a login would take them for the script's. */
 	AUTO_JSON *variables = js_pack("{s:o}", "SLURM_JOB_ID", json_sprintf("%" PRId64, s->id.job));
 	site_set_variables(s, site_gpus(s), variables);
@@ -177,9 +176,9 @@ void site_withdraw(struct shepherd *s)
 void site_remove(struct shepherd *s)
 {
 	if (s->job_cgroup >= 0)
-		cgroup_remove(s->root_cgroup, site_name(CGROUP_JOB_PREFIX, s->id).s);
+		cgroup_remove(s->root_cgroup, site_name(s->id).s);
 	struct err err;
 	AUTO(closep) int parent = open_scratch_parent(s);
-	if (parent >= 0 && scratch_remove(parent, site_name("", s->id).s, &err) < 0)
+	if (parent >= 0 && scratch_remove(parent, site_name(s->id).s, &err) < 0)
 		log_line("%s", err.text);
 }

@@ -118,10 +118,8 @@ static void sample(struct shepherd *s)
 	if (s->step_cgroup >= 0) {
 		meter_read_cgroup(&s->step_meter, s->step_cgroup);
 	} else if (s->id.step != STEP_EXTERN) {
-		AUTO(pid_list_free) pid_list self = { 0 };
 		AUTO(pid_list_free) pid_list pids = { 0 };
-		VEC_PUSH(&self, getpid());
-		family_list(&self, &pids);
+		family_list(getpid(), &pids);
 		meter_read_memory(&s->step_meter, &pids);
 	}
 	if (s->keeper)
