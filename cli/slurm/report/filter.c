@@ -1,103 +1,207 @@
 #include "cli/slurm/report/filter.h"
 
-#include <sys/param.h>
-
+#include "cli/slurm/report/values.h"
 #include "lib/hostlist.h"
-#include "lib/text.h"
-#include "lib/units.h"
 
-/* The later ones are Slurm's alone. A script may ask for them, and finds none. */
-static const char *const states[][2] = {
-	{ "COMPLETING", "CG" }, { "PENDING", "PD" },     { "RUNNING", "R" },    { "COMPLETED", "CD" },
-	{ "CANCELLED", "CA" },  { "FAILED", "F" },       { "TIMEOUT", "TO" },   { "NODE_FAIL", "NF" },
-	{ "SUSPENDED", "S" },   { "CONFIGURING", "CF" }, { "PREEMPTED", "PR" }, { "OUT_OF_MEMORY", "OOM" },
-};
-
-int state_rank(const char *state)
+json_t *job_name_json(const char *text)
 {
-	size_t i = 0;
-	while (i < ARRAY_SIZE(states) && strcasecmp(states[i][0], state) != 0 &&
-	       strcasecmp(states[i][1], state) != 0)
-		i++;
-	return (int)i;
+	int64_t id;
+	return parse_int(text, 1, INT64_MAX, &id, NULL) < 0 ? js_text(text) : json_integer(id);
 }
 
-const char *state_code(const char *state)
+int node_set_parse(const char *text, json_t **ret_set, struct err *err)
 {
-	size_t rank = state_rank(state);
-	return rank < ARRAY_SIZE(states) ? states[rank][1] : state;
+	AUTO(hostlist_free) struct hostlist list = { 0 };
+	int r = hostlist_parse(&list, text, err);
+	*ret_set = json_object();
+	VEC_EACH(name, &list.names)
+		js_set_bool(*ret_set, *name, true);
+	return r;
 }
 
-/* A bit for each rank. */
-static int parse_states(const char *list, unsigned *ret_mask, struct err *err)
+static int by_id(const void *pa, const void *pb)
 {
-	AUTO(freep) char *copy = xstrdup(list);
-	for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
-		size_t rank = state_rank(item);
-		if (strcasecmp(item, "all") == 0)
-			*ret_mask = ~0u;
-		else if (rank == ARRAY_SIZE(states))
-			return err_set(err, -EINVAL, "Invalid job state specified: %s", item);
-		*ret_mask |= 1u << rank;
+	const struct job_ref *a = pa, *b = pb;
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+static int prepare_ids(struct job_filter *filter, struct err *err)
+{
+	AUTO(freep) char *copy = xstrdup(filter->ids);
+	json_t *jobs = json_array();
+	json_object_set_new(filter->query, "jobs", jobs);
+	for (char *rest = copy, *word; (word = job_ref_next(&rest));) {
+		VEC_PUSH(&filter->refs, (struct job_ref){ 0 });
+		struct job_ref *ref = &filter->refs.items[filter->refs.count - 1];
+		if (job_ref_parse(ref, word, NULL) < 0)
+			return err_set(
+				err, -EINVAL,
+				"Invalid job id: %.60s; expected a form such as 44, 44_5, 44_[1-9] or 44.0",
+				word);
+		filter->names_tasks |= ref->tasks.count > 0;
+		filter->names_steps |= ref->has_step;
+		json_array_append_new(jobs, job_name_json(strsep(&word, ".")));
 	}
+	/* From an empty variable, perhaps. It must not come to mean every job. */
+	if (!filter->refs.count)
+		return err_set(err, -EINVAL, "Invalid job id: the list is empty");
+	qsort(filter->refs.items, filter->refs.count, sizeof(struct job_ref), by_id);
 	return 0;
 }
 
-/* Narrows the query to the span of the ids, and notes each one in @wanted. */
-static int parse_ids(const char *list, json_t *query, json_t *wanted, struct err *err)
+/* NULL if any user is given by name, which only the rows can match. */
+static json_t *uids_of(const struct job_filter *filter)
 {
-	AUTO(freep) char *copy = xstrdup(list);
-	int64_t least = INT64_MAX, most = 0;
-	for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
-		int64_t id = 0;
-		if (parse_int(item, 1, INT64_MAX, &id, NULL) < 0)
-			return err_set(err, -EINVAL, "Invalid job id: %s", item);
-		least = MIN(least, id);
-		most = MAX(most, id);
-		js_set_bool(wanted, item + strspn(item, " +0"), true);
+	AUTO_JSON *uids = json_array();
+	if (filter->mine)
+		json_array_append_new(uids, json_integer(getuid()));
+	AUTO(freep) char *copy = filter->users && !filter->mine ? xstrdup(filter->users) : NULL;
+	for (char *rest = copy, *user; (user = strsep(&rest, ","));) {
+		int64_t uid;
+		if (parse_int(user, 0, UINT32_MAX, &uid, NULL) < 0)
+			return NULL;
+		json_array_append_new(uids, json_integer(uid));
 	}
-	js_set_int(query, "after", least - 1);
-	js_set_int(query, "last", most);
-	return 0;
+	return json_array_size(uids) ? TAKE(uids) : NULL;
 }
 
-static bool runs_on(row_t job, const struct hostlist *nodes)
+static json_t *columns_needed(const struct job_filter *f)
 {
-	AUTO(hostlist_free) struct hostlist own = { 0 };
-	hostlist_parse(&own, job[JOB_NODES], NULL);
-	VEC_EACH(a, &own.names)
-		VEC_EACH(b, &nodes->names)
-			if (streq(*a, *b))
-				return true;
+	const struct {
+		bool needed;
+		int column;
+	} needs[] = {
+		{ true, JOB_ID },
+		{ true, JOB_STATE },
+		{ true, JOB_STEP },
+		{ true, JOB_ARRAY_ID },
+		{ true, JOB_ARRAY_TASKS },
+		{ true, JOB_RESTARTS },
+		{ f->users, JOB_USER },
+		{ f->users || f->mine, JOB_UID },
+		{ f->groups, JOB_GID },
+		{ f->names, JOB_NAME },
+		{ f->partitions, JOB_PARTITION },
+		{ f->nodes, JOB_NODES },
+		{ f->accounts, JOB_ACCOUNT },
+		{ f->qos, JOB_QOS },
+		{ f->wckeys, JOB_WCKEY },
+	};
+	json_t *want = json_array();
+	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
+		if (needs[i].needed)
+			want_column(want, needs[i].column);
+	return want;
+}
+
+int job_filter_prepare(struct job_filter *filter, struct err *err)
+{
+	filter->query = js_pack("{s:o, s:o*}", "want", columns_needed(filter), "uids", uids_of(filter));
+	int r = job_states_parse(filter->states ? filter->states : "PD,R,CG,CF,S", &filter->state_bits, err);
+	if (r >= 0 && filter->ids)
+		r = prepare_ids(filter, err);
+	if (r >= 0 && filter->nodes)
+		r = node_set_parse(filter->nodes, &filter->node_set, err);
+	return r;
+}
+
+void job_filter_free(struct job_filter *filter)
+{
+	VEC_EACH(ref, &filter->refs)
+		job_ref_free(ref);
+	VEC_FREE(&filter->refs);
+	json_decref(TAKE(filter->node_set));
+	json_decref(TAKE(filter->query));
+}
+
+bool job_ref_names(const struct job_ref *ref, row_t job)
+{
+	bool of_array = cell_number(job, JOB_ARRAY_ID) == ref->id;
+	if (!ref->tasks.count)
+		return of_array || cell_number(job, JOB_ID) == ref->id;
+	AUTO(indexes_free) struct indexes own = { 0 };
+	AUTO(indexes_free) struct indexes both = { 0 };
+	if (of_array && indexes_parse(&own, job[JOB_ARRAY_TASKS], NULL) >= 0)
+		indexes_take(&own, &ref->tasks, &both);
+	return both.count;
+}
+
+static bool names_step(const struct job_ref *ref, row_t row)
+{
+	int64_t step = streq(row[JOB_STEP], "batch") ? STEP_BATCH : cell_number(row, JOB_STEP);
+	return !ref->has_step || (job_is_step(row) && step == ref->step);
+}
+
+static bool named_under(const struct job_filter *filter, int64_t id, row_t row)
+{
+	const struct job_ref *refs = filter->refs.items, *end = refs + filter->refs.count;
+	const struct job_ref *ref =
+		bsearch(&(struct job_ref){ .id = id }, refs, filter->refs.count, sizeof(*refs), by_id);
+	while (ref && ref > refs && ref[-1].id == id)
+		ref--;
+	for (; ref && ref < end && ref->id == id; ref++)
+		if (names_step(ref, row) && job_ref_names(ref, row))
+			return true;
 	return false;
 }
 
-static bool matches(const struct job_filter *f, row_t job)
+bool job_filter_names(const struct job_filter *filter, row_t row)
 {
-	return (!f->mine || cell_number(job, JOB_UID) == getuid()) &&
-	       (!f->users || text_list_has(f->users, job[JOB_USER]) ||
-		text_list_has(f->users, job[JOB_UID])) &&
-	       (!f->names || streq(f->names, job[JOB_NAME]) || text_list_has(f->names, job[JOB_NAME])) &&
-	       (!f->partitions || text_list_has_any_case(f->partitions, job[JOB_PARTITION]));
+	return !filter->refs.count || named_under(filter, cell_number(row, JOB_ID), row) ||
+	       named_under(filter, cell_number(row, JOB_ARRAY_ID), row);
 }
 
-int jobs_select(const struct job_filter *filter, struct rows *ret_all, job_rows *ret_chosen, struct err *err)
+static bool runs_on(row_t job, const json_t *node_set)
 {
-	AUTO_JSON *query = js_pack("{s:b}", "ended", filter->states || filter->ids);
-	AUTO_JSON *ids = json_object();
-	AUTO(hostlist_free) struct hostlist nodes = { 0 };
-	unsigned mask = 0;
-	int r = parse_states(filter->states ? filter->states : "CG,PD,R", &mask, err);
-	if (r >= 0 && filter->ids)
-		r = parse_ids(filter->ids, query, ids, err);
-	if (r >= 0 && filter->nodes)
-		r = hostlist_parse(&nodes, filter->nodes, err);
-	r = r < 0 ? r : rows_fetch("job.list", TAKE(query), JOB_COLUMNS, ret_all, err);
+	AUTO(hostlist_free) struct hostlist own = { 0 };
+	hostlist_parse(&own, job[JOB_NODES], NULL);
+	VEC_EACH(name, &own.names)
+		if (js_bool(node_set, *name))
+			return true;
+	return false;
+}
+
+static bool in_partitions(row_t job, const char *partitions)
+{
+	AUTO(freep) char *copy = xstrdup(job[JOB_PARTITION]);
+	for (char *rest = copy, *own; (own = strsep(&rest, ","));)
+		if (text_list_has_any_case(partitions, own))
+			return true;
+	return false;
+}
+
+static bool allows(const char *list, const char *word)
+{
+	return !list || text_list_has_any_case(list, word);
+}
+
+bool job_filter_matches(const struct job_filter *f, row_t job)
+{
+	return !f->reservations && !f->licenses && (!f->mine || cell_number(job, JOB_UID) == getuid()) &&
+	       (!f->users || text_list_has(f->users, job[JOB_USER]) ||
+		text_list_has(f->users, job[JOB_UID])) &&
+	       (allows(f->groups, job[JOB_GID]) || text_list_has(f->groups, group_name(job[JOB_GID]))) &&
+	       (!f->names || streq(f->names, job[JOB_NAME]) || text_list_has(f->names, job[JOB_NAME])) &&
+	       (!f->partitions || in_partitions(job, f->partitions)) &&
+	       allows(f->accounts, job[JOB_ACCOUNT]) && allows(f->qos, job[JOB_QOS]) &&
+	       allows(f->wckeys, job[JOB_WCKEY]) && (!f->nodes || runs_on(job, f->node_set));
+}
+
+int jobs_select(const struct job_filter *filter, struct rows *ret_all, row_list *ret_chosen, struct err *err)
+{
+	json_t *query = json_copy(filter->query);
+	js_set_bool(query, "ended", filter->states || filter->ids);
+	int r = rows_fetch("job.list", query, JOB_COLUMNS, ret_all, err);
+	bool job_matches = false;
 	for (size_t i = 0; r >= 0 && i < ret_all->count; i++) {
-		row_t job = rows_at(ret_all, i);
-		if ((mask >> state_rank(job[JOB_STATE]) & 1) && (!filter->ids || js_bool(ids, job[JOB_ID])) &&
-		    matches(filter, job) && (!filter->nodes || runs_on(job, &nodes)))
-			VEC_PUSH(ret_chosen, job);
+		row_t row = rows_at(ret_all, i);
+		/* A step goes with its job, whose row comes first. */
+		if (!job_is_step(row))
+			job_matches = (filter->state_bits == UINT32_MAX ||
+				       (job_state_bit(row[JOB_STATE]) & filter->state_bits)) &&
+				      job_filter_matches(filter, row);
+		if (job_matches && job_filter_names(filter, row))
+			VEC_PUSH(ret_chosen, row);
 	}
 	return r;
 }

@@ -1,25 +1,39 @@
-/* filter.h - choosing jobs, for squeue and scancel. */
+/* filter.h - choosing jobs. The head node narrows a listing by ids and uids; the rest is done here. */
 #pragma once
 
-#include "cli/slurm/report/table.h"
+#include "cli/slurm/report/job.h"
+#include "lib/jobref.h"
 
-/* Each is a list with commas, or NULL for any. */
+/* Zero it to start. */
 struct job_filter {
-	const char *ids, *users, *names, *partitions, *states, *nodes;
+	/* As the user gave them: lists with commas, or NULL for any. */
+	const char *ids, *users, *groups, *names, *partitions, *states, *nodes, *accounts, *qos, *wckeys;
+	/* Drover has neither, so no job matches. */
+	const char *reservations, *licenses;
 	bool mine;
+
+	/* Made by job_filter_prepare(). */
+	VEC(struct job_ref) refs; /* by id */
+	bool names_tasks, names_steps;
+	uint32_t state_bits;
+	json_t *node_set, *query;
 };
 
-/* The rows of the jobs that match, in id order. They point into @ret_all. */
-typedef VEC(row_t) job_rows;
+/* Checks the lists, and makes the query. Its "want" has the columns that the filter itself needs. */
+int job_filter_prepare(struct job_filter *filter, struct err *err);
+void job_filter_free(struct job_filter *filter);
 
-int jobs_select(const struct job_filter *filter, struct rows *ret_all, job_rows *ret_chosen, struct err *err);
+/* Whether @ref names the job or array of the row, or one of its tasks. It ignores steps. */
+bool job_ref_names(const struct job_ref *ref, row_t job);
+/* Whether @ids lets the row through. Where they name only steps of a job, the job's own row is left out. */
+bool job_filter_names(const struct job_filter *filter, row_t row);
+/* Whether all but @ids and @states do. */
+bool job_filter_matches(const struct job_filter *filter, row_t job);
 
-static inline void job_rows_free(job_rows *rows)
-{
-	VEC_FREE(rows);
-}
+/* Fetches "job.list", and appends the rows that pass all of the filter. They point into @ret_all. */
+int jobs_select(const struct job_filter *filter, struct rows *ret_all, row_list *ret_chosen, struct err *err);
 
-/* "PD" for "PENDING". */
-NONNULL_RESULT const char *state_code(const char *state);
-/* Its place in squeue's order. */
-int state_rank(const char *state);
+/* A job's name for the head node: a number where it is one, or else text. */
+NONNULL_RESULT json_t *job_name_json(const char *text);
+/* Makes a set, with the names of a host list as keys. */
+int node_set_parse(const char *text, json_t **ret_set, struct err *err);

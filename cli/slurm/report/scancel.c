@@ -1,29 +1,25 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "cli/slurm/options.h"
 #include "cli/slurm/report/filter.h"
-#include "lib/units.h"
+#include "cli/slurm/report/listing.h"
+#include "cli/slurm/submit/values.h"
+#include "lib/log.h"
 
 #define JOBS_PER_REQUEST 2000
+/* Slurm exits with its error number, of which this is the low byte. */
+#define STATUS_DENIED 210
 
 struct scancel {
 	struct job_filter filter;
+	const char *clusters;
 	int64_t signal;
-	bool batch, full, ignored;
+	bool batch, full, interactive, verbose, quiet, ignored;
 };
 
-static int take_signal(const char *value, void *member, struct err *err)
+static void scancel_free(struct scancel *scancel)
 {
-	const char *name = strncasecmp(value, "SIG", 3) == 0 ? value + 3 : value;
-	for (int number = 1; number < NSIG; number++)
-		if (sigabbrev_np(number) && strcasecmp(sigabbrev_np(number), name) == 0) {
-			*(int64_t *)member = number;
-			return 0;
-		}
-	if (parse_int(value, 1, NSIG - 1, member, NULL) < 0)
-		return err_set(err, -EINVAL, "expected a signal such as USR1 or 10, not '%s'", value);
-	return 0;
+	job_filter_free(&scancel->filter);
 }
 
 #define AT(member) offsetof(struct scancel, member)
@@ -32,71 +28,188 @@ static const struct option_row options[] = {
 	{ "user", 'u', "USER", take_text, AT(filter.users), .help = "this user's jobs" },
 	{ "me", 0, NULL, take_flag, AT(filter.mine), .help = "your jobs" },
 	{ "name", 'n', "NAME", take_text, AT(filter.names), .help = "jobs with this name" },
+	{ "jobname", 0, "NAME", take_text, .offset = AT(filter.names) },
 	{ "partition", 'p', "NAME", take_text, AT(filter.partitions), .help = "jobs in this partition" },
 	{ "state", 't', "STATE", take_text, AT(filter.states), .help = "PENDING or RUNNING jobs" },
 	{ "nodelist", 'w', "NODES", take_text, AT(filter.nodes), .help = "jobs on these nodes" },
+	{ "account", 'A', "NAME", take_text, AT(filter.accounts), .help = "jobs of this account" },
+	{ "qos", 'q', "NAME", take_text, AT(filter.qos), .help = "jobs with this quality of service" },
+	{ "wckey", 0, "KEY", take_text, AT(filter.wckeys), .help = "jobs with this key" },
+	{ "reservation", 'R', "NAME", take_text, .offset = AT(filter.reservations) },
 	{ "signal", 's', "SIGNAL", take_signal, AT(signal),
 	  .help = "send this to srun's tasks, and cancel nothing" },
 	{ "batch", 'b', NULL, take_flag, AT(batch), .help = "send it to the script instead" },
 	{ "full", 'f', NULL, take_flag, AT(full), .help = "send it to every process of the job" },
-	/* Jobs that have ended are passed over in silence anyway. */
-	{ "quiet", 'Q', NULL, take_flag, .offset = AT(ignored) },
+	{ "interactive", 'i', NULL, take_flag, AT(interactive), .help = "ask about each job" },
+	{ "verbose", 'v', NULL, take_flag, AT(verbose), .help = "tell of each job" },
+	{ "quiet", 'Q', NULL, take_flag, AT(quiet), .help = "no word of jobs that have ended" },
+	{ "clusters", 'M', "NAMES", take_text, AT(clusters), .help = "this cluster's name, or all" },
+	/* Everything goes through the head node, and there is no burst buffer to wait for. */
+	{ "ctld", 0, NULL, take_flag, .offset = AT(ignored) },
+	{ "hurry", 'H', NULL, take_flag, .offset = AT(ignored) },
 	{ 0 },
 };
 
-/* Returns the exit status. */
-static int cancel(const struct scancel *scancel, const row_t *jobs, size_t count)
-{
-	/* SIGKILL for the whole job is Slurm's way to spell a plain cancel. */
-	int64_t signal = scancel->signal == SIGKILL && !scancel->batch ? 0 : scancel->signal;
-	json_t *ids = json_array(), *id;
-	for (size_t i = 0; i < count; i++)
-		json_array_append_new(ids, json_integer(cell_number(jobs[i], JOB_ID)));
-	json_t *fields = js_pack("{s:o, s:I, s:b, s:b}", "jobs", ids, "signal", (json_int_t)signal, "batch",
-				 scancel->batch, "full", scancel->full);
+static const struct option_variable variables[] = {
+	{ "SCANCEL_ACCOUNT", "account" }, { "SCANCEL_BATCH", "batch" },
+	{ "SCANCEL_FULL", "full" },       { "SCANCEL_INTERACTIVE", "interactive" },
+	{ "SCANCEL_NAME", "name" },       { "SCANCEL_PARTITION", "partition" },
+	{ "SCANCEL_QOS", "qos" },         { "SCANCEL_STATE", "state" },
+	{ "SCANCEL_USER", "user" },       { "SCANCEL_VERBOSE", "verbose" },
+	{ "SCANCEL_WCKEY", "wckey" },     { 0 },
+};
 
+/* Without one, the jobs end. SIGKILL for the whole job is Slurm's way to spell that. */
+static int64_t signal_of(const struct scancel *scancel)
+{
+	return scancel->signal == SIGKILL && !scancel->batch ? 0 : scancel->signal;
+}
+
+static char *name_text(const json_t *name)
+{
+	return json_is_string(name) ? xstrdup(json_string_value(name))
+				    : xasprintf("%" PRId64, (int64_t)json_integer_value(name));
+}
+
+/* Returns how many there were. */
+static size_t report(const struct msg *reply, const char *key, const char *why)
+{
+	size_t i;
+	json_t *name;
+	json_array_foreach(json_object_get(reply->header, key), i, name) {
+		AUTO(freep) char *text = name_text(name);
+		complain(1, "Kill job error on job id %s: %s", text, why);
+	}
+	return i;
+}
+
+/* Takes over @names. Returns the exit status. */
+static int send_request(const struct scancel *scancel, json_t *names)
+{
+	int64_t signal = signal_of(scancel);
+	json_t *fields = js_pack("{s:o, s:I, s:b, s:b}", "jobs", names, "signal", (json_int_t)signal, "batch",
+				 scancel->batch, "full", scancel->full);
 	AUTO(msg_free) struct msg reply = { 0 };
 	struct err err;
 	struct call call = { msg_call(MSG_REQUEST, "job.cancel", fields),
 			     .patience = signal ? ASK_ONCE : ASK_AGAIN };
 	if (client_call(call, &reply, &err) < 0)
 		return complain(1, "%s", err.text);
+
+	/* A job that has gone is as good as cancelled, but it has not had its signal. */
+	size_t missed = 0;
+	if (scancel->verbose || (signal && !scancel->quiet))
+		missed = report(&reply, "unknown", "Invalid job id specified") +
+			 report(&reply, "ended", "Job/step already completing or completed");
+	return report(&reply, "denied", "Access/permission denied") ? STATUS_DENIED : signal && missed;
+}
+
+static void announce(const struct scancel *scancel, const json_t *name)
+{
+	AUTO(freep) char *text = name_text(name);
+	const char *kind = strchr(text, '.') ? "step" : scancel->batch ? "batch job" : "job";
+	if (signal_of(scancel))
+		log_line("Signal %" PRId64 " to %s %s", scancel->signal, kind, text);
+	else
+		log_line("Terminating %s %s", kind, text);
+}
+
+static int cancel(const struct scancel *scancel, const json_t *names)
+{
 	int status = 0;
-	size_t i;
-	json_array_foreach(json_object_get(reply.header, "denied"), i, id)
-		status = complain(1, "Kill job error on job id %" PRId64 ": Access/permission denied",
-				  (int64_t)json_integer_value(id));
+	for (size_t i = 0; i < json_array_size(names);) {
+		json_t *some = json_array();
+		for (; i < json_array_size(names) && json_array_size(some) < JOBS_PER_REQUEST; i++) {
+			if (scancel->verbose)
+				announce(scancel, json_array_get(names, i));
+			json_array_append(some, json_array_get(names, i));
+		}
+		status = send_request(scancel, some) ?: status;
+	}
 	return status;
+}
+
+/* The end of the input means no. */
+static bool confirm(const struct scancel *scancel, row_t job, const char *name)
+{
+	AUTO(freep) char *line = NULL;
+	for (size_t room = 0;;) {
+		printf("%s %s_id=%s name=%s partition=%s [y/n]? ", signal_of(scancel) ? "Signal" : "Cancel",
+		       job_is_step(job) ? "step" : "job", name, job[JOB_NAME], job[JOB_PARTITION]);
+		if (fflush(stdout) != 0 || getline(&line, &room, stdin) < 0)
+			return false;
+		char answer = *text_trim(line);
+		if (answer && strchr("yYnN", answer))
+			return answer == 'y' || answer == 'Y';
+	}
+}
+
+static void add_row(const struct scancel *scancel, row_t row, json_t *names)
+{
+	AUTO(freep) char *job = job_exact_name(row);
+	AUTO(freep) char *name = job_is_step(row) ? xasprintf("%s.%s", job, row[JOB_STEP]) : xstrdup(job);
+	if (!scancel->interactive || confirm(scancel, row, name))
+		json_array_append_new(names, job_name_json(name));
+}
+
+static int choose_from_queue(struct scancel *scancel, json_t *names, struct err *err)
+{
+	struct job_filter *filter = &scancel->filter;
+	AUTO(rows_free) struct rows all = { 0 };
+	AUTO(row_list_free) row_list rows = { 0 };
+	want_column(json_object_get(filter->query, "want"), JOB_NAME);
+	want_column(json_object_get(filter->query, "want"), JOB_PARTITION);
+	js_set_bool(filter->query, "steps", filter->names_steps);
+	int r = jobs_select(filter, &all, &rows, err);
+	if (r >= 0 && !rows.count && scancel->verbose)
+		complain(0, "No active jobs match ALL job filters");
+
+	/* Waiting jobs go first, so that none starts in the room that another leaves. */
+	for (int waiting = 1; waiting >= 0; waiting--) {
+		const char *whole = "";
+		VEC_EACH(row, &rows) {
+			if (!job_is_step(*row))
+				whole = (*row)[JOB_ID];
+			bool covered = job_is_step(*row) && streq(whole, (*row)[JOB_ID]);
+			if (!covered && job_is(*row, "PENDING") == waiting)
+				add_row(scancel, *row, names);
+		}
+	}
+	return r;
+}
+
+static bool narrows(const struct job_filter *f)
+{
+	return f->users || f->mine || f->names || f->partitions || f->states || f->nodes || f->accounts ||
+	       f->qos || f->wckeys || f->reservations;
 }
 
 int scancel_main(int argc, char **argv)
 {
-	struct scancel scancel = { 0 };
+	AUTO(scancel_free) struct scancel scancel = { 0 };
 	struct job_filter *filter = &scancel.filter;
+	struct option_set set = { "scancel [OPTION...] [JOB[_TASKS][.STEP]...]", .rows = options };
 	struct err err;
-	int first = options_parse(&(struct option_set){ "scancel [OPTION...] [JOB...]", .rows = options },
-				  argc, argv, &scancel, &err);
+	int first = take_variables(variables, options, &scancel, &err);
+	first = first < 0 ? first : options_parse(&set, argc, argv, &scancel, &err);
 	if (first < 0)
 		return complain(1, "%s", err.text);
 	AUTO(buf_free) struct buf ids = { 0 };
 	for (int i = first; i < argc; i++)
-		buf_printf(&ids, "%s%s", i > first ? "," : "", argv[i]);
+		buf_printf(&ids, "%s ", argv[i]);
 	filter->ids = ids.data;
-	if (!filter->ids && !filter->users && !filter->mine && !filter->names && !filter->partitions &&
-	    !filter->states && !filter->nodes)
+	if (!filter->ids && !narrows(filter))
 		return complain(1, "No job identification provided");
 	/* A filter means one's own jobs, unless it names a user or root gives it. */
 	filter->mine |= !filter->ids && !filter->users && getuid() != 0;
-
-	AUTO(rows_free) struct rows all = { 0 };
-	AUTO(job_rows_free) job_rows jobs = { 0 };
-	if (jobs_select(filter, &all, &jobs, &err) < 0)
+	if (job_filter_prepare(filter, &err) < 0 || check_clusters(scancel.clusters, &err) < 0)
 		return complain(1, "%s", err.text);
-	/* From the newest, so that none starts in the room that an older one leaves. */
-	int status = 0;
-	for (size_t left = jobs.count, count; left; left -= count) {
-		count = left < JOBS_PER_REQUEST ? left : JOBS_PER_REQUEST;
-		status |= cancel(&scancel, jobs.items + left - count, count);
-	}
-	return status;
+
+	AUTO_JSON *names = json_array();
+	if (!narrows(filter) && !scancel.interactive)
+		for (char *rest = ids.data, *name; (name = job_ref_next(&rest));)
+			json_array_append_new(names, job_name_json(name));
+	else if (choose_from_queue(&scancel, names, &err) < 0)
+		return complain(1, "%s", err.text);
+	return cancel(&scancel, names);
 }

@@ -1,41 +1,58 @@
-/* table.h - rows from the head node, and Slurm's "%.9P" formats for printing them. */
+/* table.h - one table of fields drives a command's formats, its sort orders, and what it asks the head node.
+ */
 #pragma once
 
-#include "cli/slurm/slurm.h"
+#include "cli/slurm/report/rows.h"
 
-/* Owns the reply that its rows point into. */
-struct rows {
-	struct msg reply;
-	VEC(const char *) cells;
-	size_t columns, count;
+struct table_field;
+
+/* Appends a field's value for one row. */
+typedef void cell_fn(const struct table_field *field, row_t row, struct buf *out);
+/* Starts the definition of one, which calls its row @row_name. */
+#define CELL_OF(row_name, name)                                                                              \
+	static void name(UNUSED const struct table_field *field, UNUSED row_t row_name, struct buf *out)
+
+/* What becomes of a value that is wider than its column. */
+enum overflow {
+	OVERFLOW_CUT,
+	OVERFLOW_MARK, /* it is cut, and ends in '+' */
+	OVERFLOW_KEEP,
 };
 
-/* Takes over @query. A head node may send more than @columns, but not fewer. */
-int rows_fetch(const char *method, json_t *query, size_t columns, struct rows *ret, struct err *err);
-void rows_free(struct rows *rows);
-
-typedef const char *const *row_t;
-
-static inline row_t rows_at(const struct rows *rows, size_t i)
-{
-	return rows->cells.items + i * rows->columns;
-}
-
-static inline int64_t cell_number(row_t row, int column)
-{
-	return strtoll(row[column], NULL, 10);
-}
-
-struct column_kind {
-	char letter; /* 0 ends the table */
+struct table_field {
+	const char *name; /* for -O; NULL ends the table */
+	char letter;      /* for -o, or 0 */
 	const char *heading;
+	cell_fn *cell;      /* NULL for what Drover does not have */
+	uint8_t reads[10];  /* the columns that @cell needs, besides column 0 */
+	const char *absent; /* printed when @cell gives nothing */
+	cell_fn *order;     /* appends bytes to sort by; NULL sorts by the printed text */
+	int width;          /* for sacct; negative for left-aligned */
+	enum overflow overflow;
+	unsigned flags; /* the command's own */
 };
+
+/* The ends of a table's rows. */
+#define FIXED(text) .absent = (text)
+#define FROM(fn, ...) .cell = (fn), .reads = { __VA_ARGS__ }
+#define TEXT(column, otherwise) FROM(cell_text, column), .absent = (otherwise)
+#define NUMBER(column) TEXT(column, "0"), .order = order_number
+
+/* These use the field's first column. Where a limit is -1 or a time is not set, it sorts last. */
+cell_fn cell_text, order_number, order_limit, order_time;
+/* By the printed text, but with n2 before n10. */
+cell_fn order_natural;
+
+/* Ignores case. Gives NULL if there is none. */
+const struct table_field *field_named(const struct table_field *fields, const char *name);
+void field_print(const struct table_field *field, row_t row, struct buf *out);
 
 struct format_item {
-	struct span before;             /* literal text */
-	const struct column_kind *kind; /* NULL for the last item */
-	int width;                      /* 0 for as wide as it is */
+	const struct table_field *field; /* NULL for only the text */
+	int width;                       /* 0 for as wide as it is */
 	bool right;
+	bool widen;        /* "%#P": the command is to fit the width to the values */
+	struct span after; /* literal text */
 };
 
 /* Points into the text that it was parsed from. */
@@ -43,11 +60,23 @@ struct format {
 	VEC(struct format_item) items;
 };
 
-int format_parse(const char *text, const struct column_kind *kinds, struct format *ret, struct err *err);
+#define WIDTH_MAX 65536
+
+/* "%.9P %j". "%all" stands for @all. */
+int format_parse_letters(const char *text, const struct table_field *fields, const char *all,
+			 struct format *ret, struct err *err);
+/* "Partition:.9,Name:|" */
+int format_parse_names(const char *text, const struct table_field *fields, struct format *ret,
+		       struct err *err);
+/* "P,-t" or "Partition,-State". An item has @right for a '-', and @widen for a '#'. */
+int format_parse_order(const char *text, const struct table_field *fields, struct format *ret,
+		       struct err *err);
 void format_free(struct format *format);
 
-/* Appends the value of one letter for one row. */
-typedef void cell_fn(char letter, const void *row, struct buf *out);
-
-/* With @cell NULL, prints the headings. As in Slurm, what is too wide is cut. */
-void format_print(const struct format *format, cell_fn *cell, const void *row);
+/* With @row NULL, prints the headings. */
+void format_print(const struct format *format, row_t row);
+/* Rows that tie keep their order. */
+void format_sort(const struct format *order, row_list *rows);
+/* Adds the columns that @format needs to @want, a list for the head node. */
+void format_want(const struct format *format, json_t *want);
+void want_column(json_t *want, int column);

@@ -1,6 +1,0 @@
-#include "cli/slurm/slurm.h"
-
-int sacct_main(UNUSED int argc, UNUSED char **argv)
-{
-	return complain(1, "this version of Drover has no sacct");
-}

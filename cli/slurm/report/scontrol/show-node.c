@@ -1,0 +1,190 @@
+/* Nodes and partitions, with Slurm's keys in Slurm's order. */
+#include <inttypes.h>
+
+#include "cli/slurm/report/node.h"
+#include "cli/slurm/report/scontrol/scontrol.h"
+#include "cli/slurm/report/values.h"
+#include "lib/hostlist.h"
+#include "lib/text.h"
+
+struct amounts {
+	int64_t cpus, memory_mb, nodes, billing, gpus;
+};
+
+static void add_tres(struct record *r, const char *key, struct amounts amounts)
+{
+	record_line(r, "%s=", key);
+	if (!amounts.cpus)
+		return;
+	buf_printf(&r->text, "cpu=%" PRId64 ",mem=", amounts.cpus);
+	add_size(&r->text, amounts.memory_mb, 'M');
+	if (amounts.nodes)
+		buf_printf(&r->text, ",node=%" PRId64, amounts.nodes);
+	if (amounts.billing)
+		buf_printf(&r->text, ",billing=%" PRId64, amounts.billing);
+	if (amounts.gpus)
+		buf_printf(&r->text, ",gres/gpu=%" PRId64, amounts.gpus);
+}
+
+static void add_hardware(struct record *r, row_t node)
+{
+	record_line(r, "NodeName=%s CoresPerSocket=%" PRId64 " ", node[NODE_NAME],
+		    node_shape(node).cores_per_socket);
+	record_line(r, "CPUAlloc=%" PRId64 " CPUEfctv=%s CPUTot=%s CPULoad=N/A",
+		    cell_number(node, NODE_CPUS_USED), node[NODE_CPUS], node[NODE_CPUS]);
+	record_break(r);
+	record_text(r, "AvailableFeatures", node[NODE_FEATURES]);
+	record_break(r);
+	record_text(r, "ActiveFeatures", node[NODE_FEATURES]);
+	record_break(r);
+	record_text(r, "Gres", node[NODE_GRES]);
+	if (r->scontrol->details) {
+		record_line(r, "GresDrain=N/A");
+		record_line(r, "GresUsed=");
+		node_add_gpus_used(node, &r->text);
+	}
+	record_line(r, "NodeAddr=%s NodeHostName=%s", node[*node[NODE_ADDRESS] ? NODE_ADDRESS : NODE_NAME],
+		    node[NODE_NAME]);
+}
+
+static void add_remarks(struct record *r, row_t node)
+{
+	if (node_reason(node))
+		record_line(r, "Reason=%s", node_reason(node));
+	if (node_reason(node) && cell_number(node, NODE_HOLD_MS)) {
+		buf_printf(&r->text, " [%s@", node_holder(node));
+		add_time(&r->text, cell_number(node, NODE_HOLD_MS));
+		buf_add_str(&r->text, "]");
+	}
+	if (*node[NODE_UNCONTAINED])
+		record_line(r, "Comment=cannot contain jobs: %s", node[NODE_UNCONTAINED]);
+}
+
+static void print_node(const struct scontrol *scontrol, row_t node)
+{
+	struct record record = { .scontrol = scontrol }, *r = &record;
+	struct node_shape shape = node_shape(node);
+	struct amounts all = { cell_number(node, NODE_CPUS), cell_number(node, NODE_MEMORY_MB), 0,
+			       cell_number(node, NODE_CPUS), cell_number(node, NODE_GPUS) };
+	struct amounts used = { cell_number(node, NODE_CPUS_USED), cell_number(node, NODE_MEMORY_USED_MB), 0,
+				0, cell_number(node, NODE_GPUS_USED) };
+	const char *partitions = node[NODE_PARTITIONS];
+	size_t len = strlen(partitions);
+
+	add_hardware(r, node);
+	record_line(r,
+		    "RealMemory=%" PRId64 " AllocMem=%" PRId64 " FreeMem=%" PRId64 " Sockets=%" PRId64
+		    " Boards=1",
+		    all.memory_mb, used.memory_mb, all.memory_mb - used.memory_mb, shape.sockets);
+	record_line(r, "State=");
+	node_add_full_state(node, &r->text);
+	buf_printf(&r->text, " ThreadsPerCore=%" PRId64 " TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A",
+		   shape.threads_per_core);
+	record_line(r, "Partitions=%.*s ", (int)len - (len && partitions[len - 1] == ','), partitions);
+	add_tres(r, "CfgTRES", all);
+	add_tres(r, "AllocTRES", used);
+	add_remarks(r, node);
+	record_end(r);
+}
+
+row_t node_named(const struct rows *nodes, const char *name)
+{
+	for (size_t i = 0; i < nodes->count; i++)
+		if (strcasecmp(rows_at(nodes, i)[NODE_NAME], name) == 0)
+			return rows_at(nodes, i);
+	return NULL;
+}
+
+int show_nodes(const struct scontrol *scontrol, char **words)
+{
+	AUTO(rows_free) struct rows nodes = { 0 };
+	AUTO(hostlist_free) struct hostlist names = { 0 };
+	struct err err;
+	if (words[0] && hostlist_parse(&names, words[0], &err) < 0)
+		return complain(1, "%s", err.text);
+	int r = rows_fetch("partition.nodes", NULL, NODE_COLUMNS, &nodes, &err), status = 0;
+	if (r < 0)
+		return complain_of_load("slurm_load_node", r, &err);
+	for (size_t i = 0; !words[0] && i < nodes.count; i++)
+		print_node(scontrol, rows_at(&nodes, i));
+	if (!words[0] && !nodes.count && !scontrol->quiet)
+		puts("No nodes in the system");
+	VEC_EACH(name, &names.names) {
+		row_t node = node_named(&nodes, *name);
+		if (node)
+			print_node(scontrol, node);
+		else
+			printf("Node %s not found\n", *name);
+		status |= !node;
+	}
+	return status;
+}
+
+/* The caller frees the list. */
+static char *members(const char *partition, const struct rows *nodes, struct amounts *ret_sum)
+{
+	AUTO(hostlist_free) struct hostlist names = { 0 };
+	for (size_t i = 0; i < nodes->count; i++) {
+		row_t node = rows_at(nodes, i);
+		if (!text_list_has(node[NODE_PARTITIONS], partition))
+			continue;
+		hostlist_add(&names, node[NODE_NAME]);
+		ret_sum->nodes++;
+		ret_sum->billing = ret_sum->cpus += cell_number(node, NODE_CPUS);
+		ret_sum->memory_mb += cell_number(node, NODE_MEMORY_MB);
+		ret_sum->gpus += cell_number(node, NODE_GPUS);
+	}
+	hostlist_sort(&names);
+	return hostlist_format(&names);
+}
+
+static void print_partition(const struct scontrol *scontrol, const json_t *partition,
+			    const struct rows *nodes)
+{
+	struct record record = { .scontrol = scontrol }, *r = &record;
+	struct amounts sum = { 0 };
+	AUTO(freep) char *names = members(js_str_or_empty(partition, "name"), nodes, &sum);
+
+	record_line(r, "PartitionName=%s", js_str_or_empty(partition, "name"));
+	record_line(r, "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL");
+	record_line(r, "AllocNodes=ALL Default=%s QoS=N/A", js_bool(partition, "default") ? "YES" : "NO");
+	record_break(r);
+	if (js_int(partition, "default_time_s"))
+		record_clock(r, "DefaultTime", js_int(partition, "default_time_s"));
+	else
+		record_text(r, "DefaultTime", "NONE");
+	buf_add_str(&r->text, " DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden=NO");
+	record_line(r, "MaxNodes=UNLIMITED");
+	record_clock(r, "MaxTime", js_int(partition, "max_time_s"));
+	buf_add_str(&r->text, " MinNodes=0 LLN=NO MaxCPUsPerNode=UNLIMITED");
+	record_break(r);
+	record_text(r, "Nodes", names);
+	record_line(r, "PriorityJobFactor=1 PriorityTier=1 RootOnly=NO ReqResv=NO OverSubscribe=NO");
+	record_line(r, "OverTimeLimit=NONE PreemptMode=OFF");
+	record_line(r, "State=UP TotalCPUs=%" PRId64 " TotalNodes=%" PRId64 " SelectTypeParameters=NONE",
+		    sum.cpus, sum.nodes);
+	record_line(r, "JobDefaults=(null)");
+	record_line(r, "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED");
+	add_tres(r, "TRES", sum);
+	record_end(r);
+}
+
+int show_partitions(const struct scontrol *scontrol, char **words)
+{
+	AUTO(rows_free) struct rows nodes = { 0 };
+	struct err err;
+	int r = rows_fetch("partition.nodes", NULL, NODE_COLUMNS, &nodes, &err);
+	if (r < 0)
+		return complain_of_load("slurm_load_partitions", r, &err);
+	size_t i, count = 0;
+	json_t *partition;
+	json_array_foreach(json_object_get(nodes.reply.header, "partitions"), i, partition)
+		if (words[0] ? text_list_has_any_case(words[0], js_str_or_empty(partition, "name"))
+			     : scontrol->all || partition_is_shown(partition, &nodes)) {
+			print_partition(scontrol, partition, &nodes);
+			count++;
+		}
+	if (words[0] && !count)
+		printf("Partition %s not found\n", words[0]);
+	return words[0] && !count;
+}
