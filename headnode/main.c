@@ -84,6 +84,7 @@ static void add_events(struct daemon *daemon)
 	daemon->bmc_pool = pool_new(daemon->base, BMC_THREADS);
 	daemon->account_pool = pool_new(daemon->base, 8);
 	daemon->pack_pool = pool_new(daemon->base, 4);
+	daemon->mail_pool = pool_new(daemon->base, 1);
 }
 
 static int start(struct daemon *daemon, struct err *err)

@@ -9,9 +9,8 @@ static json_t *exact_text(const char *s)
 	return text ? text : js_text(s);
 }
 
-json_t *fields_write(const struct field *table, const void *from)
+void fields_add(const struct field *table, const void *from, json_t *object)
 {
-	json_t *object = js_pack("{}");
 	for (const struct field *f = table; f->key; f++) {
 		const void *member = (const char *)from + f->offset;
 		if (f->type == FIELD_BOOL && *(const bool *)member)
@@ -25,6 +24,12 @@ json_t *fields_write(const struct field *table, const void *from)
 		else if (f->type == FIELD_ENUM)
 			js_set_text(object, f->key, f->names[*(const unsigned *)member]);
 	}
+}
+
+json_t *fields_write(const struct field *table, const void *from)
+{
+	json_t *object = js_pack("{}");
+	fields_add(table, from, object);
 	return object;
 }
 
@@ -62,4 +67,13 @@ void fields_free(const struct field *table, void *of)
 	for (const struct field *f = table; f->key; f++)
 		if (f->type == FIELD_STRING)
 			str_replace((char **)((char *)of + f->offset), NULL);
+}
+
+void fields_unshare(const struct field *table, void *copy)
+{
+	for (const struct field *f = table; f->key; f++) {
+		char **member = (char **)((char *)copy + f->offset);
+		if (f->type == FIELD_STRING && *member)
+			*member = xstrdup(*member);
+	}
 }

@@ -31,8 +31,14 @@ struct field {
 /* Leaves out false, 0 and NULL. A string that is UTF-8 is written as it is, control characters too. */
 NONNULL_RESULT json_t *fields_write(const struct field *table, const void *from);
 
+/* The same, into an object that is there already. */
+void fields_add(const struct field *table, const void *from, json_t *object);
+
 /* A missing or null key leaves its member alone; a value of the wrong type or range is an error. */
 int fields_read(const struct field *table, const json_t *object, void *to, struct err *err);
+
+/* After the struct was copied by assignment, gives the copy strings of its own. */
+void fields_unshare(const struct field *table, void *copy);
 
 /* Frees the strings. */
 void fields_free(const struct field *table, void *of);

@@ -7,7 +7,7 @@ struct sched_node {
 	struct sched_size size;
 	uint32_t cpus_used;
 	int64_t memory_used_mb;
-	uint64_t gpus_used, partitions;
+	uint64_t gpus_used, gpus_barred, partitions;
 	char *features, *gpu_types;
 	bool up;
 	bool reserved; /* during a pass, for an earlier job */
@@ -21,20 +21,6 @@ struct sched {
 	struct sched_queue queue;
 	bool changed, nodes_changed; /* since the last pass */
 };
-
-/* What to assume of the nodes. */
-enum outlook {
-	OUTLOOK_NOW,
-	OUTLOOK_EMPTY,  /* every job has ended */
-	OUTLOOK_ALL_UP, /* and every node takes jobs */
-};
-
-/* Whether the job might be given this node once it is empty. */
-bool place_could_use(const struct sched *sched, uint32_t node, const struct sched_request *request);
-
-/* @ret_shares may be NULL. */
-bool place_job(struct sched *sched, const struct sched_request *request, enum outlook outlook,
-	       sched_shares *ret_shares);
 
 /* Either may be NULL, for any. */
 bool traits_meet_constraint(const struct sched_node *node, const char *constraint);

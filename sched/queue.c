@@ -65,16 +65,28 @@ void sched_set_traits(struct sched *sched, uint32_t number, const char *features
 	sched->changed = sched->nodes_changed = true;
 }
 
-uint32_t sched_cpus_used(const struct sched *sched, uint32_t node)
+void sched_bar_gpus(struct sched *sched, uint32_t number, uint64_t gpus)
 {
-	return node < sched->nodes.count ? sched->nodes.items[node].cpus_used : 0;
+	struct sched_node *node = node_at(sched, number);
+	if (node->gpus_barred != gpus)
+		sched->changed = sched->nodes_changed = true;
+	node->gpus_barred = gpus;
+}
+
+struct sched_size sched_used(const struct sched *sched, uint32_t number)
+{
+	if (number >= sched->nodes.count)
+		return (struct sched_size){ 0 };
+	const struct sched_node *node = &sched->nodes.items[number];
+	return (struct sched_size){ node->cpus_used, __builtin_popcountll(node->gpus_used),
+				    node->memory_used_mb };
 }
 
 void sched_enqueue(struct sched *sched, struct sched_job *job)
 {
 	assert(!job->queued);
 	struct sched_job *before = TAILQ_LAST(&sched->queue, sched_queue);
-	while (before && before->id > job->id)
+	while (before && sched_before(job, before))
 		before = TAILQ_PREV(before, sched_queue, entry);
 	if (before)
 		TAILQ_INSERT_AFTER(&sched->queue, before, job, entry);
@@ -92,6 +104,11 @@ void sched_dequeue(struct sched *sched, struct sched_job *job)
 	TAILQ_REMOVE(&sched->queue, job, entry);
 	job->queued = false;
 	sched->changed = true;
+}
+
+const struct sched_job *sched_previous(const struct sched_job *job)
+{
+	return TAILQ_PREV(job, sched_queue, entry);
 }
 
 void sched_claim(struct sched *sched, const struct sched_share *share)
@@ -112,21 +129,42 @@ void sched_release(struct sched *sched, const struct sched_share *share)
 	sched->changed = true;
 }
 
+/* False if every node that it could use is reserved already. */
+static bool reserve(struct sched *sched, const struct sched_request *request)
+{
+	bool any = false;
+	for (uint32_t n = 0; n < sched->nodes.count; n++)
+		if (!sched->nodes.items[n].reserved && sched_could_use(sched, n, request, OUTLOOK_EMPTY))
+			any = sched->nodes.items[n].reserved = true;
+	return any;
+}
+
+static void drop_reservations(struct sched *sched)
+{
+	VEC_EACH(node, &sched->nodes)
+		node->reserved = false;
+}
+
+bool sched_would_start(struct sched *sched, const struct sched_job *job, const struct sched_request *request)
+{
+	for (const struct sched_job *ahead = TAILQ_FIRST(&sched->queue); ahead && ahead != job;
+	     ahead = TAILQ_NEXT(ahead, entry))
+		if (ahead->wait == WAIT_RESOURCES)
+			reserve(sched, &ahead->request);
+	bool fits = sched_place(sched, request, OUTLOOK_NOW, NULL) >= 0;
+	drop_reservations(sched);
+	return fits;
+}
+
 /* Works out why @job waits. If it is only for room, sets its nodes aside. */
 static void set_aside(struct sched *sched, struct sched_job *job)
 {
 	const struct sched_request *request = &job->request;
-	if (!place_job(sched, request, OUTLOOK_EMPTY, NULL)) {
-		job->wait =
-			place_job(sched, request, OUTLOOK_ALL_UP, NULL) ? WAIT_NODES_DOWN : WAIT_TOO_LARGE;
-		return;
-	}
-	job->wait = WAIT_PRIORITY;
-	for (uint32_t n = 0; n < sched->nodes.count; n++)
-		if (!sched->nodes.items[n].reserved && place_could_use(sched, n, request)) {
-			sched->nodes.items[n].reserved = true;
-			job->wait = WAIT_RESOURCES;
-		}
+	if (sched_place(sched, request, OUTLOOK_EMPTY, NULL) >= 0)
+		job->wait = reserve(sched, request) ? WAIT_RESOURCES : WAIT_PRIORITY;
+	else
+		job->wait = sched_place(sched, request, OUTLOOK_ALL_UP, NULL) >= 0 ? WAIT_NODES_DOWN
+										   : WAIT_TOO_LARGE;
 }
 
 static bool waits_for_other_nodes(const struct sched_job *job)
@@ -142,10 +180,13 @@ static bool same_nodes(const node_numbers *a, const node_numbers *b)
 
 static bool same_request(const struct sched_request *a, const struct sched_request *b)
 {
-	return a->partition == b->partition && a->min_nodes == b->min_nodes && a->max_nodes == b->max_nodes &&
-	       a->tasks == b->tasks && a->tasks_per_node == b->tasks_per_node &&
-	       a->cpus_per_task == b->cpus_per_task && a->gpus_per_node == b->gpus_per_node &&
-	       a->memory_per_node_mb == b->memory_per_node_mb &&
+	return a->partitions == b->partitions && a->min_cpus == b->min_cpus &&
+	       a->gpus_per_job == b->gpus_per_job && a->gpus_per_task == b->gpus_per_task &&
+	       a->cpus_per_gpu == b->cpus_per_gpu && a->memory_per_gpu_mb == b->memory_per_gpu_mb &&
+	       a->overcommit == b->overcommit && a->min_nodes == b->min_nodes &&
+	       a->max_nodes == b->max_nodes && a->tasks == b->tasks &&
+	       a->tasks_per_node == b->tasks_per_node && a->cpus_per_task == b->cpus_per_task &&
+	       a->gpus_per_node == b->gpus_per_node && a->memory_per_node_mb == b->memory_per_node_mb &&
 	       a->memory_per_cpu_mb == b->memory_per_cpu_mb && a->exclusive == b->exclusive &&
 	       streq(a->constraint, b->constraint) && streq(a->gpu_type, b->gpu_type) &&
 	       same_nodes(&a->required, &b->required) && same_nodes(&a->excluded, &b->excluded);
@@ -165,9 +206,28 @@ static const struct sched_job *find_twin(const struct passed_over *earlier, cons
 	return NULL;
 }
 
-void sched_pass(struct sched *sched,
-		void (*start)(void *context, struct sched_job *job, const sched_shares *shares),
-		void *context)
+static bool throttled(const struct sched_job *job)
+{
+	return job->throttle && job->throttle->most && job->throttle->running >= job->throttle->most;
+}
+
+static bool start_copy(struct sched *sched, struct sched_job *job, sched_start_fn *start, void *context)
+{
+	AUTO(sched_shares_free) sched_shares shares = { 0 };
+	int partition = sched_place(sched, &job->request, OUTLOOK_NOW, &shares);
+	if (partition < 0)
+		return false;
+	job->partition = partition;
+	job->copies -= job->copies > 0;
+	if (!job->copies)
+		sched_dequeue(sched, job);
+	VEC_EACH(share, &shares)
+		sched_claim(sched, share);
+	start(context, job, &shares);
+	return true;
+}
+
+void sched_pass(struct sched *sched, sched_start_fn *start, void *context)
 {
 	if (!sched->changed)
 		return;
@@ -183,27 +243,23 @@ void sched_pass(struct sched *sched,
 		next = TAILQ_NEXT(job, entry);
 		if (waits_for_other_nodes(job))
 			continue;
+		if (throttled(job)) {
+			job->wait = WAIT_THROTTLE;
+			continue;
+		}
 		const struct sched_job *twin = find_twin(&earlier, job);
 		if (twin) {
 			job->wait = waits_for_other_nodes(twin) ? twin->wait : WAIT_PRIORITY;
 			twins += !waits_for_other_nodes(job);
-			continue;
-		}
-		sched_shares shares = { 0 };
-		if (place_job(sched, &job->request, OUTLOOK_NOW, &shares)) {
-			sched_dequeue(sched, job);
-			VEC_EACH(share, &shares)
-				sched_claim(sched, share);
-			start(context, job, &shares);
+		} else if (start_copy(sched, job, start, context)) {
+			next = job->queued ? job : next;
 		} else {
 			set_aside(sched, job);
 			blocked += !waits_for_other_nodes(job);
 			if (earlier.count < ARRAY_SIZE(earlier.jobs))
 				earlier.jobs[earlier.count++] = job;
 		}
-		VEC_FREE(&shares);
 	}
-	VEC_EACH(node, &sched->nodes)
-		node->reserved = false;
+	drop_reservations(sched);
 	sched->changed = sched->nodes_changed = false;
 }

@@ -1,8 +1,9 @@
 /*
  * sched.h - which waiting job starts where. A pure library: no I/O and no clock.
  *
- * Jobs start in the order of their ids. A job that must wait keeps later ones off the nodes that it could
- * use, and off no others, so nothing starves and a queue for one large node does not idle the rest.
+ * Jobs start by niceness, and then in order of arrival. A job that must wait keeps later ones off the nodes
+ * that it could use, and off no others, so nothing starves and a queue for one large node does not idle the
+ * rest.
  *
  * Invariant: a pass never grants more of a node than is free.
  */
@@ -26,13 +27,15 @@ typedef VEC(uint32_t) node_numbers;
 
 /* A count of 0 means that the user did not say. */
 struct sched_request {
-	uint32_t partition; /* a bit number in the nodes' partition masks */
+	uint64_t partitions; /* any one of these; see sched_set_node() */
 	uint32_t min_nodes, max_nodes;
 	uint32_t tasks, tasks_per_node, cpus_per_task;
-	uint32_t gpus_per_node;
-	/* With neither, a job gets memory in proportion to its share of the node's CPUs. */
-	int64_t memory_per_node_mb, memory_per_cpu_mb;
-	bool exclusive;
+	uint32_t min_cpus; /* on each node */
+	uint32_t gpus_per_job, gpus_per_node, gpus_per_task, cpus_per_gpu;
+	/* With none of these, a job gets memory in proportion to its share of the node's CPUs. */
+	int64_t memory_per_node_mb, memory_per_cpu_mb, memory_per_gpu_mb;
+	bool exclusive;                  /* all CPUs and GPUs of its nodes */
+	bool overcommit;                 /* a node's tasks share one task's CPUs */
 	char *constraint, *gpu_type;     /* the caller's; NULL for any */
 	node_numbers required, excluded; /* each in rising order */
 };
@@ -51,12 +54,22 @@ enum sched_wait {
 	WAIT_RESOURCES,  /* next, once enough is free */
 	WAIT_NODES_DOWN, /* would fit if nodes that take no jobs now did */
 	WAIT_TOO_LARGE,  /* more than the partition has */
+	WAIT_THROTTLE,   /* as many of its array run as may */
+};
+
+/* Shared by an array's jobs. The caller keeps @running, and queues a job again after raising @most. */
+struct sched_throttle {
+	uint32_t running, most; /* @most is 0 for any number */
 };
 
 /* The caller embeds one in each job, and keeps it alive while it is queued. */
 struct sched_job {
-	int64_t id;
+	int64_t id, arrival, nice;
+	int64_t time_limit_s;            /* negative for none */
+	uint32_t copies;                 /* how often it is to be started; 0 counts as 1 */
+	struct sched_throttle *throttle; /* may be NULL */
 	struct sched_request request;
+	uint32_t partition; /* the bit's number, once it has started */
 	enum sched_wait wait;
 	bool queued;
 	TAILQ_ENTRY(sched_job) entry;
@@ -72,10 +85,14 @@ DEFINE_CLEANUP(struct sched *, sched_free)
 void sched_set_node(struct sched *sched, uint32_t node, struct sched_size size, uint64_t partitions, bool up);
 /* Both are words with commas between, and may be NULL. @gpu_types has one for each GPU. */
 void sched_set_traits(struct sched *sched, uint32_t node, const char *features, const char *gpu_types);
-uint32_t sched_cpus_used(const struct sched *sched, uint32_t node);
+/* GPUs that no job may be given, a bit for each. */
+void sched_bar_gpus(struct sched *sched, uint32_t node, uint64_t gpus);
+struct sched_size sched_used(const struct sched *sched, uint32_t node);
 
 void sched_enqueue(struct sched *sched, struct sched_job *job);
 void sched_dequeue(struct sched *sched, struct sched_job *job); /* does nothing if it is not queued */
+
+const struct sched_job *sched_previous(const struct sched_job *job); /* in the queue; NULL for its first */
 
 /* A pass claims what it grants. Call sched_claim() only for jobs that ran before a restart. */
 void sched_claim(struct sched *sched, const struct sched_share *share);
@@ -87,10 +104,61 @@ bool sched_constraint_valid(const char *constraint);
 /* Whether any node of the partition, up or not, is large enough for its part of the job. */
 bool sched_has_node_for(struct sched *sched, const struct sched_request *request);
 
-/* Finds room for @request now, ignoring the queue and claiming nothing. The shares are in node order. */
-bool sched_place(struct sched *sched, const struct sched_request *request, sched_shares *ret_shares);
+/* What to assume of the nodes. */
+enum outlook {
+	OUTLOOK_NOW,
+	OUTLOOK_EMPTY,  /* every job has ended */
+	OUTLOOK_ALL_UP, /* and every node takes jobs */
+};
 
-/* Calls @start for each job that it takes off the queue. @start must not call into the scheduler. */
-void sched_pass(struct sched *sched,
-		void (*start)(void *context, struct sched_job *job, const sched_shares *shares),
-		void *context);
+/*
+ * Finds room for @request, ignoring the queue and claiming nothing. Returns the number of the first partition
+ * that has some, or -1. The shares are in node order; @ret_shares may be NULL.
+ */
+int sched_place(struct sched *sched, const struct sched_request *request, enum outlook outlook,
+		sched_shares *ret_shares);
+
+/* Whether the job might be given this node once it is empty. */
+bool sched_could_use(const struct sched *sched, uint32_t node, const struct sched_request *request,
+		     enum outlook outlook);
+
+/* Whether a job that asks for @request would start at once in the place of @job, which is queued. */
+bool sched_would_start(struct sched *sched, const struct sched_job *job, const struct sched_request *request);
+
+/*
+ * Calls @start for each copy that it starts, having counted it off. The last takes the job off the queue.
+ * @start must not call into the scheduler.
+ */
+typedef void sched_start_fn(void *context, struct sched_job *job, const sched_shares *shares);
+void sched_pass(struct sched *sched, sched_start_fn *start, void *context);
+
+/* Room that a running job will give back. */
+struct sched_return {
+	int64_t in_s; /* from now */
+	struct sched_share share;
+	const struct sched_throttle *throttle; /* for one share of the job; else NULL */
+};
+
+typedef VEC(struct sched_return) sched_returns;
+
+#define FORESEE_NEVER (-1)   /* it waits for jobs without a limit, or for nodes */
+#define FORESEE_TOO_FAR (-2) /* too much must happen first to work it out quickly */
+
+/*
+ * In how many seconds @job would start if every job took all of its time, and no other came before it. @job
+ * need not be queued. Uses up @returns. @ret_shares may be NULL.
+ */
+int64_t sched_foresee(const struct sched *sched, const struct sched_job *job, sched_returns *returns,
+		      sched_shares *ret_shares);
+
+static inline void sched_shares_free(sched_shares *shares)
+{
+	VEC_FREE(shares);
+}
+
+static inline bool sched_before(const struct sched_job *a, const struct sched_job *b)
+{
+	if (a->nice != b->nice)
+		return a->nice < b->nice;
+	return a->arrival != b->arrival ? a->arrival < b->arrival : a->id < b->id;
+}

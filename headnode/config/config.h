@@ -48,6 +48,10 @@ struct config {
 	bool class_partitions;
 	char *default_partition;
 	int64_t default_memory_per_cpu_bytes; /* 0: in proportion to the CPUs */
+	char *prolog, *epilog;                /* may be NULL */
+	int64_t hook_timeout_s;
+	char *sendmail, *admin_groups;
+	bool ssh_needs_job;
 	VEC(struct partition) partitions;
 	json_t *features; /* node name: comma-separated words */
 };

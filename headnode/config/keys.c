@@ -164,6 +164,7 @@ const struct key config_keys[] = {
 	{ "nodes", "admit", parse_admit, AT(admit), .fallback = "blank" },
 	{ "nodes", "image", parse_word, AT(image), .fallback = "default" },
 	{ "nodes", "kernel_arguments", parse_kernel_arguments, AT(kernel_arguments), .fallback = "" },
+	{ "nodes", "admin_groups", parse_words, AT(admin_groups), .fallback = "sudo,wheel" },
 
 	{ "classes", "highmem_memory", as_size, AT(highmem_bytes), .fallback = "700G" },
 	{ "classes", "storage_capacity", as_size, AT(storage_bytes), .fallback = "40T" },
@@ -177,6 +178,11 @@ const struct key config_keys[] = {
 	{ "jobs", "class_partitions", as_bool, AT(class_partitions), .fallback = "yes" },
 	{ "jobs", "default_partition", parse_word, AT(default_partition), .fallback = "batch" },
 	{ "jobs", "default_memory_per_cpu", as_size, AT(default_memory_per_cpu_bytes) },
+	{ "jobs", "prolog", parse_path, AT(prolog) },
+	{ "jobs", "epilog", parse_path, AT(epilog) },
+	{ "jobs", "hook_timeout", as_duration, AT(hook_timeout_s), .fallback = "5m" },
+	{ "jobs", "sendmail", parse_path, AT(sendmail), .fallback = "/usr/sbin/sendmail" },
+	{ "jobs", "ssh_needs_job", as_bool, AT(ssh_needs_job), .fallback = "yes" },
 
 	{ "partition", "nodes", parse_members, IN(struct partition, members) },
 	{ "partition", "rule", as_rule, IN(struct partition, rule) },

@@ -39,7 +39,7 @@ int cluster_load(void *context, enum record_kind kind, int64_t number, json_t *b
 		return json_object_update(cluster->images, body);
 	if (kind == RECORD_NODE)
 		return node_load(cluster, number, body, err);
-	if (kind == RECORD_JOB || kind == RECORD_JOB_COUNTER)
+	if (kind >= RECORD_JOB_COUNTER)
 		return cluster->engine->ops->load(cluster, kind, number, body, err);
 
 	struct node *node = node_by_id(cluster, number);
@@ -82,6 +82,7 @@ static void configure(struct step *step)
 	VEC_EACH(node, &step->cluster->nodes) {
 		node_classify(step->cluster->config, *node);
 		admission_consider(step, *node);
+		node_tell_access(step, *node);
 		node_wake(step, *node);
 	}
 	step->cluster->engine->ops->configured(step);
@@ -105,6 +106,7 @@ static void settle(struct step *step)
 			struct node *node = cluster->woken.items[i];
 			node->woken = false;
 			cluster->engine->ops->node_changed(step, node);
+			node_review_access(step, node);
 			operation_drive(step, node);
 			bmc_dispatch(step, node);
 		}
@@ -139,6 +141,9 @@ void cluster_step(struct cluster *cluster, const struct input *event, int64_t no
 	case EVENT_PEER_CLOSED:
 		session_peer_closed(&step, event->caller);
 		cluster->engine->ops->peer_closed(&step, event->caller);
+		break;
+	case EVENT_RECALLED:
+		cluster->engine->ops->recalled(&step, event->caller->peer, event->msg);
 		break;
 	case EVENT_BMC_DONE:
 		bmc_done(&step, event->errand);

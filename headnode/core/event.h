@@ -27,7 +27,7 @@ struct caller {
 
 /* The slow part of a submission, done before the core sees it. */
 struct submission {
-	char *user, *home;
+	char *user, *home, *shell;
 	uint32_t gid; /* of the account; GID_UNKNOWN without one */
 	char *groups; /* numbers, separated by commas */
 	char hashes[PART_COUNT][HASH_HEX_SIZE];
@@ -41,6 +41,7 @@ struct input {
 		EVENT_MESSAGE,
 		EVENT_PEER_CLOSED,
 		EVENT_BMC_DONE,
+		EVENT_RECALLED, /* caller->peer, and msg: an ACTION_RECALL's, with the answer */
 		EVENT_CONFIGURED,
 	} type;
 	const struct caller *caller;
@@ -56,13 +57,31 @@ struct ticket {
 	uint32_t id;
 };
 
+/* A question for the store. The message's header is the query's filter. */
+struct inquiry {
+	struct history_query query;
+	/* If set, turns the answer into the reply. It runs on another thread, so it sees only @msg. */
+	int (*digest)(struct msg *msg, bool more, struct err *err);
+};
+
+/* For the edge: it blocks. */
+static inline int inquiry_run(struct inquiry inquiry, struct store *store, struct msg *msg, struct err *err)
+{
+	inquiry.query.filter = msg->header;
+	int r = store_history(store, &inquiry.query, &msg->payload, err);
+	return r >= 0 && inquiry.digest ? inquiry.digest(msg, r, err) : r;
+}
+
 /* The edge drops an action whose peer has gone. */
 struct action {
 	enum action_type {
-		ACTION_SEND,      /* peer, msg */
-		ACTION_LAUNCH,    /* peer, msg, and blobs, which become the payload */
-		ACTION_CERTIFY,   /* peer, msg, node_id: adds a certificate for the peer's key */
-		ACTION_HISTORY,   /* peer, msg, query: the answer becomes the payload */
+		ACTION_SEND,    /* peer, msg */
+		ACTION_LAUNCH,  /* peer, msg, and blobs, which become the payload */
+		ACTION_CERTIFY, /* peer, msg, node_id: adds a certificate for the peer's key */
+		ACTION_HISTORY, /* peer, msg, inquiry: the answer becomes the payload */
+		ACTION_RECALL, /* the same, but it comes back as EVENT_RECALLED, with "failure" if that failed
+				*/
+		ACTION_MAIL,   /* msg.header has "to", a list, and msg.payload the message */
 		ACTION_READ_PACK, /* peer, msg (whose header says what to read) */
 		ACTION_RELOAD,    /* peer, msg: replies once the configuration is read again */
 		ACTION_CLOSE,     /* peer */
@@ -75,7 +94,7 @@ struct action {
 	union {
 		char blobs[PART_COUNT][HASH_HEX_SIZE];
 		uint32_t node_id;
-		struct history_query query;
+		struct inquiry inquiry;
 		struct bmc_errand errand;
 	};
 };

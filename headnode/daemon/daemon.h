@@ -26,7 +26,8 @@ struct daemon {
 	struct keys keys;
 
 	/* Separate, so that a dead BMC or a slow name service delays neither a commit nor an image. */
-	struct pool *store_pool, *history_pool, *bmc_pool, *account_pool, *pack_pool;
+	struct pool *store_pool, *history_pool, *bmc_pool, *account_pool, *pack_pool, *mail_pool;
+	unsigned mails_waiting;
 	struct store *store, *history; /* each used only by its pool's one thread */
 
 	struct cluster *cluster; /* NULL while it is loaded again after a failed commit */
@@ -74,6 +75,9 @@ EVP_PKEY *peers_key(const struct daemon *daemon, uint64_t peer); /* NULL if it h
 
 /* submission.c: looks the user up and hashes the parts, then feeds @msg, which it takes over, to the core. */
 void submission_prepare(struct daemon *daemon, const struct caller *caller, struct msg msg, uint32_t uid);
+
+/* mail.c: hands an ACTION_MAIL's @msg, which it takes over, to sendmail. */
+void mail_send(struct daemon *daemon, struct msg msg);
 
 /* http.c: boot scripts, the kernel and the initramfs. */
 int http_start(struct daemon *daemon, struct err *err);

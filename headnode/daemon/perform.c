@@ -24,8 +24,8 @@ static void answer(struct daemon *daemon, const struct action *action, int resul
 static void read_history(void *task)
 {
 	struct slow_action *slow = task;
-	slow->result = store_history(slow->daemon->history, &slow->action.query, &slow->action.msg.payload,
-				     &slow->err);
+	slow->result =
+		inquiry_run(slow->action.inquiry, slow->daemon->history, &slow->action.msg, &slow->err);
 }
 
 static void read_pack(void *task)
@@ -45,14 +45,28 @@ static void visit_bmc(void *task)
 	ipmi_run(&((struct slow_action *)task)->action.errand);
 }
 
+static void tell_core(struct slow_action *slow)
+{
+	struct action *action = &slow->action;
+	if (action->type == ACTION_BMC) {
+		daemon_feed(slow->daemon,
+			    &(struct input){ .type = EVENT_BMC_DONE, .errand = &action->errand });
+		return;
+	}
+	if (slow->result < 0)
+		js_set_text(action->msg.header, "failure", slow->err.text);
+	daemon_feed(slow->daemon, &(struct input){ .type = EVENT_RECALLED,
+						   .caller = &(struct caller){ .peer = action->peer },
+						   .msg = &action->msg });
+}
+
 static void slow_done(void *task)
 {
 	AUTO(freep) struct slow_action *slow = task;
-	if (slow->action.type != ACTION_BMC)
+	if (slow->action.type != ACTION_BMC && slow->action.type != ACTION_RECALL)
 		answer(slow->daemon, &slow->action, slow->result, &slow->err);
 	else if (slow->generation == slow->daemon->generation)
-		daemon_feed(slow->daemon,
-			    &(struct input){ .type = EVENT_BMC_DONE, .errand = &slow->action.errand });
+		tell_core(slow);
 	msg_free(&slow->action.msg);
 }
 
@@ -86,7 +100,11 @@ void daemon_perform(struct daemon *daemon, struct action *action)
 	case ACTION_CERTIFY:
 		certify(daemon, action);
 		break;
+	case ACTION_MAIL:
+		mail_send(daemon, msg_take(&action->msg));
+		break;
 	case ACTION_HISTORY:
+	case ACTION_RECALL:
 		run_slowly(daemon, action, daemon->history_pool, read_history);
 		break;
 	case ACTION_READ_PACK:

@@ -41,6 +41,9 @@ static int look_up(uint32_t uid, struct submission *out, struct err *err)
 	out->user =
 		account ? text_printable(account->pw_name, strlen(account->pw_name)) : xasprintf("%u", uid);
 	out->home = account ? text_printable(account->pw_dir, strlen(account->pw_dir)) : xstrdup("/");
+	out->shell = account && *account->pw_shell
+			     ? text_printable(account->pw_shell, strlen(account->pw_shell))
+			     : xstrdup("/bin/sh");
 	out->gid = account ? account->pw_gid : GID_UNKNOWN;
 	out->groups = buf_take(&groups);
 	return r;
@@ -73,6 +76,7 @@ static void prepared(void *task)
 	msg_free(&p->msg);
 	free(p->submission.user);
 	free(p->submission.home);
+	free(p->submission.shell);
 	free(p->submission.groups);
 }
 

@@ -95,7 +95,8 @@ static void read_gpus(struct facts *facts, const json_t *gpus, struct buf *featu
 		char *type = word_of(js_str_or_empty(gpu, js_str(gpu, "type") ? "type" : "model"));
 		buf_printf(&types, "%s%s", *count ? "," : "", type);
 		add_feature(features, type);
-		facts->amd_gpus |= streq(js_str(gpu, "vendor"), "amd");
+		facts->gpu_places[*count] = MIN(i, UINT16_MAX);
+		facts->mig_gpus |= (uint64_t)js_bool(gpu, "mig_enabled") << *count;
 		int64_t bytes = known(js_int(gpu, "memory_bytes"), BYTES_MAX);
 		*memory = ++*count == 1 ? bytes : MIN(*memory, bytes);
 	}

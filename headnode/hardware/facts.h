@@ -35,7 +35,9 @@ struct facts {
 	char *texts[FACT_COUNT - FACT_NUMBERS];
 	int64_t usable_bytes; /* the kernel's MemTotal, which is less than what is fitted */
 	char *probed_features;
-	bool amd_gpus;
+	/* These two count as FACT_GPU does. */
+	uint16_t gpu_places[64]; /* in the inventory's list */
+	uint64_t mig_gpus;       /* a bit for each that is split into MIG instances */
 };
 
 #define FACT_TEXT(facts, fact) ((facts)->texts[(fact)-FACT_NUMBERS])

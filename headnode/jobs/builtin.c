@@ -5,12 +5,8 @@
 #include "headnode/ops/operation.h"
 #include "lib/units.h"
 
-/* Longer than a command retries, so that a retried submission always finds its job. */
-#define KEEP_ENDED_MS (10 * MINUTE_MS)
-/* How long an interactive job waits for its srun to come back after a restart or a broken link. */
+/* How long an interactive job waits for its command to come back after a restart or a broken link. */
 #define KEEP_UNWATCHED_MS (2 * MINUTE_MS)
-/* How long after a restart a node has to report that a job did end within its time limit. */
-#define REPORT_GRACE_MS MINUTE_MS
 #define SWEEP_INTERVAL_MS (10 * SECOND_MS)
 #define ARCHIVED_PER_SWEEP_MAX 20000
 
@@ -21,7 +17,13 @@ static void destroy(struct engine *engine)
 		job_free(*job);
 	VEC_EACH(there, &jobs->nodes)
 		VEC_FREE(&there->jobs);
+	VEC_EACH(array, &jobs->arrays)
+		array_free(*array);
+	VEC_EACH(watch, &jobs->watches)
+		json_decref(watch->wanted_step);
 	VEC_FREE(&jobs->all);
+	VEC_FREE(&jobs->arrays);
+	VEC_FREE(&jobs->news);
 	VEC_FREE(&jobs->unsaved);
 	VEC_FREE(&jobs->nodes);
 	VEC_FREE(&jobs->watches);
@@ -34,7 +36,10 @@ static int load(void *cluster, enum record_kind kind, int64_t number, json_t *bo
 {
 	if (kind == RECORD_JOB)
 		return job_load(cluster, number, body, err);
-	jobs_of(cluster)->last_id = js_int(body, "last_id");
+	struct jobs *jobs = jobs_of(cluster);
+	if (kind == RECORD_ARRAY)
+		return array_load(jobs, number, body, err);
+	jobs->last_id = jobs->saved_last_id = js_int(body, "last_id");
 	return 0;
 }
 
@@ -44,46 +49,60 @@ static void configured(struct step *step)
 	if (!jobs->loaded_ms)
 		jobs->loaded_ms = step->now_ms;
 	/* Emptied first, so that each job then goes in at the end. */
-	VEC_EACH(job, &jobs->all)
-		sched_dequeue(jobs->sched, &(*job)->sched);
 	VEC_EACH(job, &jobs->all) {
+		sched_dequeue(jobs->sched, &(*job)->sched);
+		(*job)->dependants.count = 0;
 		(*job)->watched_ms = step->now_ms;
-		if ((*job)->state == STATE_PENDING)
-			job_queue(step, *job);
 	}
+	VEC_EACH(array, &jobs->arrays)
+		(*array)->dependants.count = 0;
+	VEC_EACH(job, &jobs->all)
+		if ((*job)->state == STATE_PENDING) {
+			depend_link(step, *job);
+			job_queue(step, *job);
+		}
+}
+
+static void archive(struct step *step, struct job *job)
+{
+	AUTO(freep) char *key = job_request_key(job->uid, job->request_id);
+	json_object_del(jobs_of(step->cluster)->requests, key);
+	batch_add(&step->out->batch, CHANGE_ARCHIVE_JOB, job->sched.id, (struct span){ 0 });
+	/* An array's blobs go with its last job. */
+	if (!job->array)
+		batch_add(&step->out->batch, CHANGE_RELEASE_BLOBS, job->sched.id, (struct span){ 0 });
+	job->archived = true;
 }
 
 static void sweep(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
+	AUTO(job_list_free) job_list archived = { 0 };
 	VEC_EACH(watch, &jobs->watches)
-		watch->job->watched_ms = step->now_ms;
-	size_t kept = 0, archived = 0;
+		if (watch->owner && watch->job)
+			watch->job->watched_ms = step->now_ms;
+	size_t kept = 0;
 	VEC_EACH(each, &jobs->all) {
 		struct job *job = *each;
-		if (job_awaits_srun(job) && step->now_ms - job->watched_ms > KEEP_UNWATCHED_MS)
+		if (job_needs_owner(job) && step->now_ms - job->watched_ms > KEEP_UNWATCHED_MS)
 			job_end(step, job, STATE_CANCELLED);
-		if (!job_ended(job) || job->unsaved || step->now_ms - job->end_ms < KEEP_ENDED_MS ||
-		    archived++ >= ARCHIVED_PER_SWEEP_MAX) {
+		/* An srun that was woken for a step may have died before it took its turn. */
+		if (job->state == STATE_RUNNING && job->run.next_step)
+			layout_wake(step, job);
+		if (!job_ended(job) || job->unsaved ||
+		    step->now_ms - job->run.end_ms < KEEP_ENDED_S * SECOND_MS ||
+		    archived.count == ARCHIVED_PER_SWEEP_MAX) {
 			jobs->all.items[kept++] = job;
 			continue;
 		}
-		AUTO(freep) char *key = job_request_key(job->uid, job->request_id);
-		json_object_del(jobs->requests, key);
-		batch_add(&step->out->batch, CHANGE_ARCHIVE_JOB, job->sched.id, (struct span){ 0 });
-		job_free(job);
+		archive(step, job);
+		VEC_PUSH(&archived, job);
 	}
 	jobs->all.count = kept;
+	arrays_sweep(step);
+	VEC_EACH(job, &archived)
+		job_free(*job);
 	jobs->swept_ms = step->now_ms;
-}
-
-static bool overdue(const struct step *step, const struct job *job)
-{
-	if (job->state != STATE_RUNNING || job->time_limit_s == TIME_UNLIMITED ||
-	    step->now_ms - job->start_ms < job->time_limit_s * SECOND_MS)
-		return false;
-	return node_by_id(step->cluster, job->parts.items[0].share.node)->peer ||
-	       step->now_ms - jobs_of(step->cluster)->loaded_ms >= REPORT_GRACE_MS;
 }
 
 static void tick(struct step *step)
@@ -92,31 +111,62 @@ static void tick(struct step *step)
 	VEC_EACH(there, &jobs->nodes)
 		EACH_JOB_BACKWARDS(i, there) {
 			struct job *job = there->jobs.items[i];
-			if (overdue(step, job))
-				job_end(step, job, STATE_TIMEOUT);
+			if (job->parts.items[0].share.node == there - jobs->nodes.items)
+				job_tick(step, job);
 		}
+	queue_tick(step);
 	if (llabs(step->now_ms - jobs->swept_ms) >= SWEEP_INTERVAL_MS)
 		sweep(step);
 }
 
+static void recalled(struct step *step, uint64_t peer, const struct msg *msg)
+{
+	if (peer)
+		why_recalled(step, peer, msg);
+	else
+		depend_recalled(step, msg);
+}
+
 static void start(void *step, struct sched_job *job, const sched_shares *shares)
 {
-	job_start(step, (struct job *)job, shares);
+	job_start(step, array_next_task(step, (struct job *)job), shares);
+}
+
+/* One at a time, so that a long chain of jobs that end each other needs no deep stack. */
+static void spread_news(struct step *step)
+{
+	struct jobs *jobs = jobs_of(step->cluster);
+	for (size_t i = 0; i < jobs->news.count; i++) {
+		jobs->news.items[i]->in_news = false;
+		depend_tell(step, jobs->news.items[i]);
+	}
+	jobs->news.count = 0;
 }
 
 static void settle(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
-	sched_pass(jobs->sched, start, step);
-	VEC_EACH(job, &jobs->unsaved)
-		job_save(step, *job);
+	do {
+		spread_news(step);
+		sched_pass(jobs->sched, start, step);
+	} while (jobs->news.count);
+
+	VEC_EACH(job, &jobs->unsaved) {
+		batch_put(&step->out->batch, RECORD_JOB, (*job)->sched.id, job_write(*job));
+		(*job)->unsaved = false;
+	}
 	jobs->unsaved.count = 0;
+	if (jobs->saved_last_id != jobs->last_id)
+		batch_put(&step->out->batch, RECORD_JOB_COUNTER, 0,
+			  js_pack("{s:I}", "last_id", (json_int_t)jobs->last_id));
+	jobs->saved_last_id = jobs->last_id;
 }
 
 static void node_updated(struct step *step, struct node *node)
 {
 	sched_set_traits(jobs_of(step->cluster)->sched, node->id, FACT_TEXT(&node->facts, FACT_FEATURE),
 			 FACT_TEXT(&node->facts, FACT_GPU));
+	sched_bar_gpus(jobs_of(step->cluster)->sched, node->id, node->facts.mig_gpus);
 	uint64_t partitions = node->class == CLASS_STORAGE ? 0 : node->partitions;
 	sched_set_node(jobs_of(step->cluster)->sched, node->id, node->size, partitions,
 		       node_in_service(node));
@@ -150,6 +200,7 @@ static const struct engine_ops builtin_ops = {
 	.configured = configured,
 	.tick = tick,
 	.peer_closed = watch_peer_closed,
+	.recalled = recalled,
 	.settle = settle,
 	.node_changed = node_updated,
 	.node_connected = reconcile_node,

@@ -15,6 +15,8 @@ struct engine_ops {
 	void (*configured)(struct step *step);
 	void (*tick)(struct step *step);
 	void (*peer_closed)(struct step *step, const struct caller *caller);
+	/* The answer to an ACTION_RECALL. */
+	void (*recalled)(struct step *step, uint64_t peer, const struct msg *msg);
 	/* Ends each step: starts what can start, and stores what has changed. */
 	void (*settle)(struct step *step);
 

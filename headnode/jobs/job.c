@@ -1,126 +1,32 @@
-/* A job's record, and finding jobs. */
+/* The jobs in memory. */
 #include "headnode/jobs/job.h"
 
 #include <inttypes.h>
 
 #include "lib/hostlist.h"
+#include "lib/text.h"
 
-const char *const job_state_names[STATE_COUNT] = {
-	[STATE_PENDING] = "PENDING",     [STATE_RUNNING] = "RUNNING",     [STATE_COMPLETING] = "COMPLETING",
-	[STATE_COMPLETED] = "COMPLETED", [STATE_FAILED] = "FAILED",       [STATE_CANCELLED] = "CANCELLED",
-	[STATE_TIMEOUT] = "TIMEOUT",     [STATE_NODE_FAIL] = "NODE_FAIL",
-};
-
-const struct field shape_fields[] = {
-	FIELD(struct sched_request, min_nodes),
-	FIELD(struct sched_request, max_nodes),
-	FIELD(struct sched_request, tasks),
-	FIELD(struct sched_request, tasks_per_node),
-	FIELD(struct sched_request, cpus_per_task),
-	FIELD(struct sched_request, gpus_per_node),
-	FIELD(struct sched_request, memory_per_node_mb),
-	FIELD(struct sched_request, memory_per_cpu_mb),
-	FIELD(struct sched_request, exclusive),
-	FIELD(struct sched_request, constraint),
-	FIELD(struct sched_request, gpu_type),
-	{ 0 },
-};
-
-static const struct field job_fields[] = {
-	FIELD(struct job, request_id),
-	FIELD(struct job, name),
-	FIELD(struct job, partition),
-	FIELD(struct job, directory),
-	FIELD(struct job, required),
-	FIELD(struct job, excluded),
-	FIELD(struct job, uid),
-	FIELD(struct job, gid),
-	FIELD(struct job, user),
-	FIELD(struct job, home),
-	FIELD(struct job, groups),
-	FIELD(struct job, script),
-	FIELD(struct job, environment),
-	FIELD(struct job, context),
-	FIELD(struct job, time_limit_s),
-	FIELD(struct job, submit_ms),
-	FIELD(struct job, interactive),
-	FIELD(struct job, no_requeue),
-	ENUM_FIELD(struct job, state, job_state_names),
-	ENUM_FIELD(struct job, outcome, job_state_names),
-	FIELD(struct job, held),
-	FIELD(struct job, held_by_admin),
-	FIELD(struct job, attempt),
-	FIELD(struct job, next_step),
-	FIELD(struct job, start_ms),
-	FIELD(struct job, end_ms),
-	FIELD(struct job, exit_code),
-	FIELD(struct job, signal),
-	FIELD(struct job, failure),
-	{ 0 },
-};
-
-static const struct field part_fields[] = {
-	FIELD_AS("node", struct part, share.node),
-	FIELD_AS("tasks", struct part, share.tasks),
-	FIELD_AS("cpus", struct part, share.cpus),
-	FIELD_AS("memory_mb", struct part, share.memory_mb),
-	FIELD(struct part, boot_id),
-	FIELD(struct part, lead_running),
-	FIELD(struct part, other_steps),
-	FIELD(struct part, released),
-	{ 0 },
-};
-
-void job_free(struct job *job)
+static int check_links(const struct cluster *cluster, const struct job *job, struct err *err)
 {
 	VEC_EACH(part, &job->parts)
-		fields_free(part_fields, part);
-	VEC_FREE(&job->parts);
-	shape_free(&job->sched.request);
-	fields_free(job_fields, job);
-	free(job);
+		if (!node_by_id(cluster, part->share.node))
+			return err_set(err, -EBADMSG, "one of its nodes is missing");
+	VEC_EACH(job_step, &job->steps)
+		VEC_EACH(part, &job_step->parts)
+			if (!job_part(job, part->share.node))
+				return err_set(err, -EBADMSG, "one of its steps is on another node");
+	if (job->array_id && !array_find(jobs_of(cluster), job->array_id))
+		return err_set(err, -EBADMSG, "its array is missing");
+	return 0;
 }
 
-void job_save(struct step *step, struct job *job)
-{
-	json_t *body = fields_write(job_fields, job), *parts = json_array();
-	VEC_EACH(part, &job->parts) {
-		json_t *item = fields_write(part_fields, part);
-		if (part->share.gpus)
-			js_set_int(item, "gpus", (int64_t)part->share.gpus);
-		json_array_append_new(parts, item);
-	}
-	json_object_set_new(body, "shape", fields_write(shape_fields, &job->sched.request));
-	json_object_set_new(body, "parts", parts);
-	batch_put(&step->out->batch, RECORD_JOB, job->sched.id, body);
-	job->unsaved = false;
-}
-
-static int read_job(const struct cluster *cluster, const json_t *body, struct job *job, struct err *err)
-{
-	int r = fields_read(job_fields, body, job, err);
-	r = r < 0 ? r : fields_read(shape_fields, json_object_get(body, "shape"), &job->sched.request, err);
-	size_t i;
-	json_t *item;
-	json_array_foreach(json_object_get(body, "parts"), i, item) {
-		struct part part = { .share.gpus = (uint64_t)js_int(item, "gpus") };
-		r = r < 0 ? r : fields_read(part_fields, item, &part, err);
-		VEC_PUSH(&job->parts, part);
-		if (r >= 0 && !node_by_id(cluster, part.share.node))
-			r = err_set(err, -EBADMSG, "one of its nodes is missing");
-	}
-	bool has_blobs = job->script && job->environment && job->context;
-	if (r >= 0 && !(job->name && job->user && job->partition && (job->interactive || has_blobs)))
-		r = err_set(err, -EBADMSG, "it lacks its name, user, partition or script");
-	return r < 0 ? r : shape_resolve(cluster, &job->sched.request, job->required, job->excluded, err);
-}
-
-int job_load(struct cluster *cluster, int64_t id, json_t *body, struct err *err)
+int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err *err)
 {
 	struct jobs *jobs = jobs_of(cluster);
-	AUTO(job_freep) struct job *job = xcalloc(1, sizeof(*job));
-	job->sched.id = id;
-	int r = read_job(cluster, body, job, err);
+	AUTO(job_freep) struct job *job = NULL;
+	int r = job_read(id, body, &job, err);
+	r = r < 0 ? r : check_links(cluster, job, err);
+	r = r < 0 ? r : shape_resolve(cluster, &job->sched.request, job->required, job->excluded, err);
 	if (r < 0)
 		return r;
 	VEC_EACH(part, &job->parts) {
@@ -141,6 +47,30 @@ void job_changed(struct step *step, struct job *job)
 	job->unsaved = true;
 }
 
+void job_note_change(struct step *step, const struct request *request, struct job *job)
+{
+	const char *id = js_str_or_empty(request->header, "request");
+	if (host_label_valid(id, strlen(id)))
+		str_replace(&job->last_change, id);
+	job_changed(step, job);
+}
+
+bool job_has_had_change(const struct request *request, const struct job *job)
+{
+	return job->last_change && streq(job->last_change, js_str(request->header, "request"));
+}
+
+void job_set_state(struct step *step, struct job *job, enum job_state state)
+{
+	if (job->array)
+		array_change_state(step, job, state);
+	job->state = state;
+	if (!job->in_news)
+		VEC_PUSH(&jobs_of(step->cluster)->news, job);
+	job->in_news = true;
+	job_changed(step, job);
+}
+
 char *job_request_key(uint32_t uid, const char *request_id)
 {
 	return xasprintf("%u %s", uid, request_id ? request_id : "");
@@ -148,8 +78,13 @@ char *job_request_key(uint32_t uid, const char *request_id)
 
 void job_add(struct jobs *jobs, struct job *job)
 {
-	AUTO(freep) char *key = job_request_key(job->uid, job->request_id);
-	js_set_int(jobs->requests, key, job->sched.id);
+	if (job->request_id) {
+		AUTO(freep) char *key = job_request_key(job->uid, job->request_id);
+		js_set_int(jobs->requests, key, job->sched.id);
+	}
+	job->sched.arrival = job->array_id ? job->array_id : job->sched.id;
+	if (job->array_id)
+		array_join(array_find(jobs, job->array_id), job);
 	VEC_PUSH(&jobs->all, job);
 }
 
@@ -179,33 +114,44 @@ struct node_jobs *jobs_on_node(struct jobs *jobs, uint32_t node_id)
 	return &jobs->nodes.items[node_id];
 }
 
-struct part *job_part(const struct job *job, uint32_t node_id)
+static int compare_to_part(const void *key, const void *element)
 {
-	VEC_EACH(part, &job->parts)
-		if (part->share.node == node_id)
-			return part;
-	return NULL;
+	uint32_t wanted = *(const uint32_t *)key, node = ((const struct part *)element)->share.node;
+	return (wanted > node) - (wanted < node);
 }
 
-char *job_nodes(const struct cluster *cluster, const struct job *job)
+struct part *job_part(const struct job *job, uint32_t node_id)
+{
+	return job->parts.count ? bsearch(&node_id, job->parts.items, job->parts.count, sizeof(struct part),
+					  compare_to_part)
+				: NULL;
+}
+
+char *shares_nodes(const struct cluster *cluster, const sched_shares *shares)
 {
 	AUTO(hostlist_free) struct hostlist list = { 0 };
-	VEC_EACH(part, &job->parts)
-		if (job->state != STATE_COMPLETING || !part->released)
-			hostlist_add(&list, node_by_id(cluster, part->share.node)->name);
+	VEC_EACH(share, shares)
+		hostlist_add(&list, node_by_id(cluster, share->node)->name);
 	return hostlist_format(&list);
 }
 
-int job_requested(const struct step *step, const struct request *request, struct job **ret_job,
-		  struct err *err)
+sched_shares job_shares(const struct job *job)
 {
-	int64_t id = js_int(request->header, "job");
-	struct job *job = job_find(jobs_of(step->cluster), id);
-	if (!job)
-		return err_set(err, -ESRCH, "Invalid job id specified (%" PRId64 ")", id);
-	if (!request->admin && request->uid != job->uid)
-		return err_set(err, -EACCES, "Access/permission denied: job %" PRId64 " belongs to %s", id,
-			       job->user);
-	*ret_job = job;
-	return 0;
+	sched_shares shares = { 0 };
+	VEC_EACH(part, &job->parts)
+		if (!part->released)
+			VEC_PUSH(&shares, part->share);
+	return shares;
+}
+
+char *job_label(const struct job *job)
+{
+	if (!job->array_id)
+		return xasprintf("%" PRId64, job->sched.id);
+	if (job->indexes.count == 1)
+		return xasprintf("%" PRId64 "_%u", job->array_id, job_task(job));
+	AUTO(buf_free) struct buf tasks = { 0 };
+	indexes_format(&job->indexes, &tasks);
+	return xasprintf("%" PRId64 "_[%.60s%s]", job->array_id, buf_str(&tasks),
+			 tasks.len > 60 ? "..." : "");
 }

@@ -1,14 +1,24 @@
 /*
- * job.h - the built-in engine's jobs.
+ * job.h - the built-in engine's jobs. docs/job-protocol.md follows one from its start to its end.
  *
- * A job's lead step is its script, or the first step of an srun that made the job. The job ends when its lead
- * step has ended on every node. It stays COMPLETING, and keeps its share of each node, until that node has
- * reported it gone, shown a new boot id, or been confirmed off. A timeout is never proof.
+ * A job that has ended stays COMPLETING, and keeps its share of each node, until that node has reported it
+ * gone, shown a new boot id, or been confirmed off. A timeout is never proof.
+ *
+ * An array's waiting tasks are one job with many indexes. Tasks are split off, under new ids, when they start
+ * or are treated apart from the rest. The last keeps the array's id.
  */
 #pragma once
 
 #include "headnode/jobs/engine.h"
 #include "lib/fields.h"
+#include "lib/jobref.h"
+
+/* Longer than a command retries, so that a retried submission always finds its job. */
+#define KEEP_ENDED_S 600
+#define STEPS_MAX 40000
+/* After this many, the fault is more likely the job's than the nodes'. */
+#define PROLOG_FAILURES_MAX 2
+#define REASON_NEVER "DependencyNeverSatisfied"
 
 enum job_state {
 	STATE_PENDING,
@@ -19,55 +29,151 @@ enum job_state {
 	STATE_CANCELLED,
 	STATE_TIMEOUT,
 	STATE_NODE_FAIL,
+	STATE_OUT_OF_MEMORY,
+	STATE_DEADLINE,
 	STATE_COUNT,
 };
 
 extern const char *const job_state_names[STATE_COUNT];
 
+/* How a job or a step ended, and what it used. Times add up over its nodes; the peak is one node's. */
+struct result {
+	uint32_t exit_code, signal;
+	char *failure; /* why it could not run, if it could not */
+	bool measured;
+	int64_t user_ms, system_ms, oom_kills;
+	int64_t peak_bytes, peak_limit_mb;
+	char *peak_node; /* one that ran out of memory, if any did */
+};
+
 /* A job's hold on one node. */
 struct part {
 	struct sched_share share; /* share.node is the node's id */
 	char *boot_id;            /* of the boot in which something was launched there; NULL if nothing was */
-	bool lead_running;
-	bool other_steps; /* were launched, and may be running */
-	bool released;
+	bool extern_running, ready, released;
+};
+
+struct step_part {
+	struct sched_share share; /* what it keeps from other steps, and its number of tasks */
+	bool running;
+};
+
+/* Only running steps are in memory. */
+struct job_step {
+	int64_t number;
+	uint32_t attempt;
+	char *name, *request_id, *nodes;
+	enum job_state state; /* other than RUNNING once it has been told to end */
+	int64_t start_ms, end_ms, time_limit_s;
+	bool overlap;
+	struct result result;
+	VEC(struct step_part) parts;
+};
+
+enum term_kind {
+	TERM_AFTER,
+	TERM_AFTER_ANY,
+	TERM_AFTER_OK,
+	TERM_AFTER_NOT_OK,
+	TERM_AFTER_CORRESPONDING,
+	TERM_SINGLETON,
+	TERM_KINDS,
+};
+
+/* One condition of a dependency. Those that are fulfilled are dropped. */
+struct term {
+	enum term_kind kind;
+	int64_t job; /* for a singleton, the one that it waits for now */
+	bool of_task, of_array, failed;
+	uint32_t task;
+	int64_t delay_s, due_ms; /* the second once the delay has begun */
+};
+
+typedef VEC(struct job *) job_list;
+typedef VEC(int64_t) job_ids;
+
+/* It is in memory while any of its jobs is. */
+struct array {
+	int64_t id;
+	uint32_t count, first, last, stride;
+	uint32_t failed, exit_code, signal; /* over the tasks that have ended */
+	bool begun;
+
+	/* Worked out from its jobs. */
+	job_list jobs;
+	uint32_t waiting, unfinished;
+	struct sched_throttle throttle;
+	job_ids dependants;
+};
+
+/* What one run of a job has, and what a requeue clears. */
+struct run {
+	int64_t start_ms, end_ms;
+	char *nodes, *first_node;
+	bool lone;  /* its batch step is its keeper */
+	bool ready; /* on every node */
+	bool warned, uncontained;
+	uint32_t next_step, mailed_percent;
+	uint32_t derived_exit_code, derived_signal;
+	uint32_t busy_threads, busy_cpus; /* on the node where there were the most for each CPU */
+	uint32_t idle_gpus;
+	bool cancelled;
+	uint32_t cancelled_by;
+	struct result result;
 };
 
 struct job {
 	struct sched_job sched; /* first, so that one is the other */
 
 	/* As submitted. */
-	char *request_id, *name, *partition, *directory;
+	char *request_id, *name, *directory, *command, *streams[3], *submit_host;
+	char *partition;           /* with commas between */
 	char *required, *excluded; /* host lists */
+	char *account, *qos, *comment, *wckey, *mail_user, *mail_types;
 	uint32_t uid, gid;
-	char *user, *home, *groups;
+	char *user, *home, *shell, *groups;
 	char *script, *environment, *context; /* the hashes of blobs; NULL for an interactive job */
-	int64_t time_limit_s, submit_ms;
-	bool interactive, no_requeue;
+	int64_t submit_ms, begin_ms, deadline_ms, time_min_s;
+	uint32_t warn_signal, warn_s;
+	bool warn_batch, interactive, allocation, detached, no_requeue, kill_on_invalid_dependency;
+
+	int64_t array_id; /* or 0 */
+	struct indexes indexes;
+	uint32_t throttle;
+	VEC(struct term) terms;
+	bool any_term; /* one is enough */
+	bool doomed;   /* its dependency can never be fulfilled */
 
 	enum job_state state;
 	enum job_state outcome; /* what COMPLETING leads to; STATE_PENDING for a requeue */
 	bool held, held_by_admin;
-	uint32_t attempt, next_step;
-	int64_t start_ms, end_ms;
-	uint32_t exit_code, signal;
-	char *failure; /* why it could not run, if it could not */
+	uint32_t attempt, restarts, prolog_failures, expected_nodes;
+	int64_t eligible_ms;
+	char *last_change;  /* the request id of the last one that must not be made twice */
+	char *requeued_for; /* a sentence */
+	char *hook_output;  /* for admins */
+	struct run run;
 	VEC(struct part) parts;
+	VEC(struct job_step) steps;
 
 	/* Lost at a restart. */
-	const char *stuck; /* Slurm's word for why it is not queued */
+	struct array *array;
+	job_ids dependants; /* those of an array's job are the array's */
+	const char *stuck;  /* Slurm's word for why it is not queued */
 	int64_t watched_ms;
-	bool unsaved;
+	int64_t wake_ms;    /* when it is to be queued again, or 0 */
+	uint32_t recalling; /* questions to the history that have had no answer */
+	bool unsaved, in_news, archived;
 };
 
-typedef VEC(struct job *) job_list;
-
-/* A "job.watch" that has not had its reply. */
+/* A "job.watch" or a "step.await" that has not had its reply. */
 struct watch {
 	struct ticket ticket;
-	struct job *job;
-	uint32_t address; /* of the machine that the command runs on */
-	bool owner;       /* the srun that made the job */
+	struct job *job;     /* or else */
+	struct array *array; /* all of whose tasks are waited for */
+	uint32_t address;    /* of the machine that the command runs on */
+	bool owner;          /* the srun or salloc that made the job */
+	json_t *wanted_step; /* the header of a "step.await" */
 };
 
 struct node_jobs {
@@ -81,12 +187,15 @@ struct node_jobs {
 struct jobs {
 	struct engine engine;
 	struct sched *sched;
-	job_list all; /* by id: live ones, and those that ended a short while ago */
+	job_list all;               /* by id: live ones, and those that ended a short while ago */
+	VEC(struct array *) arrays; /* by id */
 	job_list unsaved;
+	job_list news;               /* they have started or ended, and their dependants have yet to hear */
 	VEC(struct node_jobs) nodes; /* by node id */
 	VEC(struct watch) watches;
 	json_t *requests; /* "uid request id": job id */
-	int64_t last_id, swept_ms, loaded_ms;
+	int64_t last_id, saved_last_id, swept_ms, loaded_ms;
+	int64_t wake_ms; /* no job's is earlier */
 };
 
 static inline struct jobs *jobs_of(const struct cluster *cluster)
@@ -99,50 +208,209 @@ static inline bool job_ended(const struct job *job)
 	return job->state >= STATE_COMPLETED;
 }
 
-/* An interactive job whose srun has not started its tasks yet. */
-static inline bool job_awaits_srun(const struct job *job)
+/* An interactive job that nothing on a node would end if its command went away. */
+static inline bool job_needs_owner(const struct job *job)
 {
-	return job->interactive && job->state <= STATE_RUNNING && !job->next_step;
+	return job->interactive && job->state <= STATE_RUNNING && !job->detached &&
+	       (job->allocation || !job->run.next_step);
 }
 
-/* job.c */
-extern const struct field shape_fields[]; /* of a struct sched_request, in a record and in a request */
+static inline uint32_t job_task(const struct job *job)
+{
+	return job->indexes.runs.items[0].first;
+}
+
+static inline void job_list_free(job_list *list)
+{
+	VEC_FREE(list);
+}
+
+/* record.c: a job as it is stored. */
+extern const struct field shape_fields[], result_fields[];
 void job_free(struct job *job);
 DEFINE_CLEANUP(struct job *, job_free)
-int job_load(struct cluster *cluster, int64_t id, json_t *body, struct err *err);
-void job_save(struct step *step, struct job *job);
-void job_changed(struct step *step, struct job *job);
+/* Of a job that waits. The copy has no indexes, and is in no list. */
+NONNULL_RESULT struct job *job_copy(const struct job *job);
+void job_clear_run(struct job *job);
+NONNULL_RESULT json_t *job_write(const struct job *job);
+/* Needs no cluster, and so leaves the host lists unresolved. */
+int job_read(int64_t id, const json_t *body, struct job **ret_job, struct err *err);
+void job_step_free(struct job_step *job_step);
+NONNULL_RESULT json_t *job_step_write(const struct job_step *job_step);
+int job_step_read(const json_t *body, struct job_step *job_step, struct err *err);
+
+/* job.c: the jobs in memory. */
+int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err *err);
 void job_add(struct jobs *jobs, struct job *job);
+void job_changed(struct step *step, struct job *job);
+/* For changes that must not be made twice when their request is repeated. */
+void job_note_change(struct step *step, const struct request *request, struct job *job);
+bool job_has_had_change(const struct request *request, const struct job *job);
+void job_set_state(struct step *step, struct job *job, enum job_state state);
 size_t job_position(const struct jobs *jobs, int64_t id); /* of the first job with that id or a higher one */
 struct job *job_find(const struct jobs *jobs, int64_t id);
 NONNULL_RESULT char *job_request_key(uint32_t uid, const char *request_id);
 NONNULL_RESULT struct node_jobs *jobs_on_node(struct jobs *jobs, uint32_t node_id);
 struct part *job_part(const struct job *job, uint32_t node_id);
-NONNULL_RESULT char *job_nodes(const struct cluster *cluster, const struct job *job);
-/* The job that the request's "job" names, if the caller may act on it. */
+NONNULL_RESULT char *shares_nodes(const struct cluster *cluster, const sched_shares *shares);
+sched_shares job_shares(const struct job *job);
+/* "44", or for an array's job "44_5" or "44_[6-9]". */
+NONNULL_RESULT char *job_label(const struct job *job);
+
+/* select.c: the jobs that a request names. */
+int job_ref_read(struct job_ref *ref, const json_t *value, struct err *err);
+/* Appends the jobs that hold anything which @ref names. */
+void jobs_named(const struct jobs *jobs, const struct job_ref *ref, job_list *ret_jobs);
+bool job_holds_any(const struct job *job, const struct indexes *wanted);
+/* The same as jobs_named(), but it is an error if there are none, or if the caller may not act on them. */
+int jobs_allowed(const struct step *step, const struct request *request, const struct job_ref *ref,
+		 job_list *ret_jobs, struct err *err);
+/* That, with waiting tasks that @ref does not name split away. */
+int jobs_select(struct step *step, const struct request *request, const struct job_ref *ref,
+		job_list *ret_jobs, struct err *err);
+/* That, for the request's "job". */
+int jobs_requested(struct step *step, const struct request *request, job_list *ret_jobs, struct err *err);
+/* Just one job, even where its id is also an array's. */
 int job_requested(const struct step *step, const struct request *request, struct job **ret_job,
 		  struct err *err);
+int job_check_access(const struct request *request, const struct job *job, struct err *err);
 
-/* submit.c */
+/* array.c */
+void array_new(struct step *step, const struct job *first);
+int array_load(struct jobs *jobs, int64_t id, const json_t *body, struct err *err);
+void array_free(struct array *array);
+struct array *array_find(const struct jobs *jobs, int64_t id);
+void array_join(struct array *array, struct job *job);
+void array_change_state(struct step *step, struct job *job, enum job_state state);
+/* The job that has just those of @job's tasks that are in @wanted: itself, a new one, or NULL for none. */
+struct job *array_split(struct step *step, struct job *job, const struct indexes *wanted);
+/* A job for the first waiting task, which the scheduler has counted off already. */
+NONNULL_RESULT struct job *array_next_task(struct step *step, struct job *job);
+/* Forgets archived jobs, and arrays that have no others. */
+void arrays_sweep(struct step *step);
+
+/* list.c: the two ends of a HISTORY_JOBS query. The job that is read has its ended steps too. */
+void history_filter_add(json_t *filter, const struct job_ref *ref);
+int job_read_history(struct span *rest, struct job **ret_job, struct err *err);
+
+/* rows.c */
+int64_t job_elapsed_s(const struct job *job, int64_t now_ms);
+
+/* depend.c and depend-text.c */
+int depend_parse(const struct jobs *jobs, struct job *job, const char *text, struct buf *warnings,
+		 struct err *err);
+void depend_format(const struct job *job, struct buf *out);
+extern const char *const term_names[TERM_KINDS];
+bool depend_is_circular(const struct jobs *jobs, const struct job *job);
+/* Works out what is known now, and arranges to hear of the rest. Call job_queue() afterwards. */
+void depend_link(struct step *step, struct job *job);
+/* For a job that was split off one that is linked. */
+void depend_register(struct step *step, struct job *job);
+void depend_tell(struct step *step, struct job *about);
+void depend_recalled(struct step *step, const struct msg *answer);
+/* Slurm's word for how the dependency keeps the job waiting, or NULL. */
+const char *depend_check(struct step *step, struct job *job);
+
+/* shape.c: what a job asks for. */
 /* Checks the numbers of a request from outside, and turns its host lists into node ids. */
 int shape_resolve(const struct cluster *cluster, struct sched_request *shape, const char *required,
 		  const char *excluded, struct err *err);
 void shape_free(struct sched_request *shape);
-/* Puts a pending job into the queue or takes it out, as its holds and its partition now have it. */
+/* Over all of its nodes; an estimate for a job that has none yet. */
+struct job_size {
+	int64_t nodes, tasks, cpus, gpus, memory_mb;
+};
+struct job_size job_size(const struct job *job);
+
+/* fit.c: whether a job could ever run. */
+uint64_t partitions_named(const struct config *config, const char *names);
+uint64_t partitions_allowing(const struct config *config, uint64_t partitions, int64_t time_s);
+/* Fills in the defaults, and refuses what no node could run. */
+int fit_check(const struct cluster *cluster, struct job *job, struct err *err);
+/* Appends a sentence, without its full stop, and returns true if its partitions will never start the job. */
+bool fit_explain_never(const struct cluster *cluster, const struct job *job, struct buf *out);
+/* Appends the names of the partitions that could run @shape for that long. False if there are none. */
+bool fit_list_partitions(const struct cluster *cluster, struct sched_request shape, int64_t time_s,
+			 struct buf *out);
+/* The largest node's size, and the sum of all. */
+void fit_measure(const struct cluster *cluster, uint64_t partitions, struct sched_size *ret_most,
+		 struct job_size *ret_total);
+
+/* submit.c */
+/* Applies and checks the keys that a job is submitted with, and that an update may change. */
+int job_apply(const struct cluster *cluster, const struct request *request, const json_t *changes,
+	      struct job *job, struct buf *warnings, struct err *err);
+
+/* @warnings is lines. Takes over @header. */
+int reply_with_warnings(struct step *step, const struct request *request, json_t *header,
+			const struct buf *warnings);
+
+/* queue.c */
+int64_t job_least_time(const struct job *job); /* that it will start with */
+int64_t job_time_left_s(const struct job *job, int64_t now_ms);
+bool job_misses_deadline(const struct job *job, int64_t now_ms);
+/* Puts a pending job into the queue or takes it out, or ends it if it can never start. */
 void job_queue(struct step *step, struct job *job);
+void job_wake_at(struct step *step, struct job *job, int64_t time_ms);
+void queue_tick(struct step *step);
+NONNULL_RESULT const char *job_reason(const struct job *job);
+/* As sched_foresee(). */
+int64_t job_foresee(const struct step *step, const struct job *job, sched_shares *ret_shares);
 
 /* lifecycle.c */
 void job_start(struct step *step, struct job *job, const sched_shares *shares);
+void job_part_ready(struct step *step, struct job *job, struct part *part);
 void job_end(struct step *step, struct job *job, enum job_state outcome);
+/* Ends it as its exit status has it. */
+void job_conclude(struct step *step, struct job *job);
+/* For a job that runs or has ended. Takes over @why, a sentence. */
+void job_requeue(struct step *step, struct job *job, char *why);
 /* Nothing of the job runs on that node any more. Only for a COMPLETING job. */
 void job_release_part(struct step *step, struct job *job, struct part *part);
 /* The node died under the job. */
 void job_lose_part(struct step *step, struct job *job, struct part *part, const char *why);
-void job_order_end(struct step *step, const struct node *node, int64_t id, uint32_t attempt,
-		   enum job_state outcome);
+/* Time limits, and what comes before them. */
+void job_tick(struct step *step, struct job *job);
 
-/* launch.c */
-void launch_batch_step(struct step *step, struct job *job);
+/* orders.c */
+void order_extern(struct step *step, struct job *job, struct part *only); /* NULL for every part */
+void order_batch(struct step *step, struct job *job);
+void order_tasks(struct step *step, const struct request *request, struct job *job,
+		 const struct job_step *job_step);
+/* Takes over @fields, which say which signal and for whom. */
+void order_signal(struct step *step, const struct job *job, json_t *fields);
+void order_step_end(struct step *step, const struct job *job, const struct job_step *job_step,
+		    const struct node *node);
+void order_job_end(struct step *step, const struct node *node, int64_t id, uint32_t attempt, const char *why);
+NONNULL_RESULT const char *job_end_word(const struct job *job);
+
+/* variables.c: the job's environment. */
+NONNULL_RESULT json_t *job_variables(const struct cluster *cluster, const struct job *job);
+void add_step_variables(json_t *variables, const struct job_step *job_step, const json_t *shape);
+void add_node_variables(json_t *variables, const struct job *job, const struct node *node,
+			const struct part *part);
+
+/* steps.c */
+struct job_step *job_find_step(const struct job *job, int64_t number);
+/* NULL unless the step still runs there. */
+struct step_part *job_step_part(const struct job_step *job_step, uint32_t node_id);
+/* The new step moves when another is added or ends. */
+NONNULL_RESULT struct job_step *job_add_step(struct step *step, struct job *job, int64_t number,
+					     const char *name, const sched_shares *shares);
+void job_stop_step(struct step *step, struct job *job, struct job_step *job_step, enum job_state why);
+/* With @report NULL, the node has gone without one. May end the step, and the job. */
+void job_step_part_ended(struct step *step, struct job *job, struct job_step *job_step,
+			 struct step_part *part, const json_t *report);
+
+/* layout.c: answers those who wait for a step's CPUs, as far as they are free. */
+void layout_wake(struct step *step, const struct job *job);
+
+/* results.c: adding up what nodes report. */
+void result_add_status(struct result *result, const json_t *report);
+void result_add_usage(struct result *result, const json_t *usage, const struct node *node,
+		      const struct part *part);
+void job_take_keeper_report(struct step *step, struct job *job, const struct part *part,
+			    const json_t *report);
 
 /* reconcile.c */
 void reconcile_node(struct step *step, struct node *node, const json_t *steps);
@@ -150,7 +418,27 @@ void reconcile_node_off(struct step *step, struct node *node);
 
 /* watch.c */
 void watch_notify(struct step *step, struct job *job);
+void watch_tell_of_step(struct step *step, const struct job *job, const struct job_step *job_step,
+			enum job_state state);
+void watch_remove(struct jobs *jobs, struct watch *watch);
 void watch_peer_closed(struct step *step, const struct caller *caller);
 
-/* list.c */
-NONNULL_RESULT const char *job_reason(const struct job *job);
+/* mail.c */
+/* Puts the job's addresses and events into their usual form. */
+int mail_check(struct job *job, struct buf *warnings, struct err *err);
+/* Sends what the job has asked for. @event is one of Slurm's names. */
+void mail_event(struct step *step, const struct job *job, const char *event);
+void mail_of_start(struct step *step, const struct job *job, bool first_of_array);
+void mail_of_time(struct step *step, struct job *job, int64_t percent);
+void mail_of_end(struct step *step, const struct job *job);
+
+/* why*.c: these append sentences to a JSON list. */
+void why_say(json_t *sentences, const char *fmt, ...) PRINTF(2, 3);
+void why_job(const struct step *step, const struct job *job, json_t *sentences);
+void why_array(const struct array *array, json_t *sentences);
+void why_waiting(const struct step *step, const struct job *job, json_t *sentences);
+void why_ended(const struct cluster *cluster, const struct job *job, json_t *sentences);
+void why_dependency(const struct step *step, const struct job *job, json_t *sentences);
+void why_smaller(const struct step *step, const struct job *job, json_t *sentences);
+void why_gpu_partition(const struct cluster *cluster, const struct job *job, json_t *sentences);
+void why_recalled(struct step *step, uint64_t peer, const struct msg *answer);

@@ -1,34 +1,82 @@
 /* A job's way from pending through running and completing to its end, or back to pending. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "headnode/jobs/job.h"
 #include "headnode/ops/operation.h"
+#include "lib/units.h"
+
+/* How long after a restart a node has to report that a job did end within its time limit. */
+#define REPORT_GRACE_MS MINUTE_MS
+
+/* A job with --time-min takes what it can get. */
+static void fix_time_limit(const struct step *step, struct job *job, const struct partition *partition)
+{
+	uint64_t limit_s = MIN((uint64_t)job->sched.time_limit_s, (uint64_t)partition->max_time_s);
+	if (job->deadline_ms)
+		limit_s = MIN(limit_s, (uint64_t)MAX((job->deadline_ms - step->now_ms) / SECOND_MS, 1));
+	job->sched.time_limit_s = (int64_t)limit_s;
+}
+
+static void begin(struct step *step, struct job *job)
+{
+	job->run.ready = true;
+	job->run.start_ms = step->now_ms;
+	job_set_state(step, job, STATE_RUNNING);
+	if (!job->interactive) {
+		struct sched_share first = job->parts.items[0].share;
+		first.tasks = 1;
+		job_add_step(step, job, STEP_BATCH, "batch", &(sched_shares){ &first, 1, 1 })->overlap = true;
+		order_batch(step, job);
+	}
+	watch_notify(step, job);
+}
 
 void job_start(struct step *step, struct job *job, const sched_shares *shares)
 {
-	job->state = STATE_RUNNING;
+	const struct config *config = step->cluster->config;
+	const struct partition *partition = &config->partitions.items[job->sched.partition];
+	bool first_of_array = job->array && !job->array->begun;
+	str_replace(&job->partition, partition->name);
+	fix_time_limit(step, job, partition);
 	job->attempt++;
-	job->start_ms = step->now_ms;
+	job->run.start_ms = step->now_ms;
+	job->run.nodes = shares_nodes(step->cluster, shares);
+	job->run.first_node = xstrdup(node_by_id(step->cluster, shares->items[0].node)->name);
+	job->run.lone = !job->interactive && shares->count == 1 && !config->prolog && !config->epilog;
+	job_set_state(step, job, STATE_RUNNING);
 	VEC_EACH(share, shares) {
 		struct node_jobs *there = jobs_on_node(jobs_of(step->cluster), share->node);
 		VEC_PUSH(&there->jobs, job);
 		VEC_PUSH(&job->parts, (struct part){ .share = *share });
 	}
-	if (!job->interactive)
-		launch_batch_step(step, job);
-	job_changed(step, job);
-	watch_notify(step, job);
+	mail_of_start(step, job, first_of_array);
+	if (job->run.lone)
+		begin(step, job);
+	else
+		order_extern(step, job, NULL);
 }
 
-static void requeue(struct step *step, struct job *job)
+void job_part_ready(struct step *step, struct job *job, struct part *part)
 {
-	VEC_EACH(part, &job->parts)
-		free(part->boot_id);
-	VEC_FREE(&job->parts);
-	job->state = STATE_PENDING;
-	job->start_ms = job->end_ms = 0;
-	job->exit_code = job->signal = job->next_step = 0;
-	str_replace(&job->failure, NULL);
+	/* Not stored for its own sake: a node says it again in each hello. */
+	part->ready = true;
+	if (job->state != STATE_RUNNING || job->run.ready)
+		return;
+	VEC_EACH(other, &job->parts)
+		if (!other->ready)
+			return;
+	begin(step, job);
+}
+
+static void return_to_queue(struct step *step, struct job *job)
+{
+	job->restarts += job->run.ready;
+	job_set_state(step, job, STATE_PENDING);
+	mail_event(step, job, "REQUEUE");
+	job_clear_run(job);
+	job->eligible_ms = 0;
+	depend_link(step, job);
 	job_queue(step, job);
 }
 
@@ -38,11 +86,14 @@ static void finish_if_gone(struct step *step, struct job *job)
 		if (!part->released)
 			return;
 	if (job->outcome == STATE_PENDING) {
-		requeue(step, job);
+		return_to_queue(step, job);
 		return;
 	}
-	job->state = job->outcome;
-	batch_add(&step->out->batch, CHANGE_RELEASE_BLOBS, job->sched.id, (struct span){ 0 });
+	/* Even after an exit status of 0: its results may lack what the killed process was to make. */
+	bool starved = job->run.result.oom_kills &&
+		       (job->outcome == STATE_COMPLETED || job->outcome == STATE_FAILED);
+	job_set_state(step, job, starved ? STATE_OUT_OF_MEMORY : job->outcome);
+	mail_of_end(step, job);
 	watch_notify(step, job);
 }
 
@@ -50,8 +101,13 @@ static void release(struct step *step, struct job *job, struct part *part)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
 	struct node_jobs *there = jobs_on_node(jobs, part->share.node);
+	for (size_t i = job->steps.count; i-- > 0;) {
+		struct step_part *running = job_step_part(&job->steps.items[i], part->share.node);
+		if (running)
+			job_step_part_ended(step, job, &job->steps.items[i], running, NULL);
+	}
 	part->released = true;
-	part->lead_running = part->other_steps = false;
+	part->extern_running = false;
 	sched_release(jobs->sched, &part->share);
 	VEC_EACH(each, &there->jobs)
 		if (*each == job) {
@@ -71,31 +127,57 @@ void job_release_part(struct step *step, struct job *job, struct part *part)
 	finish_if_gone(step, job);
 }
 
-void job_order_end(struct step *step, const struct node *node, int64_t id, uint32_t attempt,
-		   enum job_state outcome)
+static bool anything_runs(const struct job *job, const struct part *part)
 {
-	if (node->peer)
-		node_order(step, node, "job.end",
-			   js_pack("{s:I, s:I, s:s}", "job", (json_int_t)id, "attempt", (json_int_t)attempt,
-				   "why",
-				   job_state_names[outcome == STATE_PENDING ? STATE_NODE_FAIL : outcome]));
+	bool runs = part->extern_running;
+	VEC_EACH(job_step, &job->steps)
+		runs = runs || job_step_part(job_step, part->share.node);
+	return runs;
+}
+
+/* Nothing runs on @lost, if that is given, whatever was launched there. */
+static void complete(struct step *step, struct job *job, enum job_state outcome, const struct part *lost)
+{
+	sched_dequeue(jobs_of(step->cluster)->sched, &job->sched);
+	job_set_state(step, job, STATE_COMPLETING);
+	job->outcome = outcome;
+	job->run.end_ms = step->now_ms;
+	VEC_EACH(job_step, &job->steps)
+		if (job_step->state == STATE_RUNNING)
+			job_step->state = STATE_CANCELLED;
+	VEC_EACH(part, &job->parts) {
+		if (part != lost && anything_runs(job, part))
+			order_job_end(step, node_by_id(step->cluster, part->share.node), job->sched.id,
+				      job->attempt, job_end_word(job));
+		else
+			release(step, job, part);
+	}
+	finish_if_gone(step, job);
 }
 
 void job_end(struct step *step, struct job *job, enum job_state outcome)
 {
-	sched_dequeue(jobs_of(step->cluster)->sched, &job->sched);
-	job->state = STATE_COMPLETING;
-	job->outcome = outcome;
-	job->end_ms = step->now_ms;
+	complete(step, job, outcome, NULL);
+}
+
+void job_conclude(struct step *step, struct job *job)
+{
+	const struct result *result = &job->run.result;
+	job_end(step, job,
+		result->exit_code || result->signal || result->failure ? STATE_FAILED : STATE_COMPLETED);
+}
+
+void job_requeue(struct step *step, struct job *job, char *why)
+{
+	free(job->requeued_for);
+	job->requeued_for = why;
 	job_changed(step, job);
-	VEC_EACH(part, &job->parts) {
-		if (part->lead_running || part->other_steps)
-			job_order_end(step, node_by_id(step->cluster, part->share.node), job->sched.id,
-				      job->attempt, outcome);
-		else if (!part->released)
-			release(step, job, part);
-	}
-	finish_if_gone(step, job);
+	if (job->state == STATE_RUNNING)
+		job_end(step, job, STATE_PENDING);
+	else if (job->state == STATE_COMPLETING)
+		job->outcome = STATE_PENDING;
+	else
+		return_to_queue(step, job);
 }
 
 void job_lose_part(struct step *step, struct job *job, struct part *part, const char *why)
@@ -105,11 +187,43 @@ void job_lose_part(struct step *step, struct job *job, struct part *part, const 
 		return;
 	}
 	struct node *node = node_by_id(step->cluster, part->share.node);
-	bool again = !job->interactive && !job->no_requeue;
+	bool again = !job->run.ready || (!job->interactive && !job->no_requeue);
 	node_note(step, node, "job %" PRId64 " %s, because the node %s", job->sched.id,
 		  again ? "goes back into the queue" : "has failed", why);
-	free(job->failure);
-	job->failure = xasprintf("node %s %s", node->name, why);
-	release(step, job, part);
-	job_end(step, job, again ? STATE_PENDING : STATE_NODE_FAIL);
+	free(job->run.result.failure);
+	job->run.result.failure = xasprintf("node %s %s", node->name, why);
+	if (again)
+		str_replace(&job->requeued_for, job->run.result.failure);
+	complete(step, job, again ? STATE_PENDING : STATE_NODE_FAIL, part);
+}
+
+static void give_warnings(struct step *step, struct job *job, int64_t left_s)
+{
+	int64_t limit_s = job->sched.time_limit_s;
+	if (job->warn_signal && !job->run.warned && left_s <= job->warn_s) {
+		job->run.warned = true;
+		job_changed(step, job);
+		order_signal(
+			step, job,
+			js_pack("{s:i, s:b}", "signal", (int)job->warn_signal, "batch", job->warn_batch));
+	}
+	if (job->mail_types)
+		mail_of_time(step, job, (limit_s - left_s) * 100 / limit_s);
+}
+
+void job_tick(struct step *step, struct job *job)
+{
+	if (job->state != STATE_RUNNING)
+		return;
+	VEC_EACH(job_step, &job->steps)
+		if (job_step->time_limit_s > 0 &&
+		    step->now_ms - job_step->start_ms >= job_step->time_limit_s * SECOND_MS)
+			job_stop_step(step, job, job_step, STATE_TIMEOUT);
+	int64_t left_s = job_time_left_s(job, step->now_ms);
+	bool connected = node_by_id(step->cluster, job->parts.items[0].share.node)->peer;
+	if (left_s > 0 && connected && job->run.ready)
+		give_warnings(step, job, left_s);
+	else if (!left_s &&
+		 (connected || step->now_ms - jobs_of(step->cluster)->loaded_ms >= REPORT_GRACE_MS))
+		job_end(step, job, STATE_TIMEOUT);
 }

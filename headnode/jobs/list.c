@@ -1,143 +1,265 @@
-/* The rows behind squeue and sinfo. Their columns are in lib/protocol.h. */
+/* Listings of jobs: those in memory for squeue, and those in the store for sacct. */
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "headnode/jobs/job.h"
 #include "headnode/jobs/methods.h"
-#include "headnode/nodes/nodes.h"
-#include "lib/units.h"
+#include "headnode/jobs/rows.h"
 
-const char *job_reason(const struct job *job)
+#define NAMED_TASKS_MAX 100
+
+/* The jobs that a listing names, by id. */
+typedef VEC(struct job_ref) job_refs;
+
+static void job_refs_free(job_refs *refs)
 {
-	static const char *const waits[] = {
-		[WAIT_PRIORITY] = "Priority",
-		[WAIT_RESOURCES] = "Resources",
-		[WAIT_NODES_DOWN] = "ReqNodeNotAvail",
-		[WAIT_TOO_LARGE] = "PartitionNodeLimit",
-	};
-	if (job->state == STATE_PENDING)
-		return job->stuck ? job->stuck : waits[job->sched.wait];
-	if (job->failure)
-		return job->failure;
-	return job->state == STATE_FAILED    ? "NonZeroExitCode"
-	       : job->state == STATE_TIMEOUT ? "TimeLimit"
-					     : "None";
+	VEC_EACH(ref, refs)
+		job_ref_free(ref);
+	VEC_FREE(refs);
 }
 
-static void add_number(struct buf *rows, int64_t value)
+static int by_ref_id(const void *pa, const void *pb)
 {
-	char text[24];
-	snprintf(text, sizeof(text), "%" PRId64, value);
-	buf_add_field(rows, text);
+	int64_t a = ((const struct job_ref *)pa)->id, b = ((const struct job_ref *)pb)->id;
+	return (a > b) - (a < b);
 }
 
-static void add_job(const struct step *step, const struct job *job, struct buf *rows)
+static int read_refs(const json_t *header, job_refs *refs, struct err *err)
 {
-	const struct sched_request *shape = &job->sched.request;
-	int64_t nodes = MAX(MAX(shape->min_nodes, shape->required.count), 1), cpus = 0;
-	VEC_EACH(part, &job->parts)
-		cpus += part->share.cpus;
-	if (!cpus)
-		cpus = (shape->tasks ? shape->tasks
-				     : MIN(nodes * MAX(shape->tasks_per_node, 1), UINT32_MAX)) *
-		       MAX(shape->cpus_per_task, 1);
-	int64_t elapsed_ms = job->start_ms ? (job->end_ms ? job->end_ms : step->now_ms) - job->start_ms : 0;
-	AUTO(freep) char *names = job_nodes(step->cluster, job);
+	size_t i, tasks = 0;
+	json_t *name;
+	json_array_foreach(json_object_get(header, "jobs"), i, name) {
+		VEC_PUSH(refs, (struct job_ref){ 0 });
+		int r = job_ref_read(&refs->items[i], name, err);
+		if (r < 0)
+			return r;
+		tasks += refs->items[i].tasks.count;
+		if (tasks > (size_t)2 * INDEXES_COUNT_MAX)
+			return err_set(err, -E2BIG,
+				       "too many array tasks are named; name their arrays instead");
+	}
+	if (refs->count)
+		qsort(refs->items, refs->count, sizeof(struct job_ref), by_ref_id);
+	return 0;
+}
 
-	add_number(rows, job->sched.id);
-	buf_add_field(rows, job->partition);
-	buf_add_field(rows, job->name);
-	buf_add_field(rows, job->user);
-	add_number(rows, job->uid);
-	buf_add_field(rows, job_state_names[job->state]);
-	buf_add_field(rows, job_reason(job));
-	add_number(rows, MAX(elapsed_ms, 0) / SECOND_MS);
-	add_number(rows, job->time_limit_s);
-	add_number(rows, job->parts.count ? (int64_t)job->parts.count : nodes);
-	add_number(rows, cpus);
-	add_number(rows, MAX(shape->memory_per_node_mb, shape->memory_per_cpu_mb));
-	buf_add_field(rows, names);
-	add_number(rows, job->submit_ms);
-	add_number(rows, job->start_ms);
-	buf_add_field(rows, job->directory ? job->directory : "");
+static const struct job_ref *first_ref(const job_refs *refs, int64_t id)
+{
+	const struct job_ref *ref =
+		bsearch(&(struct job_ref){ .id = id }, refs->items, refs->count, sizeof(*ref), by_ref_id);
+	while (ref && ref > refs->items && ref[-1].id == id)
+		ref--;
+	return ref;
+}
+
+#define EACH_REF(ref, refs, wanted)                                                                          \
+	for (const struct job_ref *ref = first_ref(refs, wanted);                                            \
+	     ref && ref < (refs)->items + (refs)->count && ref->id == (wanted); ref++)
+
+/* If only some of the job's tasks are named, they go into @ret_tasks. */
+static bool is_named(const job_refs *refs, const struct job *job, struct indexes *ret_tasks)
+{
+	if (!refs->count || (job->sched.id != job->array_id && first_ref(refs, job->sched.id)))
+		return true;
+	AUTO(buf_free) struct buf text = { 0 };
+	EACH_REF(ref, refs, job->array_id) {
+		if (!ref->tasks.count || (job->indexes.count == 1 && indexes_has(&ref->tasks, job_task(job))))
+			return true;
+		AUTO(indexes_free) struct indexes both = { 0 };
+		if (job->indexes.count > 1)
+			INDEXES_EACH(index, &ref->tasks)
+				if (indexes_has(&job->indexes, index))
+					indexes_append(&both, index);
+		buf_add_str(&text, text.len && both.count ? "," : "");
+		indexes_format(&both, &text);
+	}
+	return text.len && indexes_parse(ret_tasks, text.data, NULL) == 0;
+}
+
+static bool has_uid(const json_t *uids, uint32_t uid)
+{
+	size_t i;
+	json_t *each;
+	json_array_foreach(uids, i, each)
+		if (json_integer_value(each) == uid)
+			return true;
+	return !uids;
+}
+
+static void write_live(const struct cluster *cluster, struct row_writer *writer, struct row_subject subject,
+		       bool steps)
+{
+	AUTO(freep) char *held = NULL;
+	if (subject.job->state == STATE_COMPLETING) {
+		AUTO(sched_shares_free) sched_shares shares = job_shares(subject.job);
+		subject.nodes = held = shares_nodes(cluster, &shares);
+	}
+	row_write(writer, &subject);
+	for (size_t i = 0; steps && i < subject.job->steps.count; i++)
+		row_write(writer, &(struct row_subject){ subject.job, .step = &subject.job->steps.items[i] });
+}
+
+/* The highest id that a listing of @refs can hold. */
+static int64_t last_named(const struct jobs *jobs, const job_refs *refs)
+{
+	int64_t last = refs->count ? refs->items[refs->count - 1].id : INT64_MAX;
+	VEC_EACH(ref, refs) {
+		const struct array *array = array_find(jobs, ref->id);
+		if (array)
+			last = MAX(last, array->jobs.items[array->jobs.count - 1]->sched.id);
+	}
+	return last;
 }
 
 /* Lists the jobs with ids over "after" and, if it is given, up to "last". */
-int method_job_list(struct step *step, const struct request *request, UNUSED struct err *err)
+int method_job_list(struct step *step, const struct request *request, struct err *err)
 {
 	const struct jobs *jobs = jobs_of(step->cluster);
-	int64_t after = js_int(request->header, "after"), last = js_int(request->header, "last");
-	bool ended_too = js_bool(request->header, "ended");
+	const json_t *asked = request->header, *uids = json_object_get(asked, "uids");
+	AUTO(job_refs_free) job_refs refs = { 0 };
+	int r = json_array_size(uids) > 1000 ? err_set(err, -E2BIG, "too many users are named")
+					     : read_refs(asked, &refs, err);
+	if (r < 0)
+		return r;
+	int64_t first =
+		MAX(MIN(js_int(asked, "after"), INT64_MAX - 1) + 1, refs.count ? refs.items[0].id : 0);
+	int64_t last = js_int(asked, "last") ? js_int(asked, "last") : last_named(jobs, &refs);
+	bool ended_too = js_bool(asked, "ended"), steps = js_bool(asked, "steps");
 	json_t *header = js_pack("{s:i}", "columns", JOB_COLUMNS);
-	struct buf rows = { 0 };
-	for (size_t i = job_position(jobs, MIN(after, INT64_MAX - 1) + 1); i < jobs->all.count; i++) {
+	struct row_writer writer;
+	row_writer_start(&writer, json_object_get(asked, "want"), step->now_ms);
+	for (size_t i = job_position(jobs, first);
+	     i < jobs->all.count && jobs->all.items[i]->sched.id <= last; i++) {
 		const struct job *job = jobs->all.items[i];
-		if (last && job->sched.id > last)
-			break;
-		if (ended_too || !job_ended(job))
-			add_job(step, job, &rows);
-		if (rows.len >= PAGE_BYTES) {
+		AUTO(indexes_free) struct indexes tasks = { 0 };
+		if ((ended_too || !job_ended(job)) && has_uid(uids, job->uid) && is_named(&refs, job, &tasks))
+			write_live(step->cluster, &writer,
+				   (struct row_subject){ job, .tasks = tasks.count ? &tasks : NULL }, steps);
+		if (writer.rows.len >= PAGE_BYTES) {
 			js_set_int(header, "after", job->sched.id);
 			break;
 		}
 	}
-	return reply(step, request->ticket, header, &rows);
+	return reply(step, request->ticket, header, &writer.rows);
 }
 
-static const char *slurm_state(const struct node *node, uint32_t used)
+static int by_step_number(const void *pa, const void *pb)
 {
-	if (node->holds.count || node->class == CLASS_STORAGE)
-		return used ? "draining" : "drained";
-	if (!node_in_service(node))
-		return used ? "allocated" : "down";
-	return !used ? "idle" : used < node->size.cpus ? "mixed" : "allocated";
+	int64_t a = ((const struct job_step *)pa)->number, b = ((const struct job_step *)pb)->number;
+	return (a > b) - (a < b);
 }
 
-static void add_node(const struct cluster *cluster, const struct node *node, struct buf *rows)
+int job_read_history(struct span *rest, struct job **ret_job, struct err *err)
 {
-	const struct config *config = cluster->config;
-	uint32_t used = sched_cpus_used(jobs_of(cluster)->sched, node->id);
-	const char *features = FACT_TEXT(&node->facts, FACT_FEATURE);
-
-	buf_add_field(rows, node->name);
-	VEC_EACH(partition, &config->partitions)
-		if (node->partitions >> (partition - config->partitions.items) & 1)
-			buf_printf(rows, "%s,", partition->name);
-	buf_add_field(rows, "");
-	buf_add_str(rows, slurm_state(node, used));
-	buf_add_field(rows, node->peer ? "" : "*");
-	buf_add_field(rows, node->holds.count              ? node->holds.items[0].reason
-			    : node->class == CLASS_STORAGE ? "storage nodes take no jobs"
-			    : node->power == POWER_OFF     ? "powered off"
-			    : !node->peer                  ? "Not responding"
-							   : "none");
-	add_number(rows, node->size.cpus);
-	add_number(rows, used);
-	add_number(rows, node->size.memory_mb);
-	node_add_gres(node, rows);
-	buf_add_field(rows, "");
-	buf_add_field(rows, features);
-}
-
-int method_partition_nodes(struct step *step, const struct request *request, UNUSED struct err *err)
-{
-	const struct config *config = step->cluster->config;
-	json_t *partitions = json_array();
-	VEC_EACH(partition, &config->partitions)
-		json_array_append_new(partitions,
-				      js_pack("{s:s, s:I, s:I, s:b}", "name", partition->name, "max_time_s",
-					      (json_int_t)partition->max_time_s, "default_time_s",
-					      (json_int_t)partition->default_time_s, "default",
-					      strcasecmp(partition->name, config->default_partition) == 0));
-	json_t *header = js_pack("{s:i, s:o}", "columns", NODE_COLUMNS, "partitions", partitions);
-	struct buf rows = { 0 };
-	VEC_EACH(node, &step->cluster->nodes) {
-		if ((*node)->partitions && (*node)->id > js_int(request->header, "after"))
-			add_node(step->cluster, *node, &rows);
-		if (rows.len >= PAGE_BYTES) {
-			js_set_int(header, "after", (*node)->id);
-			break;
-		}
+	const char *id = span_next_field(rest), *text = span_next_field(rest);
+	AUTO_JSON *body = text ? json_loads(text, 0, NULL) : NULL;
+	AUTO(job_freep) struct job *job = NULL;
+	int r = job_read(id ? strtoll(id, NULL, 10) : 0, body, &job, err);
+	while (r >= 0 && rest->len && !rest->data[0] && span_next_field(rest) &&
+	       (text = span_next_field(rest))) {
+		AUTO_JSON *record = json_loads(text, 0, NULL);
+		if (js_int(record, "attempt") != job->attempt || job->state == STATE_PENDING)
+			continue;
+		VEC_PUSH(&job->steps, (struct job_step){ 0 });
+		r = job_step_read(record, &job->steps.items[job->steps.count - 1], err);
 	}
-	return reply(step, request->ticket, header, &rows);
+	if (r < 0)
+		return err_prefix(err, r, "the history has a damaged record of job %s", id ? id : "?");
+	if (job->steps.count)
+		qsort(job->steps.items, job->steps.count, sizeof(struct job_step), by_step_number);
+	*ret_job = TAKE(job);
+	return 0;
+}
+
+static int digest_history(struct msg *msg, bool more, struct err *err)
+{
+	AUTO_JSON *asked = TAKE(msg->header);
+	AUTO(buf_free) struct buf records = msg->payload;
+	AUTO(job_refs_free) job_refs refs = { 0 };
+	struct row_writer writer;
+	row_writer_start(&writer, json_object_get(asked, "want"), js_int(asked, "now_ms"));
+	msg->header = js_pack("{s:i}", "columns", JOB_COLUMNS);
+	int r = read_refs(asked, &refs, err);
+	for (struct span rest = buf_span(&records); r >= 0 && rest.len && writer.rows.len < 4 * PAGE_BYTES;) {
+		AUTO(job_freep) struct job *job = NULL;
+		AUTO(indexes_free) struct indexes tasks = { 0 };
+		r = job_read_history(&rest, &job, err);
+		if (r < 0)
+			break;
+		json_object_del(msg->header, "after");
+		if (more || rest.len)
+			js_set_int(msg->header, "after", job->sched.id);
+		if (!is_named(&refs, job, &tasks))
+			continue;
+		row_write(&writer, &(struct row_subject){ job, .tasks = tasks.count ? &tasks : NULL });
+		for (size_t i = 0;
+		     js_bool(asked, "steps") && i < job->steps.count && writer.rows.len <= FRAME_PAYLOAD_MAX;
+		     i++)
+			row_write(&writer, &(struct row_subject){ job, .step = &job->steps.items[i] });
+	}
+	msg->payload = writer.rows;
+	if (r >= 0 && writer.rows.len > FRAME_PAYLOAD_MAX)
+		return err_set(err, -E2BIG,
+			       "a job has too many steps for so many fields; ask for fewer, or use -X");
+	return r;
+}
+
+void history_filter_add(json_t *filter, const struct job_ref *ref)
+{
+	bool by_task = ref->tasks.count && ref->tasks.count <= NAMED_TASKS_MAX;
+	const char *key = by_task ? "tasks" : "ids";
+	if (!json_object_get(filter, key))
+		json_object_set_new(filter, key, json_array());
+	if (!by_task) {
+		json_array_append_new(json_object_get(filter, key), json_integer(ref->id));
+		return;
+	}
+	INDEXES_EACH(index, &ref->tasks)
+		json_array_append_new(json_object_get(filter, key),
+				      js_pack("[I, I]", (json_int_t)ref->id, (json_int_t)index));
+}
+
+int method_job_history(struct step *step, const struct request *request, struct err *err)
+{
+	static const char *const keys[] = {
+		"jobs", "uids", "names", "since_ms", "until_ms", "steps", "want"
+	};
+	AUTO(job_refs_free) job_refs refs = { 0 };
+	int r = read_refs(request->header, &refs, err);
+	if (r < 0)
+		return r;
+	/* A copy of its own, as it goes to another thread. */
+	json_t *filter = js_pack("{s:I}", "now_ms", (json_int_t)step->now_ms);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		const json_t *value = json_object_get(request->header, keys[i]);
+		if (value && !json_is_null(value))
+			json_object_set_new(filter, keys[i], json_deep_copy(value));
+	}
+	VEC_EACH(ref, &refs)
+		history_filter_add(filter, json_array_size(json_object_get(filter, "tasks")) < 100000
+						   ? ref
+						   : &(struct job_ref){ .id = ref->id });
+	struct msg msg = { .kind = MSG_REPLY, .id = request->ticket.id, .header = filter };
+	step_act(step, ACTION_HISTORY, request->ticket.peer, msg)->inquiry =
+		(struct inquiry){ { HISTORY_JOBS, .after = js_int(request->header, "after") },
+				  digest_history };
+	return 0;
+}
+
+int method_job_script(struct step *step, const struct request *request, struct err *err)
+{
+	AUTO(job_ref_free) struct job_ref ref = { 0 };
+	AUTO(job_list_free) job_list named = { 0 };
+	int r = job_ref_read(&ref, json_object_get(request->header, "job"), err);
+	r = r < 0 ? r : jobs_allowed(step, request, &ref, &named, err);
+	if (r < 0)
+		return r;
+	const struct job *job = named.items[0];
+	if (job->interactive)
+		return err_set(err, -ENOENT, "job %" PRId64 " has no script", job->sched.id);
+	struct msg msg = { .kind = MSG_REPLY, .id = request->ticket.id };
+	struct history_query *query =
+		&step_act(step, ACTION_HISTORY, request->ticket.peer, msg)->inquiry.query;
+	query->type = HISTORY_BLOB;
+	snprintf(query->hash, sizeof(query->hash), "%s", job->script);
+	return 0;
 }

@@ -1,6 +1,4 @@
 /* What nodes report of jobs, and bringing the two views together after a break. */
-#include <sys/param.h>
-
 #include "headnode/jobs/job.h"
 #include "headnode/jobs/methods.h"
 #include "lib/text.h"
@@ -14,35 +12,28 @@ static struct part *reported_part(const struct step *step, const struct node *no
 	return part && !part->released ? part : NULL;
 }
 
-static bool is_lead(const struct job *job, const json_t *report)
+static void step_ended(struct step *step, struct job *job, struct part *part, int64_t number,
+		       const json_t *result)
 {
-	return js_int(report, "step") == (job->interactive ? 0 : STEP_BATCH);
-}
-
-static void lead_ended(struct step *step, struct job *job, struct part *part, const json_t *result)
-{
-	part->lead_running = false;
-	job->exit_code = MAX(job->exit_code, js_int(result, "exit_code") & 0xff);
-	job->signal = MAX(job->signal, js_int(result, "signal") & 0x7f);
-	const char *failure = js_str(result, "failure");
-	if (failure && !job->failure)
-		job->failure = text_printable(failure, strnlen(failure, 500));
-	job_changed(step, job);
-	if (job->state != STATE_RUNNING)
+	if (number == STEP_EXTERN && part->extern_running) {
+		part->extern_running = false;
+		job_take_keeper_report(step, job, part, result);
 		return;
-	/* Tasks that could not start on one node would keep srun waiting for them. */
-	VEC_EACH(other, &job->parts)
-		if (other->lead_running && !failure)
-			return;
-	job_end(step, job, job->exit_code || job->signal || job->failure ? STATE_FAILED : STATE_COMPLETED);
+	}
+	struct job_step *job_step = job_find_step(job, number);
+	struct step_part *running = job_step ? job_step_part(job_step, part->share.node) : NULL;
+	if (running && number == STEP_BATCH && job->run.lone)
+		job_take_keeper_report(step, job, part, result);
+	if (running)
+		job_step_part_ended(step, job, job_step, running, result);
 }
 
 static void take_result(struct step *step, const struct node *node, const json_t *report)
 {
 	struct job *job;
 	struct part *part = reported_part(step, node, report, &job);
-	if (part && part->lead_running && is_lead(job, report))
-		lead_ended(step, job, part, json_object_get(report, "result"));
+	if (part)
+		step_ended(step, job, part, js_int(report, "step"), json_object_get(report, "result"));
 	/* Like every order, this waits for the commit, so the node keeps the result until it is safe here. */
 	node_order(step, node, "step.forget",
 		   js_pack("{s:I, s:I, s:I}", "job", (json_int_t)js_int(report, "job"), "attempt",
@@ -56,6 +47,15 @@ int method_step_ended(struct step *step, const struct request *request, UNUSED s
 	return 0;
 }
 
+int method_job_ready(struct step *step, const struct request *request, UNUSED struct err *err)
+{
+	struct job *job;
+	struct part *part = reported_part(step, request->node, request->header, &job);
+	if (part && part->extern_running)
+		job_part_ready(step, job, part);
+	return 0;
+}
+
 int method_job_gone(struct step *step, const struct request *request, UNUSED struct err *err)
 {
 	struct job *job;
@@ -65,47 +65,74 @@ int method_job_gone(struct step *step, const struct request *request, UNUSED str
 	return 0;
 }
 
-static bool lead_is_listed(const struct job *job, const json_t *steps)
+static const json_t *find_report(const json_t *steps, const struct job *job, int64_t number)
 {
 	size_t i;
 	json_t *report;
 	json_array_foreach(steps, i, report)
 		if (js_int(report, "job") == job->sched.id && js_int(report, "attempt") == job->attempt &&
-		    is_lead(job, report))
-			return true;
-	return false;
+		    js_int(report, "step") == number)
+			return report;
+	return NULL;
+}
+
+static void catch_up_steps(struct step *step, const struct node *node, struct job *job, const json_t *steps)
+{
+	for (size_t i = job->steps.count; i-- > 0 && job->state == STATE_RUNNING;) {
+		struct job_step *job_step = &job->steps.items[i];
+		struct step_part *part = job_step_part(job_step, node->id);
+		bool listed = part && find_report(steps, job, job_step->number);
+		if (part && !listed && job_step->number == STEP_BATCH && job_step->state == STATE_RUNNING) {
+			order_batch(step, job);
+		} else if (part && !listed) {
+			AUTO_JSON *result = js_pack("{s:i, s:s}", "exit_code", 1, "failure",
+						    "the order to start it was lost");
+			job_step_part_ended(step, job, job_step, part, result);
+		} else if (part && job_step->state != STATE_RUNNING) {
+			order_step_end(step, job, job_step, node);
+		}
+	}
 }
 
 /* Says again whatever the node may have missed. */
 static void catch_up(struct step *step, const struct node *node, struct job *job, const json_t *steps)
 {
 	struct part *part = job_part(job, node->id);
-	if (part->boot_id && !streq(part->boot_id, node->boot_id)) {
+	const json_t *keeper = find_report(steps, job, STEP_EXTERN);
+	if (part->boot_id && !streq(part->boot_id, node->boot_id))
 		job_lose_part(step, job, part, "restarted");
-	} else if (job->state == STATE_COMPLETING) {
-		job_order_end(step, node, job->sched.id, job->attempt, job->outcome);
-	} else if (part->lead_running && !lead_is_listed(job, steps)) {
-		if (job->interactive) {
-			AUTO_JSON *result = js_pack("{s:s}", "failure", "the order to start it was lost");
-			lead_ended(step, job, part, result);
-		} else {
-			launch_batch_step(step, job);
-		}
-	}
+	else if (job->state == STATE_COMPLETING)
+		order_job_end(step, node, job->sched.id, job->attempt, job_end_word(job));
+	else if (job->run.ready)
+		catch_up_steps(step, node, job, steps);
+	else if (!keeper)
+		order_extern(step, job, part);
+	else if (js_bool(keeper, "ready"))
+		job_part_ready(step, job, part);
+}
+
+static void take_results(struct step *step, const struct node *node, const json_t *steps, bool of_keepers)
+{
+	size_t i;
+	json_t *report;
+	json_array_foreach(steps, i, report)
+		if (json_object_get(report, "result") &&
+		    (js_int(report, "step") == STEP_EXTERN) == of_keepers)
+			take_result(step, node, report);
 }
 
 void reconcile_node(struct step *step, struct node *node, const json_t *steps)
 {
 	/* Results come first: a job that finished just before its node restarted must not run again. */
+	take_results(step, node, steps, false);
+	take_results(step, node, steps, true);
 	size_t n;
 	json_t *report;
 	json_array_foreach(steps, n, report) {
 		struct job *job;
-		if (json_object_get(report, "result"))
-			take_result(step, node, report);
-		else if (!reported_part(step, node, report, &job))
-			job_order_end(step, node, js_int(report, "job"), js_int(report, "attempt"),
-				      STATE_CANCELLED);
+		if (!json_object_get(report, "result") && !reported_part(step, node, report, &job))
+			order_job_end(step, node, js_int(report, "job"), js_int(report, "attempt"),
+				      job_state_names[STATE_CANCELLED]);
 	}
 	const struct node_jobs *there = jobs_on_node(jobs_of(step->cluster), node->id);
 	EACH_JOB_BACKWARDS(i, there)

@@ -60,10 +60,12 @@ int method_node_hold(struct step *step, const struct request *request, struct er
 	if (r < 0)
 		return r;
 	VEC_EACH(node, &nodes) {
-		if (release)
-			node_release(step, *node, HOLD_ADMIN);
-		else
+		if (!release) {
 			node_hold(step, *node, HOLD_ADMIN, reason);
+			continue;
+		}
+		node_release(step, *node, HOLD_ADMIN);
+		node_release(step, *node, HOLD_HOOK);
 	}
 	return reply(step, request->ticket, NULL, NULL);
 }

@@ -42,6 +42,7 @@ static json_t *describe(const struct config *config, const struct node *node)
 	json_object_set_new(row, "features", word_list(FACT_TEXT(&node->facts, FACT_FEATURE)));
 	js_set_bool(row, "in_service", node_in_service(node));
 	js_set_text(row, "agent", node->peer ? agent_mode_names[node->mode] : NULL);
+	js_set_text(row, "uncontained", node->uncontained);
 	js_set_text(row, "boot_id", node->boot_id);
 	json_object_set_new(row, "address", address_or_null(node->address));
 	js_set_text(row, "mac", node->mac);
@@ -91,7 +92,7 @@ int method_node_list(struct step *step, const struct request *request, struct er
 int method_node_timeline(struct step *step, const struct request *request, UNUSED struct err *err)
 {
 	struct msg msg = { .kind = MSG_REPLY, .id = request->ticket.id };
-	step_act(step, ACTION_HISTORY, request->ticket.peer, msg)->query = (struct history_query){
+	step_act(step, ACTION_HISTORY, request->ticket.peer, msg)->inquiry.query = (struct history_query){
 		.type = HISTORY_TIMELINE,
 		.node_id = js_int(request->header, "node_id"),
 		.after = js_int(request->header, "after"),

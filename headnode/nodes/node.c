@@ -103,6 +103,7 @@ void node_free(struct node *node)
 	VEC_FREE(&node->execs);
 	operation_free(node->operation);
 	free(node->inventory);
+	free(node->uncontained);
 	free(node->baseline);
 	facts_free(&node->facts);
 	free(node->proof);

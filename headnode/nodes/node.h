@@ -32,6 +32,8 @@ extern const char *const power_names[POWER_ON + 1];
 #define HOLD_OPERATION "operation"
 #define HOLD_INSTALL "install"
 #define HOLD_HARDWARE "hardware"
+/* For a prolog or an epilog that failed. An admin lifts it along with their own. */
+#define HOLD_HOOK "hook"
 
 struct hold {
 	char *owner, *reason;
@@ -104,6 +106,8 @@ struct node {
 	/* Lost at a restart. */
 	uint64_t peer; /* its agent's link, or 0 */
 	enum agent_mode mode;
+	char *uncontained; /* why it cannot contain jobs, if its agent has said so */
+	bool told_open;    /* what it was last told of logins without a job */
 	enum power_state power;
 	unsigned bmc_wanted; /* a bit for each command */
 	bool bmc_busy;

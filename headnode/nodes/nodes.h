@@ -15,6 +15,9 @@ method_fn method_hello;
 int session_check_protocol(const struct request *request, struct err *err);
 void session_peer_closed(struct step *step, const struct caller *caller);
 void session_end(struct step *step, struct node *node, const char *why);
+/* Tells the agent who may log in: always, or only if the node's class has changed that. */
+void node_tell_access(struct step *step, struct node *node);
+void node_review_access(struct step *step, struct node *node);
 
 /* admission.c: whether a new machine may be erased, and which of its disks. */
 method_fn method_node_admit;

@@ -45,6 +45,27 @@ void session_peer_closed(struct step *step, const struct caller *caller)
 		forget_link(step, node, "its connection ended");
 }
 
+static bool open_to_all(const struct config *config, const struct node *node)
+{
+	return !config->ssh_needs_job || node->login || node->class == CLASS_STORAGE;
+}
+
+void node_tell_access(struct step *step, struct node *node)
+{
+	const struct config *config = step->cluster->config;
+	node->told_open = open_to_all(config, node);
+	if (node->peer && node->mode != MODE_INITRAMFS)
+		node_order(
+			step, node, "agent.access",
+			js_pack("{s:b, s:s}", "open", node->told_open, "admin_groups", config->admin_groups));
+}
+
+void node_review_access(struct step *step, struct node *node)
+{
+	if (node->told_open != open_to_all(step->cluster->config, node))
+		node_tell_access(step, node);
+}
+
 int method_hello(struct step *step, const struct request *request, struct err *err)
 {
 	struct node *node = request->node;
@@ -65,6 +86,9 @@ int method_hello(struct step *step, const struct request *request, struct err *e
 	str_replace(&node->boot_id, boot_id);
 	node->peer = request->caller->peer;
 	node->mode = mode;
+	const char *uncontained = js_str(request->header, "uncontained");
+	free(node->uncontained);
+	node->uncontained = uncontained ? text_printable(uncontained, strnlen(uncontained, 200)) : NULL;
 	node->power = POWER_ON;
 	node_changed(step, node);
 	node_note(step, node, "agent connected (%s)%s", agent_mode_names[mode],
@@ -75,6 +99,7 @@ int method_hello(struct step *step, const struct request *request, struct err *e
 	reply(step, request->ticket, welcome, NULL);
 
 	node_take_inventory(step, node, inventory);
+	node_tell_access(step, node);
 	step->cluster->engine->ops->node_connected(step, node, json_object_get(report, "steps"));
 	if (mode == MODE_INSTALLED)
 		install_booted(step, node, js_int(request->header, "installed_by"));

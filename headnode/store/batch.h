@@ -12,13 +12,16 @@ enum record_kind {
 	RECORD_BASELINE,
 	RECORD_OPERATION,
 	RECORD_JOB_COUNTER, /* one, numbered 0 */
-	RECORD_JOB,
+	RECORD_ARRAY,       /* by the id of its first job */
+	RECORD_JOB,         /* the history has these too, from the start */
 	RECORD_KINDS,
 };
 
 enum change_type {
 	CHANGE_PUT,           /* kind, number, body */
-	CHANGE_ARCHIVE_JOB,   /* number: moves the job's record into the history */
+	CHANGE_DELETE,        /* kind, number */
+	CHANGE_ARCHIVE_JOB,   /* number: from now on its record is only in the history */
+	CHANGE_ADD_STEP,      /* number (the job), body: an ended step, for the history */
 	CHANGE_KEEP_BLOB,     /* number (the job that needs it), hash, body */
 	CHANGE_RELEASE_BLOBS, /* number: a blob that no job needs is deleted */
 	CHANGE_TIMELINE,      /* number (a node id), time_ms, body (a sentence) */

@@ -9,11 +9,11 @@
 #include "headnode/store/batch.h"
 #include "lib/err.h"
 
-#define STORE_FORMAT 1
+#define STORE_FORMAT 2
 
 struct store;
 
-/* Refuses a file that is damaged, is not Drover's, or has a newer format. */
+/* Refuses a file that is damaged, is not Drover's, or has a newer format. Upgrades an older one. */
 int store_open(const char *path, bool create, struct store **ret_store, struct err *err);
 void store_close(struct store *store);
 DEFINE_CLEANUP(struct store *, store_close)
@@ -31,12 +31,27 @@ struct history_query {
 	enum {
 		HISTORY_BLOB,     /* appends the bytes under @hash */
 		HISTORY_TIMELINE, /* appends JSON lines {"sequence", "node_id", "time_ms", "text"} */
+		/*
+		 * Appends two fields for each job that passes @filter: its id and its record. Its ended steps
+		 * may follow, each as an empty field and a record.
+		 */
+		HISTORY_JOBS,
+		/* For the job or array @job_id, appends a field for each record: "+" if it has completed or
+		 * has yet to end, else "-" and its array indexes, if any. */
+		HISTORY_OUTCOME,
 	} type;
 	char hash[HASH_HEX_SIZE];
 	int64_t node_id; /* 0 for every node */
+	int64_t job_id;
 	int64_t after, since_ms;
+	/*
+	 * Any of: "ids", of jobs or arrays; "tasks", pairs of an array and an index; "uids"; "names";
+	 * "since_ms"; "until_ms"; "steps". It may let through more records of an array than "tasks" names.
+	 */
+	const json_t *filter;
 };
 
 #define HISTORY_ROWS_MAX 2000
 
+/* Returns 1 if there may be more jobs after those that it gave. */
 int store_history(struct store *store, const struct history_query *query, struct buf *out, struct err *err);

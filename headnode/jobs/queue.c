@@ -1,0 +1,156 @@
+/* Whether a waiting job may be in the scheduler's queue, and why it waits. */
+#include <sys/param.h>
+
+#include "headnode/jobs/job.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+int64_t job_least_time(const struct job *job)
+{
+	return job->time_min_s ? job->time_min_s : job->sched.time_limit_s;
+}
+
+static int64_t latest_start_ms(const struct job *job)
+{
+	return job->deadline_ms - MAX(job_least_time(job), 0) * SECOND_MS;
+}
+
+bool job_misses_deadline(const struct job *job, int64_t now_ms)
+{
+	return job->deadline_ms && MAX(now_ms, job->begin_ms) > latest_start_ms(job);
+}
+
+void job_wake_at(struct step *step, struct job *job, int64_t time_ms)
+{
+	struct jobs *jobs = jobs_of(step->cluster);
+	job->wake_ms = job->wake_ms ? MIN(job->wake_ms, time_ms) : time_ms;
+	jobs->wake_ms = MIN(jobs->wake_ms, time_ms);
+}
+
+static const char *why_not_eligible(struct step *step, struct job *job, const char *dependency)
+{
+	if (job->held)
+		return job->held_by_admin ? "JobHeldAdmin" : "JobHeldUser";
+	if (dependency || job->begin_ms <= step->now_ms)
+		return dependency;
+	job_wake_at(step, job, job->begin_ms);
+	return "BeginTime";
+}
+
+static const char *choose_partitions(const struct config *config, struct job *job)
+{
+	uint64_t named = partitions_named(config, job->partition);
+	job->sched.request.partitions = partitions_allowing(config, named, job_least_time(job));
+	return !named ? "PartitionConfig" : !job->sched.request.partitions ? "PartitionTimeLimit" : NULL;
+}
+
+static void note_eligibility(struct step *step, struct job *job)
+{
+	int64_t eligible_ms = job->held || job->terms.count  ? 0
+			      : job->begin_ms > step->now_ms ? job->begin_ms
+			      : job->eligible_ms             ? MIN(job->eligible_ms, step->now_ms)
+							     : step->now_ms;
+	if (eligible_ms != job->eligible_ms)
+		job_changed(step, job);
+	job->eligible_ms = eligible_ms;
+}
+
+void job_queue(struct step *step, struct job *job)
+{
+	struct sched *sched = jobs_of(step->cluster)->sched;
+	sched_dequeue(sched, &job->sched);
+	job->wake_ms = 0;
+	const char *dependency = depend_check(step, job);
+	if (streq(dependency, REASON_NEVER) && !job->doomed) {
+		job_changed(step, job);
+		if (job->indexes.count <= 1 || job->sched.id == job->array_id)
+			mail_event(step, job, "INVALID_DEPEND");
+	}
+	job->doomed = streq(dependency, REASON_NEVER);
+	if (job->doomed && job->kill_on_invalid_dependency) {
+		job_end(step, job, STATE_CANCELLED);
+		return;
+	}
+	if (job_misses_deadline(job, step->now_ms)) {
+		job_end(step, job, STATE_DEADLINE);
+		return;
+	}
+	if (job->deadline_ms)
+		job_wake_at(step, job, latest_start_ms(job) + 1);
+	note_eligibility(step, job);
+	const char *unfit = choose_partitions(step->cluster->config, job);
+	job->stuck = why_not_eligible(step, job, dependency);
+	job->stuck = job->stuck ? job->stuck : unfit;
+	job->sched.copies = job->indexes.count;
+	if (!job->stuck)
+		sched_enqueue(sched, &job->sched);
+}
+
+void queue_tick(struct step *step)
+{
+	struct jobs *jobs = jobs_of(step->cluster);
+	if (step->now_ms < jobs->wake_ms)
+		return;
+	jobs->wake_ms = INT64_MAX;
+	VEC_EACH(each, &jobs->all) {
+		struct job *job = *each;
+		if (job->state != STATE_PENDING || !job->wake_ms)
+			continue;
+		if (job->wake_ms <= step->now_ms)
+			job_queue(step, job);
+		else
+			job_wake_at(step, job, job->wake_ms);
+	}
+}
+
+const char *job_reason(const struct job *job)
+{
+	static const char *const waits[] = {
+		[WAIT_PRIORITY] = "Priority",          [WAIT_RESOURCES] = "Resources",
+		[WAIT_NODES_DOWN] = "ReqNodeNotAvail", [WAIT_TOO_LARGE] = "PartitionConfig",
+		[WAIT_THROTTLE] = "JobArrayTaskLimit",
+	};
+	static const char *const ends[STATE_COUNT] = {
+		[STATE_FAILED] = "NonZeroExitCode",
+		[STATE_TIMEOUT] = "TimeLimit",
+		[STATE_OUT_OF_MEMORY] = "OutOfMemory",
+		[STATE_DEADLINE] = "DeadLine",
+	};
+	if (job->state == STATE_PENDING && !job->sched.queued)
+		return job->stuck ? job->stuck : "None";
+	if (job->state == STATE_PENDING)
+		return job->sched.wait == WAIT_TOO_LARGE && job->sched.request.min_nodes > 1
+			       ? "PartitionNodeLimit"
+			       : waits[job->sched.wait];
+	if (job->run.result.failure)
+		return job->run.result.failure;
+	if (job->state == STATE_RUNNING && !job->run.ready)
+		return "Prolog";
+	return job->doomed ? REASON_NEVER : ends[job->state] ? ends[job->state] : "None";
+}
+
+int64_t job_time_left_s(const struct job *job, int64_t now_ms)
+{
+	if (job->state != STATE_RUNNING)
+		return 0;
+	if (job->sched.time_limit_s == TIME_UNLIMITED)
+		return TIME_UNLIMITED;
+	return MAX(job->sched.time_limit_s - (now_ms - job->run.start_ms) / SECOND_MS, 0);
+}
+
+int64_t job_foresee(const struct step *step, const struct job *job, sched_shares *ret_shares)
+{
+	const struct jobs *jobs = jobs_of(step->cluster);
+	sched_returns returns = { 0 };
+	VEC_EACH(there, &jobs->nodes)
+		VEC_EACH(each, &there->jobs) {
+			const struct part *part = job_part(*each, there - jobs->nodes.items);
+			int64_t in_s = job_time_left_s(*each, step->now_ms);
+			if (in_s >= 0)
+				VEC_PUSH(&returns, (struct sched_return){ in_s, part->share,
+									  part == (*each)->parts.items
+										  ? (*each)->sched.throttle
+										  : NULL });
+		}
+	return sched_foresee(jobs->sched, &job->sched, &returns, ret_shares);
+}

@@ -1,0 +1,79 @@
+/* The tables, as the steps that lead from an empty file to today's format. */
+#include <inttypes.h>
+
+#include "headnode/store/sqlite.h"
+
+#define APPLICATION_ID 0x44525652 /* "DRVR" */
+
+/* Each leads from the format of its index to the next. One that has been released never changes. */
+static const char *const upgrades[STORE_FORMAT] = {
+	("CREATE TABLE leader (term INTEGER NOT NULL);"
+	 "INSERT INTO leader VALUES (0);"
+	 "CREATE TABLE records (kind TEXT, number INTEGER, body TEXT NOT NULL, PRIMARY KEY (kind, number))"
+	 " WITHOUT ROWID;"
+	 "CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB NOT NULL);"
+	 "CREATE TABLE blob_uses (job INTEGER, hash TEXT, PRIMARY KEY (job, hash)) WITHOUT ROWID;"
+	 "CREATE INDEX blob_users ON blob_uses (hash);"
+	 "CREATE TABLE job_history (job INTEGER PRIMARY KEY, body TEXT NOT NULL);"
+	 "CREATE TABLE timeline (sequence INTEGER PRIMARY KEY, node INTEGER NOT NULL,"
+	 " time_ms INTEGER NOT NULL, text TEXT NOT NULL);"
+	 "CREATE INDEX timeline_by_node ON timeline (node, sequence);"),
+
+	("CREATE TABLE jobs (id INTEGER PRIMARY KEY, live INTEGER NOT NULL, uid INTEGER, name TEXT,"
+	 " array INTEGER, task INTEGER, submit_ms INTEGER, end_ms INTEGER, body TEXT NOT NULL);"
+	 "INSERT INTO jobs SELECT id, live, " JOB_KEYS(
+		 "body") ", json_patch(body, json_object('nodes',"
+			 "  (SELECT group_concat(n.body ->> 'name') FROM json_each(old.body, '$.parts') p"
+			 "   JOIN records n ON n.kind = 'node' AND n.number = p.value ->> 'node')))"
+			 " FROM (SELECT number AS id, 1 AS live, body FROM records WHERE kind = 'job'"
+			 "  UNION ALL SELECT job, 0, body FROM job_history) old;"
+			 "DELETE FROM records WHERE kind = 'job';"
+			 "DROP TABLE job_history;"
+			 "CREATE INDEX live_jobs ON jobs (id) WHERE live;"
+			 "CREATE INDEX jobs_by_uid ON jobs (uid);"
+			 "CREATE INDEX jobs_by_name ON jobs (name);"
+			 "CREATE INDEX jobs_by_array ON jobs (array, task) WHERE array IS NOT NULL;"
+			 "CREATE INDEX jobs_by_end ON jobs (end_ms);"
+			 "CREATE TABLE steps (sequence INTEGER PRIMARY KEY, job INTEGER NOT NULL, body TEXT "
+			 "NOT NULL);"
+			 "CREATE INDEX steps_by_job ON steps (job);"),
+};
+
+static bool ask_number(struct store *store, const char *sql, int64_t *ret)
+{
+	AUTO(sqlite3_finalizep) sqlite3_stmt *statement = NULL;
+	if (sqlite3_prepare_v2(store->db, sql, -1, &statement, NULL) || sqlite3_step(statement) != SQLITE_ROW)
+		return false;
+	*ret = sqlite3_column_int64(statement, 0);
+	return true;
+}
+
+/* One transaction, so that a failure leaves the old format whole. Closing the store rolls it back. */
+static int upgrade(struct store *store, int64_t format, struct err *err)
+{
+	AUTO(buf_free) struct buf sql = { 0 };
+	buf_add_str(&sql, "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;");
+	while (format < STORE_FORMAT)
+		buf_add_str(&sql, upgrades[format++]);
+	buf_printf(&sql, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT", APPLICATION_ID,
+		   STORE_FORMAT);
+	return sqlite3_exec(store->db, sql.data, NULL, NULL, NULL) ? sqlite_fail(store, err) : 0;
+}
+
+int sqlite_check_format(struct store *store, bool create, struct err *err)
+{
+	int64_t application = 0, format = 0, tables = 0;
+	if (!ask_number(store, "PRAGMA application_id", &application) ||
+	    !ask_number(store, "PRAGMA user_version", &format) ||
+	    !ask_number(store, "SELECT count(*) FROM sqlite_master", &tables))
+		return sqlite_fail(store, err);
+	if (create && !tables)
+		return upgrade(store, 0, err);
+	if (application != APPLICATION_ID || format < 1)
+		return err_set(err, -EBADMSG, "%s is empty or is not a Drover store", store->path);
+	if (format > STORE_FORMAT)
+		return err_set(err, -ENOTSUP,
+			       "%s has format %" PRId64 ", but this Drover knows only %d; upgrade it",
+			       store->path, format, STORE_FORMAT);
+	return format < STORE_FORMAT ? upgrade(store, format, err) : 0;
+}
