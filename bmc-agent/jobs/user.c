@@ -100,7 +100,7 @@ static void add_commands_to_path(void)
 	AUTO(freep) char *agent = realpath(SELF, NULL);
 	AUTO(freep) char *srun = xasprintf("%s/srun", agent ? dirname(agent) : "");
 	const char *folder = access(srun, X_OK) == 0 ? dirname(srun) : COMMANDS_DIR;
-	const char *path = getenv("PATH") ? getenv("PATH") : USER_PATH;
+	const char *logins = getenv("PATH"), *path = logins ? logins : USER_PATH;
 	AUTO(freep) char *members = xasprintf(":%s:", path);
 	AUTO(freep) char *member = xasprintf(":%s:", folder);
 	AUTO(freep) char *longer = xasprintf("%s:%s", folder, path);

@@ -29,7 +29,8 @@ def test_the_command_runs_here_with_the_jobs_variables(cluster):
                        env={"SALLOC_PARTITION": "debug"}, uid=ALICE, status=3)
     job, *words = done.stdout.split()
     assert words == ["interactive", "n[1-2]", "here", "debug", "n1", "n2", "n2"]
-    assert done.stderr == f"salloc: Granted job allocation {job}\nsalloc: Relinquishing job allocation {job}\n"
+    assert done.stderr.splitlines() == [f"salloc: Granted job allocation {job}",
+                                        f"salloc: Relinquishing job allocation {job}"]
     assert cluster.state(job) == "FAILED"
 
 

@@ -85,7 +85,7 @@ def test_a_trial_makes_no_job(cluster):
 
 
 def test_naming_this_cluster_adds_it_to_the_id(cluster):
-    job, name = cluster.submit("-W", "-M", "all", "-o", "out", "--wrap", "echo $SLURM_CLUSTER_NAME").split(";")
+    job, name = cluster.submit("-W", "-Mall", "-o", "out", "--wrap", "echo $SLURM_CLUSTER_NAME").split(";")
     assert job.isdigit() and text_of(cluster.home / "out") == name + "\n"
 
 
@@ -119,8 +119,8 @@ def test_streams_go_to_the_files_that_the_patterns_name(cluster):
 
 
 def test_missing_log_folders_are_made_as_the_user(cluster):
-    job = cluster.submit("-W", "-J", "a/b", "-o", "logs/%x.out", "-e", "errors/", "--wrap", "echo 1; echo 2 >&2",
-                         uid=ALICE)
+    job = cluster.submit("-W", "-J", "a/b", "-o", "logs/%x.out", "-e", "errors/",
+                         "--wrap", "echo 1; echo 2 >&2", uid=ALICE)
     assert text_of(cluster.home / "logs/a/b.out") == "1\n"
     assert text_of(cluster.home / f"errors/slurm-{job}.err") == "2\n"
     assert (cluster.home / "logs/a").stat().st_uid == ALICE

@@ -46,8 +46,8 @@ static bool starts_with_dash(const char *s)
 /* Where the pasted quote at @s closes. One within a word is an apostrophe. */
 static const char *pasted_group_end(const struct buf *word, const char *s)
 {
-	bool may_open = !word->len || strchr("=,", word->data[word->len - 1]) ||
-			(word->len == 2 && *word->data == '-');
+	const char *before = buf_str(word);
+	bool may_open = !*before || strchr("=,", before[word->len - 1]) || (word->len == 2 && *before == '-');
 	return may_open ? pasted_closing_quote(s) : NULL;
 }
 
@@ -70,7 +70,7 @@ static const char *read_word(const char *s, struct buf *word)
 		} else if (quote ? *s == quote : *s == '"' || *s == '\'') {
 			quote = quote ? 0 : *s;
 			buf_add(word, s++, 0);
-		} else if (quote == '"' && !strchr(s, '"') && pasted_length(s, PASTED_DOUBLE_QUOTE)) {
+		} else if (quote == '"' && pasted_length(s, PASTED_DOUBLE_QUOTE) && !strchr(s, '"')) {
 			quote = 0;
 			s += character_length(s);
 		} else if (pasted_length(s, PASTED_INVISIBLE)) {
