@@ -6,7 +6,7 @@
 #include <sodium.h>
 #include <sys/socket.h>
 
-#define STREAM_VERSION 1
+#define STREAM_VERSION 2
 #define RECORD_HEAD_BYTES 5
 #define BOX_MIN (crypto_secretbox_MACBYTES + RECORD_HEAD_BYTES)
 
@@ -26,6 +26,7 @@ void stream_free(struct stream *stream)
 	buf_free(&stream->in);
 	buf_free(&stream->out);
 	buf_free(&stream->plain);
+	buf_free(&stream->pieces);
 }
 
 struct nonce {
@@ -41,9 +42,8 @@ static struct nonce next_nonce(uint64_t *counter)
 	return nonce;
 }
 
-void stream_put(struct stream *stream, enum record_type type, uint32_t number, struct span data)
+static void put_box(struct stream *stream, enum record_type type, uint32_t number, struct span data)
 {
-	assert(stream->keyed && data.len <= STREAM_DATA_MAX);
 	AUTO(buf_free) struct buf plain = { 0 };
 	buf_add(&plain, &(char){ type }, 1);
 	buf_add_u32(&plain, number);
@@ -53,6 +53,14 @@ void stream_put(struct stream *stream, enum record_type type, uint32_t number, s
 	crypto_secretbox_easy((unsigned char *)buf_extend(&stream->out, BOX_MIN + data.len),
 			      (unsigned char *)plain.data, plain.len, nonce.bytes,
 			      stream->keys[stream->side]);
+}
+
+void stream_put(struct stream *stream, enum record_type type, uint32_t number, struct span data)
+{
+	assert(stream->keyed);
+	for (; data.len > STREAM_DATA_MAX; data.data += STREAM_DATA_MAX, data.len -= STREAM_DATA_MAX)
+		put_box(stream, RECORD_PIECE, 0, (struct span){ data.data, STREAM_DATA_MAX });
+	put_box(stream, type, number, data);
 }
 
 static void derive_keys(struct stream *stream)
@@ -66,7 +74,7 @@ static void derive_keys(struct stream *stream)
 	stream->keyed = true;
 }
 
-int stream_get(struct stream *stream, struct record *ret)
+static int get_box(struct stream *stream, struct record *ret)
 {
 	if (!stream->keyed) {
 		if (stream->in.len < sizeof(stream->greetings[0]))
@@ -92,6 +100,25 @@ int stream_get(struct stream *stream, struct record *ret)
 	buf_consume(&stream->in, 4 + len);
 	*ret = (struct record){ plain[0], get_u32(plain + 1), { plain + RECORD_HEAD_BYTES, len - BOX_MIN } };
 	return 1;
+}
+
+int stream_get(struct stream *stream, struct record *ret)
+{
+	if (stream->joined)
+		buf_free(&stream->pieces);
+	stream->joined = false;
+	int got;
+	while ((got = get_box(stream, ret)) > 0 && (ret->type == RECORD_PIECE || stream->pieces.len)) {
+		if (stream->pieces.len + ret->data.len > RECORD_DATA_MAX)
+			return -EBADMSG;
+		buf_add(&stream->pieces, ret->data.data, ret->data.len);
+		if (ret->type != RECORD_PIECE) {
+			ret->data = buf_span(&stream->pieces);
+			stream->joined = true;
+			break;
+		}
+	}
+	return got;
 }
 
 bool stream_receive(struct stream *stream, int fd)

@@ -11,7 +11,8 @@
 #include "lib/buf.h"
 
 #define STREAM_KEY_BYTES 32
-#define STREAM_DATA_MAX 65536
+#define STREAM_DATA_MAX 65536 /* in one box */
+#define RECORD_DATA_MAX ((size_t)1 << 30)
 
 enum stream_side {
 	STREAM_SRUN,
@@ -19,14 +20,36 @@ enum stream_side {
 };
 
 enum record_type {
-	RECORD_HELLO = 1, /* from a node, with its index; from srun, in answer */
+	RECORD_HELLO = 1, /* from a node, with its index; from srun, in answer, with the layout (layout.h) */
 	RECORD_STDIN,     /* no data means the end */
-	RECORD_STDOUT,    /* number: the task */
+	RECORD_STDOUT,    /* number: the task; data: whole lines, unless the output is unbuffered */
 	RECORD_STDERR,
-	RECORD_EXIT,   /* number: the task; data: its 32-bit wait status */
-	RECORD_SIGNAL, /* number: the signal */
-	RECORD_TAKEN,  /* the node has room for the next RECORD_STDIN */
+	RECORD_EXIT,    /* number: the task; data: its 32-bit wait status */
+	RECORD_SIGNAL,  /* number: the signal */
+	RECORD_TAKEN,   /* the node has room for the next RECORD_STDIN */
+	RECORD_PIECE,   /* the front of a long record; stream_get() joins them up */
+	RECORD_COMMAND, /* before the hello of srun, for each task in turn: its arguments, each with a NUL */
+	RECORD_WINDOW,  /* number: the terminal's rows << 16 | its columns */
+	RECORD_FAILURE, /* data: why the node gives up on the step */
+
+	/* See channels.h. number: the channel */
+	RECORD_CHANNEL_OPEN,
+	RECORD_CHANNEL_DATA,
+	RECORD_CHANNEL_ROOM,
+
+	RECORD_MPI_JOIN,  /* number: a task that has begun to use MPI */
+	RECORD_MPI_LEAVE, /* number: a task that has finished with it in good order */
+	RECORD_MPI_ABORT, /* number: a task that ends the step; data: the 32-bit exit code */
+	/*
+	 * number: how many nodes take part; data: a tag of FENCE_TAG_BYTES, then this node's share. Once all
+	 * have sent that tag, each gets it back with every share. The first is PMIx's and the second PMI's.
+	 */
+	RECORD_FENCE,
+	RECORD_BARRIER,
+	RECORD_MAIL, /* between PMIx servers. number: the node that it goes to, or that it came from */
 };
+
+#define FENCE_TAG_BYTES 8
 
 struct record {
 	enum record_type type;
@@ -41,7 +64,8 @@ struct stream {
 	bool keyed;
 	unsigned char key[STREAM_KEY_BYTES], greetings[2][32], keys[2][STREAM_KEY_BYTES];
 	uint64_t sent, received;
-	struct buf plain;
+	struct buf plain, pieces;
+	bool joined;
 };
 
 void stream_open(struct stream *stream, enum stream_side side, const unsigned char key[STREAM_KEY_BYTES]);

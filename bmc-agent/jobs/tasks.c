@@ -1,45 +1,15 @@
 /* srun's tasks on this node, and the one connection that carries all of their streams. Runs as the user. */
-#include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "bmc-agent/jobs/launch.h"
+#include "bmc-agent/jobs/runner/runner.h"
 #include "lib/net.h"
-#include "lib/stream.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
 #define SRUN_PATIENCE_MS MINUTE_MS
-/* With this much unsent, tasks are made to wait. */
-#define BACKLOG_MAX ((size_t)256 << 10)
-/* A pipe holds at most this many reads. It bounds the wait for one that a task's child keeps filling. */
-#define LAST_READS_MAX 17
-
-struct task {
-	pid_t pid;  /* 0 once it has ended */
-	int fds[3]; /* our ends of its standard streams; -1 once closed */
-	size_t fed; /* of the current piece of input */
-};
-
-struct runner {
-	const struct launch *launch;
-	const json_t *order; /* its "tasks" */
-	int socket, children_fd;
-	struct stream stream;
-	struct task *tasks;
-	size_t count, running;
-	struct buf input;
-	int worst;
-};
-
-static uint32_t task_number(const struct runner *r, const struct task *task)
-{
-	return js_int(r->order, "first") + (task - r->tasks);
-}
 
 /* One round of waiting on the socket alone. False if the connection has ended or stays silent. */
 static bool exchange(struct runner *r)
@@ -49,90 +19,94 @@ static bool exchange(struct runner *r)
 	       stream_receive(&r->stream, r->socket);
 }
 
-/* Nothing is started until srun has shown that it holds the key. */
-static int connect_to_srun(struct runner *r, struct err *err)
+static int dial(struct runner *r, const json_t *order, struct err *err)
 {
 	unsigned char key[STREAM_KEY_BYTES];
 	uint32_t address = 0;
-	if (!text_unhex(key, sizeof(key), js_str_or_empty(r->order, "key")) ||
-	    parse_address(js_str_or_empty(r->order, "address"), &address, NULL) < 0)
+	if (!text_unhex(key, sizeof(key), js_str_or_empty(order, "key")) ||
+	    parse_address(js_str_or_empty(order, "address"), &address, NULL) < 0)
 		return err_set(err, -EINVAL, "the order does not say how to reach srun");
-	struct sockaddr_in to = socket_address(address, js_int(r->order, "port"));
+	struct sockaddr_in to = socket_address(address, js_int(order, "port"));
 	r->socket = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	tcp_tune(r->socket, READER_MAY_PAUSE);
 	if (r->socket < 0 || connect(r->socket, (struct sockaddr *)&to, sizeof(to)) < 0)
 		return err_sys(err, "cannot connect to srun at %s:%d", format_address(address).s,
 			       ntohs(to.sin_port));
-
 	stream_open(&r->stream, STREAM_NODE, key);
-	struct record record;
-	int got = 0;
-	while (!got && exchange(r)) {
-		bool keyed = r->stream.keyed;
-		got = stream_get(&r->stream, &record);
-		if (!keyed && r->stream.keyed)
-			stream_put(&r->stream, RECORD_HELLO, js_int(r->order, "node_index"),
-				   (struct span){ 0 });
-	}
-	return got > 0 && record.type == RECORD_HELLO
-		       ? 0
-		       : err_set(err, -ECONNRESET, "srun did not accept the connection");
-}
 
-static int start_task(struct runner *r, struct task *task, struct err *err)
-{
-	int theirs[3];
-	for (int i = 0; i < 3; i++) {
-		int ends[2];
-		if (pipe2(ends, O_CLOEXEC) < 0)
-			return err_sys(err, "cannot make a task's pipes");
-		task->fds[i] = ends[i == STDIN_FILENO];
-		theirs[i] = ends[i != STDIN_FILENO];
-		fcntl(task->fds[i], F_SETFL, O_NONBLOCK);
-	}
-	task->pid = fork();
-	if (task->pid == 0) {
-		setpgid(0, 0);
-		for (int i = 0; i < 3; i++)
-			dup2(theirs[i], i);
-		user_enter_directory(r->launch);
-		user_exec(r->launch, js_int(r->order, "node_index"), task_number(r, task), task - r->tasks);
-	}
-	if (task->pid < 0)
-		return err_sys(err, "cannot start a task");
-	setpgid(task->pid, task->pid);
-	for (int i = 0; i < 3; i++)
-		close(theirs[i]);
-	r->running++;
+	task_set_variable(r, "SLURM_LAUNCH_NODE_IPADDR", "%s", format_address(address).s);
+	task_set_variable(r, "SLURM_SRUN_COMM_HOST", "%s", format_address(address).s);
+	task_set_variable(r, "SLURM_SRUN_COMM_PORT", "%d", ntohs(to.sin_port));
+	task_set_variable(r, "SLURM_STEP_LAUNCHER_PORT", "%d", ntohs(to.sin_port));
 	return 0;
 }
 
-/* True if it passed something on. */
-static bool read_output(struct runner *r, struct task *task, int which)
+static bool await_record(struct runner *r, struct record *ret)
 {
-	char chunk[STREAM_DATA_MAX];
-	ssize_t n = task->fds[which] < 0 ? 0 : read(task->fds[which], chunk, sizeof(chunk));
-	if (n == 0)
-		closep(&task->fds[which]);
-	if (n > 0)
-		stream_put(&r->stream, which == STDOUT_FILENO ? RECORD_STDOUT : RECORD_STDERR,
-			   task_number(r, task), (struct span){ chunk, n });
-	return n > 0;
+	for (;;) {
+		bool keyed = r->stream.keyed;
+		int got = stream_get(&r->stream, ret);
+		if (!keyed && r->stream.keyed)
+			stream_put(&r->stream, RECORD_HELLO, r->node, (struct span){ 0 });
+		if (got || !exchange(r))
+			return got > 0;
+	}
 }
 
-static void task_ended(struct runner *r, struct task *task, int status)
+/* Nothing is started until srun has shown that it holds the key. */
+static int learn_tasks(struct runner *r, size_t count, struct err *err)
 {
-	for (int which = STDOUT_FILENO; which <= STDERR_FILENO; which++)
-		for (int i = 0; i < LAST_READS_MAX && read_output(r, task, which); i++)
-			continue;
-	for (int i = 0; i < 3; i++)
-		closep(&task->fds[i]);
+	for (size_t i = 0; i < count; i++)
+		VEC_PUSH(&r->tasks, (struct task){ .local = i, .pmi_fd = -1 });
+	struct record record;
+	bool heard;
+	for (size_t i = 0; (heard = await_record(r, &record)) && record.type == RECORD_COMMAND && i < count;
+	     i++)
+		buf_add(&r->tasks.items[i].command, record.data.data, record.data.len);
+	if (!heard || record.type != RECORD_HELLO || !layout_decode(&r->layout, record.data) ||
+	    r->node >= r->layout.nodes.count || r->layout.nodes.items[r->node].tasks != count)
+		return err_set(err, -ECONNRESET, "srun did not accept the connection");
+
+	uint32_t number = 0;
+	VEC_EACH(task, &r->tasks) {
+		while (r->layout.node_of[number] != r->node)
+			number++;
+		task->number = number++;
+	}
+	return 0;
+}
+
+static int start_tasks(struct runner *r, struct err *err)
+{
+	AUTO(buf_free) struct buf numbers = { 0 };
+	layout_list_tasks(&r->layout, r->node, &numbers);
+	user_set_variable(r->launch, "SLURM_GTIDS", buf_str(&numbers));
+	json_object_update(r->launch->local_variables, json_object_get(r->settings, "variables"));
+
+	int result = bind_choose(r, err);
+	result = result < 0 ? result : pmix_open(r, err);
+	result = result < 0 ? result : x11_open(r, err);
+	/* Tasks may share a file, which must not be truncated once one of them runs. */
+	VEC_EACH(task, &r->tasks)
+		result = result < 0 ? result : io_open(r, task, err);
+	VEC_EACH(task, &r->tasks)
+		result = result < 0 ? result : task_start(r, task, err);
+	return result;
+}
+
+static void process_ended(struct runner *r, struct task *task, int status)
+{
+	if (!task->exited) {
+		task->exited = true;
+		task->status = status;
+		io_finish(r, task);
+		if (task_start_epilog(r, task))
+			return;
+	}
 	task->pid = 0;
 	r->running--;
-	r->worst = MAX(r->worst, WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
-	uint32_t wire = htonl(status);
-	stream_put(&r->stream, RECORD_EXIT, task_number(r, task),
-		   (struct span){ (char *)&wire, sizeof(wire) });
+	uint32_t wire = htonl(task->status);
+	stream_put(&r->stream, RECORD_EXIT, task->number, (struct span){ (char *)&wire, sizeof(wire) });
 }
 
 static void reap(struct runner *r)
@@ -141,82 +115,61 @@ static void reap(struct runner *r)
 	while (read(r->children_fd, &ignored, sizeof(ignored)) > 0)
 		continue;
 	int status;
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-		for (struct task *task = r->tasks; task < r->tasks + r->count; task++)
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		/* What a task told its PMIx server must reach srun before its end does. */
+		pmix_serve(r);
+		VEC_EACH(task, &r->tasks)
 			if (task->pid == pid)
-				task_ended(r, task, status);
-}
-
-static bool hungry(const struct runner *r, const struct task *task)
-{
-	return task->fds[STDIN_FILENO] >= 0 && task->fed < r->input.len;
-}
-
-/* Every task gets all of the input, so the slowest sets the pace. */
-static void feed_tasks(struct runner *r)
-{
-	bool waiting = false;
-	for (struct task *task = r->tasks; task < r->tasks + r->count; task++) {
-		ssize_t n = hungry(r, task) ? write(task->fds[STDIN_FILENO], r->input.data + task->fed,
-						    r->input.len - task->fed)
-					    : 0;
-		if (n < 0 && errno != EAGAIN)
-			closep(&task->fds[STDIN_FILENO]);
-		task->fed += MAX(n, 0);
-		waiting |= hungry(r, task);
+				process_ended(r, task, status);
 	}
-	if (waiting || !r->input.len)
-		return;
-	buf_truncate(&r->input, 0);
-	for (struct task *task = r->tasks; task < r->tasks + r->count; task++)
-		task->fed = 0;
-	stream_put(&r->stream, RECORD_TAKEN, 0, (struct span){ 0 });
+}
+
+static void signal_tasks(const struct runner *r, int number)
+{
+	VEC_EACH(task, &r->tasks)
+		if (task->pid > 0 && kill(-task->pid, number) < 0)
+			kill(task->pid, number); /* it has yet to make its session */
 }
 
 static bool take_records(struct runner *r)
 {
 	struct record record;
 	int got;
-	while ((got = stream_get(&r->stream, &record)) > 0) {
-		if (record.type == RECORD_STDIN)
-			buf_add(&r->input, record.data.data, record.data.len);
-		for (struct task *task = r->tasks; task < r->tasks + r->count; task++) {
-			if (record.type == RECORD_STDIN && !record.data.len)
-				closep(&task->fds[STDIN_FILENO]);
-			if (record.type == RECORD_SIGNAL && task->pid)
-				kill(-task->pid, record.number);
-		}
-	}
+	while ((got = stream_get(&r->stream, &record)) > 0)
+		if (record.type == RECORD_SIGNAL)
+			signal_tasks(r, record.number);
+		else if (record.type == RECORD_BARRIER)
+			pmi_take(r, &record);
+		else if (record.type == RECORD_FENCE || record.type == RECORD_MAIL)
+			pmix_take(r, &record);
+		else if (record.type == RECORD_CHANNEL_DATA || record.type == RECORD_CHANNEL_ROOM)
+			channels_take(&r->x11.channels, &record);
+		else
+			io_take(r, &record);
 	return got == 0;
 }
 
 /* False if srun has gone. */
-static bool carry_streams(struct runner *r, struct pollfd *fds)
+static bool run_once(struct runner *r)
 {
 	if (!take_records(r))
 		return false;
-	feed_tasks(r);
-	fds[0] = (struct pollfd){ .fd = r->socket, .events = POLLIN | (r->stream.out.len ? POLLOUT : 0) };
-	fds[1] = (struct pollfd){ .fd = r->children_fd, .events = POLLIN };
-	struct pollfd *next = fds + 2;
-	for (const struct task *task = r->tasks; task < r->tasks + r->count; task++) {
-		*next++ = (struct pollfd){ .fd = hungry(r, task) ? task->fds[STDIN_FILENO] : -1,
-					   .events = POLLOUT };
-		for (int which = STDOUT_FILENO; which <= STDERR_FILENO; which++)
-			*next++ = (struct pollfd){ .fd = r->stream.out.len < BACKLOG_MAX ? task->fds[which]
-											 : -1,
-						   .events = POLLIN };
-	}
-	if (poll(fds, next - fds, -1) < 0)
-		return errno == EINTR;
+	io_want(r);
+	pmi_want(r);
+	pmix_want(r);
+	x11_want(r);
+	pollset_add(&r->polls, r->socket, POLLIN | (r->stream.out.len ? POLLOUT : 0));
+	pollset_add(&r->polls, r->children_fd, POLLIN);
+	pollset_wait(&r->polls, -1);
 
-	for (size_t i = 0; i < 3 * r->count; i++)
-		if (i % 3 != STDIN_FILENO && fds[2 + i].revents)
-			read_output(r, &r->tasks[i / 3], i % 3);
-	if (fds[1].revents)
+	io_serve(r);
+	pmi_serve(r);
+	pmix_serve(r);
+	x11_serve(r);
+	if (pollset_readable(&r->polls, r->children_fd))
 		reap(r);
 	return stream_transmit(&r->stream, r->socket) &&
-	       (!fds[0].revents || stream_receive(&r->stream, r->socket));
+	       (!pollset_readable(&r->polls, r->socket) || stream_receive(&r->stream, r->socket));
 }
 
 /* Closing before srun does could reset the connection and lose the end of the output. */
@@ -230,13 +183,56 @@ static void hand_over_the_rest(struct runner *r)
 		 stream_receive(&r->stream, r->socket));
 }
 
+static int shell_status(int status)
+{
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* The shepherd records how this process ends, which keeps a signal apart from an exit code. */
+static int end_like_the_worst_task(const struct runner *r)
+{
+	int worst = 0;
+	VEC_EACH(task, &r->tasks)
+		if (shell_status(task->status) > shell_status(worst))
+			worst = task->status;
+	if (WIFSIGNALED(worst)) {
+		sigset_t none;
+		sigemptyset(&none);
+		prctl(PR_SET_DUMPABLE, 0);
+		signal(WTERMSIG(worst), SIG_DFL);
+		sigprocmask(SIG_SETMASK, &none, NULL);
+		raise(WTERMSIG(worst));
+	}
+	return shell_status(worst);
+}
+
+static int carry_tasks(struct runner *r, struct err *err)
+{
+	int result = start_tasks(r, err);
+	/* The shepherd's SIGTERM now reaches the tasks themselves. */
+	signal(SIGTERM, SIG_IGN);
+	while (result >= 0 && r->running) {
+		if (!run_once(r) && r->running)
+			result = err_set(err, -ECONNRESET, "its srun went away");
+		else if (r->failure)
+			result = err_set(err, r->failure, "%s", r->err.text);
+	}
+	/* The shepherd kills whatever they leave. */
+	signal_tasks(r, SIGKILL);
+	x11_close(r);
+	pmix_close(r);
+	return result;
+}
+
 int tasks_run(const struct launch *launch, struct err *err)
 {
-	static struct runner runner;
+	static struct runner runner = { .pmix = { .listener = -1, .fd = -1, .errors = -1 },
+					.x11.listener = -1 };
 	struct runner *r = &runner;
-	*r = (struct runner){ .launch = launch, .order = json_object_get(launch->order.header, "tasks") };
-	r->count = js_int(r->order, "count");
-	r->tasks = xcalloc(r->count, sizeof(struct task));
+	const json_t *order = json_object_get(launch->order.header, "tasks");
+	r->launch = launch;
+	r->settings = launch->settings;
+	r->node = js_int(order, "node_index");
 
 	/* The shepherd has blocked SIGCHLD already. */
 	sigset_t children;
@@ -244,19 +240,14 @@ int tasks_run(const struct launch *launch, struct err *err)
 	sigaddset(&children, SIGCHLD);
 	signal(SIGPIPE, SIG_IGN);
 	r->children_fd = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-	int result = r->children_fd < 0 ? err_sys(err, "cannot watch its tasks") : connect_to_srun(r, err);
-	for (size_t i = 0; result >= 0 && i < r->count; i++)
-		result = start_task(r, &r->tasks[i], err);
+	int result = r->children_fd < 0 ? err_sys(err, "cannot watch its tasks") : dial(r, order, err);
+	result = result < 0 ? result : learn_tasks(r, js_int(order, "count"), err);
 	if (result < 0)
 		return result;
-	/* The shepherd's SIGTERM now reaches the tasks themselves. */
-	signal(SIGTERM, SIG_IGN);
 
-	/* When this returns early, the shepherd kills the tasks. */
-	AUTO(freep) struct pollfd *fds = xcalloc(2 + 3 * r->count, sizeof(struct pollfd));
-	while (r->running)
-		if (!carry_streams(r, fds) && r->running)
-			return err_set(err, -ECONNRESET, "its srun went away");
+	result = carry_tasks(r, err);
+	if (result < 0)
+		stream_put(&r->stream, RECORD_FAILURE, 0, (struct span){ err->text, strlen(err->text) });
 	hand_over_the_rest(r);
-	return r->worst;
+	return result < 0 ? result : end_like_the_worst_task(r);
 }

@@ -1,175 +1,245 @@
 /* srun: gets a job unless it is within one, and runs one step in it. */
-#include <inttypes.h>
-#include <poll.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
+#include "cli/slurm/run/srun.h"
 
-#include "cli/slurm/run/streams.h"
-#include "cli/slurm/submit/spec.h"
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "lib/file.h"
 #include "lib/log.h"
-#include "lib/net.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
-/* How long srun lingers so that its job is gone from squeue by the time it exits. */
-#define JOB_END_WAIT_MS (2 * SECOND_MS)
-#define NODES_WAIT_MS (2 * MINUTE_MS)
-#define NODES_RETRY_MS 250
+#define MULTI_PROG_BYTES_MAX ((size_t)16 << 20)
 
-static const struct option_set srun_options = { "srun [OPTION...] PROGRAM [ARGUMENT...]", spec_options,
-						FOR_SRUN, true, NULL };
+static struct {
+	char line[256];
+	bool fatal;
+	volatile sig_atomic_t rang;
+} alarm_state;
 
-struct srun {
-	struct spec spec;
-	int64_t job;
-	bool owner, queued;
-	int watch_fd;
-};
+static void on_alarm(UNUSED int number)
+{
+	int saved = errno;
+	fd_write_all(STDERR_FILENO, alarm_state.line, strlen(alarm_state.line));
+	/* A job that loses its srun before it starts is cancelled. */
+	if (alarm_state.fatal)
+		_exit(1);
+	alarm_state.rang = true;
+	errno = saved;
+}
+
+void srun_set_alarm(int64_t seconds, bool fatal, const char *fmt, ...)
+{
+	va_list ap;
+	va_start(ap, fmt);
+	AUTO(freep) char *text = xvasprintf(fmt, ap);
+	va_end(ap);
+	snprintf(alarm_state.line, sizeof(alarm_state.line), "srun: %s\n", text);
+	alarm_state.fatal = fatal;
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm, .sa_flags = SA_RESTART }, NULL);
+	alarm(seconds);
+}
+
+bool srun_clear_alarm(void)
+{
+	alarm(0);
+	return alarm_state.rang;
+}
 
 static bool has_started(void *context, const struct msg *news)
 {
 	struct srun *srun = context;
 	bool pending = streq(js_str(news->header, "state"), "PENDING");
-	if (pending && !srun->queued && !srun->spec.quiet)
+	if (pending && !srun->queued && srun->spec.immediate_s)
+		srun_set_alarm(srun->spec.immediate_s, true,
+			       "error: Unable to allocate resources: Requested nodes are busy");
+	else if (pending && !srun->queued && !srun->spec.quiet)
 		log_line("job %" PRId64 " queued and waiting for resources (%s)", srun->job,
 			 js_str_or_empty(news->header, "reason"));
 	srun->queued |= pending;
-	return !pending;
+	return js_str(news->header, "address") && !pending;
+}
+
+static bool take_first(UNUSED void *context, UNUSED const struct msg *news)
+{
+	return true;
 }
 
 static int watch(struct srun *srun, enum patience patience, struct msg *ret_news, struct err *err)
 {
 	json_t *fields = js_pack("{s:I, s:b}", "job", (json_int_t)srun->job, "owner", srun->owner);
-	return client_call((struct call){ msg_call(MSG_REQUEST, "job.watch", fields), patience, has_started,
-					  srun, &srun->watch_fd },
+	return client_call((struct call){ msg_call(MSG_REQUEST, "job.watch", fields), patience,
+					  patience == NO_WAITING ? take_first : has_started, srun,
+					  &srun->watch_fd },
 			   ret_news, err);
 }
 
-static int describe_end(const struct srun *srun, const struct msg *news, struct err *err)
+static int describe_end(const struct srun *srun, const json_t *news, struct err *err)
 {
-	const char *failure = js_str(news->header, "failure");
+	const char *failure = js_str(news, "failure");
 	return err_set(err, -ECANCELED, "job %" PRId64 " is %s%s%s", srun->job,
-		       js_str_or_empty(news->header, "state"), failure ? ": " : "", failure ? failure : "");
+		       js_str_or_empty(news, "state"), failure ? ": " : "", failure ? failure : "");
+}
+
+static enum news take_step_news(struct srun *srun, const json_t *news)
+{
+	const char *state = js_str_or_empty(news, "step_state"), *failure = js_str(news, "failure");
+	bool killed = text_list_has("CANCELLED,TIMEOUT,OUT_OF_MEMORY", state), told = srun->explained;
+	srun->explained = true;
+	AUTO(freep) char *step = xasprintf("%" PRId64 ".%" PRId64, srun->job, srun->step);
+	if (!told && streq(state, "OUT_OF_MEMORY"))
+		complain(1,
+			 "StepId=%s: Out Of Memory: a task was killed; 'drover why %" PRId64
+			 "' says what to ask for",
+			 step, srun->job);
+	else if (!told && killed)
+		complain(1, "*** STEP %s CANCELLED AT %s%s ***", step, format_time(clock_wall_ms()).s,
+			 streq(state, "TIMEOUT") ? " DUE TO TIME LIMIT" : "");
+	else if (!told)
+		complain(1, "StepId=%s is %s%s%s", step, state, failure ? ": " : "", failure ? failure : "");
+	return killed ? NEWS_STEP_ENDING : NEWS_STEP_OVER;
 }
 
 /* The tasks go on while the head node restarts, so losing it is no reason to stop. */
-static bool job_is_over(void *context)
+enum news srun_take_news(struct srun *srun)
 {
-	struct srun *srun = context;
 	AUTO(msg_free) struct msg news = { 0 };
 	struct err err;
 	if ((srun->watch_fd < 0 ? watch(srun, NO_WAITING, &news, &err)
 				: client_receive(srun->watch_fd, &news, &err)) < 0)
 		closep(&srun->watch_fd);
+	if (news.kind == MSG_PARTIAL && js_str(news.header, "step_state") &&
+	    js_int(news.header, "step") == srun->step)
+		return take_step_news(srun, news.header);
 	if (news.kind != MSG_REPLY)
-		return false;
+		return NEWS_NONE;
 	closep(&srun->watch_fd);
-	if (!streq(js_str(news.header, "state"), "COMPLETED") &&
-	    !(streq(js_str(news.header, "state"), "FAILED") && !js_str(news.header, "failure")))
-		complain(describe_end(srun, &news, &err), "%s", err.text);
-	return true;
+	const char *state = js_str(news.header, "state");
+	if (!state)
+		return NEWS_NONE; /* the agent has lost the head node */
+	if (!srun->explained && !streq(state, "COMPLETED") &&
+	    !(streq(state, "FAILED") && !js_str(news.header, "failure")))
+		complain(describe_end(srun, news.header, &err), "%s", err.text);
+	srun->explained = true;
+	return NEWS_STEP_OVER;
 }
 
-static int listen_at(const char *text, uint16_t *ret_port, struct err *err)
+/* As in Slurm, a hook gets the step's command line as its arguments. */
+static int run_hook(const struct srun *srun, const char *program, struct err *err)
 {
-	uint32_t address = 0;
-	int r = parse_address(text, &address, err);
+	if (!program || strcasecmp(program, "none") == 0)
+		return 0;
+	VEC(char *) argv = { 0 };
+	VEC_PUSH(&argv, (char *)program);
+	for (char **word = srun->command; argv.items[argv.count - 1]; word++)
+		VEC_PUSH(&argv, *word);
+	const char *name;
+	json_t *value;
+	json_object_foreach(srun->variables, name, value)
+		if (srun->owner && json_is_string(value))
+			setenv(name, json_string_value(value), true);
+
+	posix_spawnattr_t attributes;
+	sigset_t none;
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	pid_t pid;
+	int status = 0, r = -posix_spawnp(&pid, program, NULL, &attributes, argv.items, environ);
+	VEC_FREE(&argv);
 	if (r < 0)
-		return r;
-	struct sockaddr_in where = socket_address(address, 0);
-	AUTO(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (fd < 0 || bind(fd, (struct sockaddr *)&where, sizeof(where)) < 0 || listen(fd, SOMAXCONN) < 0 ||
-	    getsockname(fd, (struct sockaddr *)&where, &(socklen_t){ sizeof(where) }) < 0)
-		return err_sys(err, "cannot listen on %s for the tasks' output", text);
-	*ret_port = ntohs(where.sin_port);
-	return take_fd(&fd);
+		return err_set(err, r, "cannot run %s: %s", program, strerror(-r));
+	if (waitpid(pid, &status, 0) == pid && status)
+		log_line("warning: %s failed", program);
+	return 0;
 }
 
-/* After a restart of the head node, this node may have connected again before the step's other nodes. */
-static int start_step(const struct msg *request, struct msg *ret_reply, struct err *err)
+static int await_job(struct srun *srun, struct msg *ret_news, struct err *err)
 {
-	int64_t deadline = clock_monotonic_ms() + NODES_WAIT_MS;
-	for (bool first = true;; first = false) {
-		struct msg copy = { .kind = request->kind, .header = json_incref(request->header) };
-		buf_add(&copy.payload, request->payload.data, request->payload.len);
-		int r = client_call((struct call){ copy, .patience = ASK_ONCE }, ret_reply, err);
-		if (r != -EAGAIN || clock_monotonic_ms() > deadline)
-			return r;
-		if (first)
-			log_line("%s; waiting for it", err->text);
-		poll(NULL, 0, NODES_RETRY_MS);
-	}
-}
-
-static int run_step(struct srun *srun, const char *address, char **command, struct err *err)
-{
-	uint16_t port = 0;
-	AUTO(closep) int listener = listen_at(address, &port, err);
-	if (listener < 0)
-		return listener;
-	struct step_streams streams = { listener, .label = srun->spec.label, .watch_fd = &srun->watch_fd,
-					.on_watch = job_is_over, .context = srun };
-	char key[2 * STREAM_KEY_BYTES + 1];
-	arc4random_buf(streams.key, sizeof(streams.key));
-	text_hex(key, streams.key, sizeof(streams.key));
-
-	/* A job made for this step already has its shape. */
-	AUTO(msg_free)
-	struct msg request =
-		msg_call(MSG_REQUEST, "step.start", srun->owner ? NULL : spec_shape(&srun->spec));
-	js_set_int(request.header, "job", srun->job);
-	js_set_int(request.header, "port", port);
-	js_set_text(request.header, "key", key);
-	AUTO(msg_free) struct msg reply = { 0 };
-	int r = spec_payload(&srun->spec, (struct span){ 0 }, command, &request.payload, err);
-	r = r < 0 ? r : start_step(&request, &reply, err);
+	int r = watch(srun, ASK_AGAIN, ret_news, err);
+	srun_clear_alarm();
 	if (r < 0)
-		return err_prefix(err, r, "Unable to create step for job %" PRId64, srun->job);
-	streams.layout = json_object_get(reply.header, "layout");
-	return streams_run(&streams);
+		return srun->owner ? r
+				   : err_prefix(err, r, "Unable to confirm allocation for job %" PRId64,
+						srun->job);
+	if (ret_news->kind == MSG_REPLY)
+		return describe_end(srun, ret_news->header, err);
+	if (srun->queued && !srun->spec.quiet && !srun->spec.immediate_s)
+		log_line("job %" PRId64 " has been allocated resources", srun->job);
+	srun->variables = json_incref(json_object_get(ret_news->header, "variables"));
+	return 0;
 }
 
-static int run(struct srun *srun, char **command, struct err *err)
+static int run(struct srun *srun, struct err *err)
 {
 	srun->job = srun->spec.job;
-	srun->owner = !srun->job;
-	if (srun->owner && spec_submit(&srun->spec, NULL, command, &srun->job, err) < 0)
+	srun->owner = !srun->job || srun->spec.test_only;
+	if (srun->owner && spec_submit(&srun->spec, NULL, srun->command, &srun->job, err) < 0)
 		return err_prefix(err, -EINVAL, "Unable to allocate resources");
+	if (srun->spec.test_only)
+		return 0;
 	AUTO(msg_free) struct msg news = { 0 };
-	int r = watch(srun, ASK_AGAIN, &news, err);
-	if (r < 0)
-		return r;
-	if (!streq(js_str(news.header, "state"), "RUNNING"))
-		return describe_end(srun, &news, err);
-	if (srun->queued && !srun->spec.quiet)
-		log_line("job %" PRId64 " has been allocated resources", srun->job);
-
-	r = run_step(srun, js_str_or_empty(news.header, "address"), command, err);
-	struct pollfd end = { .fd = srun->watch_fd, .events = POLLIN };
-	if (r >= 0 && srun->owner && end.fd >= 0 && poll(&end, 1, JOB_END_WAIT_MS) > 0)
-		job_is_over(srun);
+	int r = await_job(srun, &news, err);
+	r = r < 0 ? r : run_hook(srun, srun->prolog, err);
+	r = r < 0 ? r : step_run(srun, js_str_or_empty(news.header, "address"), err);
+	if (r >= 0 && run_hook(srun, srun->epilog, err) < 0)
+		complain(1, "%s", err->text);
 	return r;
+}
+
+static int read_programs(struct srun *srun, struct err *err)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	int r = file_read(AT_FDCWD, srun->command[0], MULTI_PROG_BYTES_MAX, &text, err);
+	r = r < 0 ? r : programs_parse(srun, buf_span(&text), err);
+	if (r < 0)
+		return err_prefix(err, r, "Configuration file %s invalid", srun->command[0]);
+	if (!srun->spec.tasks && !srun->spec.tasks_per_node && !srun->spec.job &&
+	    programs_task_count(srun) >= srun->spec.nodes.least)
+		srun->spec.tasks = programs_task_count(srun);
+	return 0;
+}
+
+/* Whatever can be refused before a job is made. */
+static int check(struct srun *srun, struct err *err)
+{
+	struct spec *spec = &srun->spec;
+	if (!srun->command[0] && !spec->test_only)
+		return err_set(err, -EINVAL, "No command given to execute.");
+	for (char **word = srun->command; *word; word++)
+		if (streq(*word, ":") && word[1] && word[1][0] == '-')
+			return err_set(err, -ENOTSUP,
+				       "steps in several parts (':') are not supported; try --multi-prog");
+	if (srun->relative >= 0 && (!spec->job || spec->required || spec->excluded))
+		return err_set(err, -EINVAL, "--relative is only for a step within a job, without -w or -x");
+	if (srun->pty && !isatty(STDIN_FILENO)) {
+		complain(1, "Not using a pseudo-terminal, disregarding --pty option");
+		srun->pty = false;
+		srun->overlap = true;
+	}
+	srun->named = spec->name;
+	if (!spec->name)
+		spec->name = srun->command[0] ? basename(srun->command[0]) : "srun";
+	spec->command = srun->command[0];
+	int r = files_route(srun, err);
+	r = r < 0 || !srun->x11 ? r : display_find(&srun->display, err);
+	return r < 0 || !srun->multi_prog || !srun->command[0] ? r : read_programs(srun, err);
 }
 
 int srun_main(int argc, char **argv)
 {
-	struct srun srun = { .watch_fd = -1 };
+	static struct srun srun = { .mpi = MPI_OFFERED, .relative = -1, .step = -1, .watch_fd = -1 };
 	struct err err;
-	const char *within = getenv("SLURM_JOB_ID");
-	if (within && *within && parse_int(within, 1, INT64_MAX, &srun.spec.job, &err) < 0)
-		return complain(1, "$SLURM_JOB_ID: %s", err.text);
-	int first = options_parse(&srun_options, argc, argv, &srun.spec, &err);
-	if (first < 0 || spec_check(&srun.spec, &err) < 0)
+	int first = srun_read_options(&srun, argc, argv, &err);
+	if (first < 0)
 		return complain(STATUS_BAD_OPTION, "%s", err.text);
-	if (first == argc)
-		return complain(1, "No command given to execute.");
-	if (!srun.spec.name)
-		srun.spec.name = basename(argv[first]);
-
-	/* One connection comes from each node. */
-	struct rlimit files;
-	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
-	int status = run(&srun, argv + first, &err);
+	srun.command = argv + first;
+	inherit_forget_mpi();
+	int status = check(&srun, &err);
+	status = status < 0 ? status : run(&srun, &err);
+	programs_free(&srun);
 	return status < 0 ? complain(1, "%s", err.text) : status;
 }

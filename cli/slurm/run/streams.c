@@ -1,13 +1,10 @@
-#include "cli/slurm/run/streams.h"
-
-#include <poll.h>
+/* The loop that serves a step's nodes. */
+#include <limits.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 
-#include "cli/slurm/report/printer.h"
+#include "cli/slurm/run/session.h"
 #include "lib/log.h"
 #include "lib/net.h"
 #include "lib/units.h"
@@ -16,249 +13,287 @@
 /* Anyone can connect to the port. Past this many who have not shown the key, the oldest is dropped. */
 #define STRANGERS_MAX 256
 
-struct node {
-	const char *name;
-	size_t first_task, tasks, running;
-	bool connected, has_input;
-};
-
-struct connection {
-	int fd; /* -1 once it is to be dropped */
-	struct stream stream;
-	struct node *node; /* NULL until its hello */
-};
-
-struct session {
-	const struct step_streams *step;
-	struct node *nodes;
-	size_t node_count, connected, unfinished;
-	VEC(struct connection) connections;
-	struct printer printer;
-	int signal_fd, status;
-	bool input_ended, interrupted, given_up;
-};
-
-static void broadcast(struct session *s, enum record_type type, uint32_t number, struct span data)
+void session_send(struct session *s, uint32_t node, enum record_type type, uint32_t number, struct span data)
 {
-	VEC_EACH(c, &s->connections)
-		if (c->node) {
-			stream_put(&c->stream, type, number, data);
-			c->node->has_input |= type == RECORD_STDIN;
-		}
+	struct connection *c = node < s->layout.nodes.count ? s->nodes[node].connection : NULL;
+	if (!c)
+		return;
+	stream_put(&c->stream, type, number, data);
+	c->has_input |= type == RECORD_STDIN;
+	/* At once, since the loop may be waiting for the reader of our output. */
+	stream_transmit(&c->stream, c->fd);
 }
 
-static void task_ended(struct session *s, struct node *node, uint32_t task, int status)
+void session_signal(struct session *s, int signal)
 {
-	printer_finish(&s->printer, task);
-	if (WIFSIGNALED(status))
-		complain(1, "%s: task %u: %s", node->name, task, strsignal(WTERMSIG(status)));
-	else if (status)
-		complain(1, "%s: task %u: Exited with exit code %d", node->name, task, WEXITSTATUS(status));
-	s->status = MAX(s->status, WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
-	s->unfinished -= --node->running == 0;
+	for (size_t node = 0; node < s->layout.nodes.count; node++)
+		session_send(s, node, RECORD_SIGNAL, signal, (struct span){ 0 });
+}
+
+void session_give_up(struct session *s, int status)
+{
+	session_set_raw(s, false);
+	s->given_up = true;
+	s->status = MAX(s->status, status);
+}
+
+void session_set_raw(struct session *s, bool raw)
+{
+	if (s->srun->pty && raw != s->raw)
+		terminal_set_raw(s->srun, s->raw = raw);
+}
+
+static PRINTF(2, 3) void fail(struct session *s, const char *fmt, ...)
+{
+	va_list ap;
+	va_start(ap, fmt);
+	AUTO(freep) char *text = xvasprintf(fmt, ap);
+	va_end(ap);
+	bool first = !s->given_up;
+	session_give_up(s, 1);
+	if (first)
+		complain(1, "%s", text);
+}
+
+/* A pipe that polls as writable takes only PIPE_BUF bytes for certain. More could block, deaf to signals. */
+static void write_output(struct session *s, int fd, struct span text)
+{
+	struct stat st;
+	size_t most = text.len > PIPE_BUF && fstat(fd, &st) == 0 && S_ISREG(st.st_mode) ? text.len : PIPE_BUF;
+	for (size_t done = 0; done < text.len && !s->given_up;) {
+		struct pollfd fds[] = { { .fd = fd, .events = POLLOUT },
+					{ .fd = s->signal_fd, .events = POLLIN } };
+		if (poll(fds, ARRAY_SIZE(fds), SECOND_MS) == 0)
+			outcome_tick(s);
+		ssize_t n = fds[0].revents ? write(fd, text.data + done, MIN(text.len - done, most)) : 0;
+		if (n < 0 && errno != EAGAIN && errno != EINTR)
+			fail(s, "cannot write the output: %s", strerror(errno));
+		else if (fds[1].revents)
+			interrupts_take(s);
+		done += MAX(n, 0);
+	}
+}
+
+static bool welcome(struct session *s, struct connection *c, const struct record *hello)
+{
+	uint32_t node = hello->number;
+	if (hello->type != RECORD_HELLO || node >= s->layout.nodes.count || s->nodes[node].connected)
+		return false;
+	c->node = node;
+	s->nodes[node].connection = c;
+	s->nodes[node].connected = true;
+	for (uint32_t task = 0; s->commands && task < s->layout.task_count; task++)
+		if (s->layout.node_of[task] == node)
+			stream_put(&c->stream, RECORD_COMMAND, task, buf_span(&s->commands[task]));
+	AUTO(buf_free) struct buf layout = { 0 };
+	layout_encode(&s->layout, &layout);
+	stream_put(&c->stream, RECORD_HELLO, 0, buf_span(&layout));
+
+	if (++s->connected == s->layout.nodes.count && s->srun->pty && !s->tasks[0].ended) {
+		session_set_raw(s, true);
+		session_send(s, 0, RECORD_WINDOW, terminal_size(), (struct span){ 0 });
+	}
+	return true;
+}
+
+static void open_channel(struct session *s, struct connection *c, const struct record *record)
+{
+	struct err err;
+	AUTO(buf_free) struct buf first = { 0 };
+	int fd = display_connect(&s->srun->display, record->data, &first, &err);
+	if (fd >= 0) {
+		channels_add(&c->channels, record->number, fd, buf_span(&first));
+		return;
+	}
+	complain(1, "%s", err.text);
+	stream_put(&c->stream, RECORD_CHANNEL_DATA, record->number, (struct span){ 0 });
+}
+
+static bool take_task_record(struct session *s, const struct connection *c, const struct record *record)
+{
+	if (record->number >= s->layout.task_count || s->layout.node_of[record->number] != c->node)
+		return false;
+	if (record->type == RECORD_STDOUT || record->type == RECORD_STDERR)
+		write_output(s, s->fds[record->type == RECORD_STDOUT ? STDOUT_FILENO : STDERR_FILENO],
+			     record->data);
+	else
+		outcome_take(s, record);
+	return s->nodes[c->node].running;
 }
 
 /* False if the connection has nothing more to offer. */
 static bool take_record(struct session *s, struct connection *c, const struct record *record)
 {
-	struct node *node = c->node;
-	if (!node) {
-		if (record->type != RECORD_HELLO || record->number >= s->node_count ||
-		    s->nodes[record->number].connected)
-			return false;
-		c->node = &s->nodes[record->number];
-		c->node->connected = true;
-		s->connected++;
-		stream_put(&c->stream, RECORD_HELLO, 0, (struct span){ 0 });
-	} else if (record->type == RECORD_TAKEN) {
-		node->has_input = false;
-	} else if (record->number - node->first_task >= node->tasks) {
+	if (c->node < 0)
+		return welcome(s, c, record);
+	switch (record->type) {
+	case RECORD_TAKEN:
+		c->has_input = false;
+		return true;
+	case RECORD_FENCE:
+	case RECORD_BARRIER:
+		fences_take(s, c->node, record);
+		return true;
+	case RECORD_MAIL:
+		session_send(s, record->number, RECORD_MAIL, c->node, record->data);
+		return true;
+	case RECORD_CHANNEL_OPEN:
+		open_channel(s, c, record);
+		return true;
+	case RECORD_CHANNEL_DATA:
+	case RECORD_CHANNEL_ROOM:
+		channels_take(&c->channels, record);
+		return true;
+	case RECORD_FAILURE:
+		fail(s, "%s: %.*s", s->layout.nodes.items[c->node].name, (int)record->data.len,
+		     record->data.data);
+		s->srun->explained = true;
 		return false;
-	} else if (record->type == RECORD_STDOUT || record->type == RECORD_STDERR) {
-		printer_write(&s->printer, record->number,
-			      record->type == RECORD_STDOUT ? STDOUT_FILENO : STDERR_FILENO, record->data);
-	} else if (record->type == RECORD_EXIT && record->data.len == 4) {
-		task_ended(s, node, record->number, (int)get_u32(record->data.data));
+	default:
+		return take_task_record(s, c, record);
 	}
-	return c->node->running;
 }
 
-static void serve(struct session *s, struct connection *c, bool readable)
+static void serve(struct session *s, struct connection *c)
 {
-	bool open = !readable || stream_receive(&c->stream, c->fd);
+	bool open = !pollset_readable(&s->polls, c->fd) || stream_receive(&c->stream, c->fd);
 	struct record record;
 	for (int got; open && (got = stream_get(&c->stream, &record)) != 0;)
 		open = got > 0 && take_record(s, c, &record);
+	channels_serve(&c->channels, &s->polls, &c->stream);
 	if (open && stream_transmit(&c->stream, c->fd))
 		return;
 	closep(&c->fd);
-	if (!c->node || !c->node->running)
+	if (c->node < 0)
 		return;
-	for (size_t i = 0; i < c->node->tasks; i++)
-		printer_finish(&s->printer, c->node->first_task + i);
-	s->status = MAX(s->status, complain(1, "%s: lost the connection to its tasks", c->node->name));
-	s->given_up = true;
+	s->nodes[c->node].connection = NULL;
+	s->lost |= s->nodes[c->node].running;
+	if (s->nodes[c->node].running)
+		fail(s, "%s: lost the connection to its tasks", s->layout.nodes.items[c->node].name);
 }
 
 static void accept_one(struct session *s)
 {
-	struct connection fresh = { .fd = accept4(s->step->listener, NULL, NULL, SOCK_CLOEXEC) };
+	struct connection fresh = { .fd = accept4(s->listener, NULL, NULL, SOCK_CLOEXEC), .node = -1 };
 	if (fresh.fd < 0)
 		return;
 	VEC_EACH(c, &s->connections)
-		if (!c->node && s->connections.count > s->node_count + STRANGERS_MAX) {
-			closep(&c->fd);
+		if ((*c)->node < 0 && s->connections.count > s->layout.nodes.count + STRANGERS_MAX) {
+			closep(&(*c)->fd);
 			break;
 		}
 	tcp_tune(fresh.fd, READER_MAY_PAUSE);
-	stream_open(&fresh.stream, STREAM_SRUN, s->step->key);
-	VEC_PUSH(&s->connections, fresh);
+	stream_open(&fresh.stream, STREAM_SRUN, s->key);
+	VEC_PUSH(&s->connections, xmemdup(&fresh, sizeof(fresh)));
 }
 
 static void drop_closed(struct session *s, bool all)
 {
 	for (size_t i = s->connections.count; i-- > 0;) {
-		struct connection *c = &s->connections.items[i];
+		struct connection *c = s->connections.items[i];
 		if (c->fd >= 0 && !all)
 			continue;
 		closep(&c->fd);
 		stream_free(&c->stream);
-		VEC_REMOVE(&s->connections, c);
+		channels_free(&c->channels);
+		free(c);
+		VEC_REMOVE(&s->connections, &s->connections.items[i]);
 	}
 }
 
 static bool wants_input(const struct session *s)
 {
 	VEC_EACH(c, &s->connections)
-		if (c->node && c->node->has_input)
+		if ((*c)->has_input)
 			return false;
-	return s->connected == s->node_count && !s->input_ended;
+	return s->connected == s->layout.nodes.count && !s->input_ended;
 }
 
 static void read_input(struct session *s)
 {
 	char chunk[STREAM_DATA_MAX];
-	ssize_t n = read(STDIN_FILENO, chunk, sizeof(chunk));
+	ssize_t n = read(s->fds[STDIN_FILENO], chunk, sizeof(chunk));
 	if (n < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
 	s->input_ended = n <= 0;
-	broadcast(s, RECORD_STDIN, 0, (struct span){ chunk, MAX(n, 0) });
+	int64_t reader = s->srun->stream_tasks[STDIN_FILENO];
+	for (size_t node = 0; node < s->layout.nodes.count; node++)
+		if (reader == EVERY_TASK || s->layout.node_of[reader] == node)
+			session_send(s, node, RECORD_STDIN, 0, (struct span){ chunk, MAX(n, 0) });
+	if (s->input_ended && s->srun->pty)
+		session_signal(s, SIGHUP);
 }
 
-/* Giving up closes the connections, whereupon the nodes kill the tasks. */
-static bool take_signal(void *context)
+static void take_news(struct session *s)
 {
-	struct session *s = context;
-	struct signalfd_siginfo info;
-	if (read(s->signal_fd, &info, sizeof(info)) != sizeof(info))
-		return false;
-	bool interrupt = info.ssi_signo == SIGINT;
-	if (s->connected < s->node_count || (interrupt && s->interrupted)) {
-		s->given_up = true;
-		s->status = 128 + (int)info.ssi_signo;
-		return true;
-	}
-	if (interrupt)
-		log_line("interrupt passed on to the tasks; another one kills them");
-	s->interrupted |= interrupt;
-	broadcast(s, RECORD_SIGNAL, info.ssi_signo, (struct span){ 0 });
-	/* At once, since the loop may be waiting for the reader of our output. */
-	VEC_EACH(c, &s->connections)
-		if (c->node)
-			stream_transmit(&c->stream, c->fd);
-	return false;
+	bool raw = s->raw;
+	session_set_raw(s, false);
+	enum news news = srun_take_news(s->srun);
+	if (news == NEWS_NONE)
+		session_set_raw(s, raw);
+	else if (news == NEWS_STEP_OVER)
+		session_give_up(s, 1);
+	else if (s->srun->pty)
+		session_signal(s, SIGHUP); /* an interactive shell ignores SIGTERM */
 }
 
-static void run_once(struct session *s)
+static void run_once(struct session *s, int64_t *watch_again_at_ms)
 {
-	enum {
-		LISTENER,
-		INPUT,
-		SIGNALS,
-		WATCH,
-		FIXED
-	};
-	const struct step_streams *step = s->step;
-	size_t count = s->connections.count;
-	AUTO(freep) struct pollfd *fds = xcalloc(FIXED + count, sizeof(*fds));
-	fds[LISTENER] =
-		(struct pollfd){ .fd = s->connected < s->node_count ? step->listener : -1, .events = POLLIN };
-	fds[INPUT] = (struct pollfd){ .fd = wants_input(s) ? STDIN_FILENO : -1, .events = POLLIN };
-	fds[SIGNALS] = (struct pollfd){ .fd = s->signal_fd, .events = POLLIN };
-	fds[WATCH] = (struct pollfd){ .fd = *step->watch_fd, .events = POLLIN };
-	for (size_t i = 0; i < count; i++) {
-		const struct connection *c = &s->connections.items[i];
-		fds[FIXED + i] =
-			(struct pollfd){ .fd = c->fd, .events = POLLIN | (c->stream.out.len ? POLLOUT : 0) };
+	int timeout_ms = outcome_tick(s), watch_fd = s->srun->watch_fd;
+	pollset_add(&s->polls, s->listener, s->connected < s->layout.nodes.count ? POLLIN : 0);
+	pollset_add(&s->polls, s->fds[STDIN_FILENO], wants_input(s) ? POLLIN : 0);
+	pollset_add(&s->polls, s->signal_fd, POLLIN);
+	pollset_add(&s->polls, watch_fd, POLLIN);
+	VEC_EACH(c, &s->connections) {
+		pollset_add(&s->polls, (*c)->fd, POLLIN | ((*c)->stream.out.len ? POLLOUT : 0));
+		channels_want(&(*c)->channels, &s->polls);
 	}
-	int ready = poll(fds, FIXED + count, SECOND_MS);
+	pollset_wait(&s->polls, timeout_ms);
 
-	if (fds[INPUT].revents)
+	if (pollset_readable(&s->polls, s->fds[STDIN_FILENO]))
 		read_input(s);
-	if (fds[SIGNALS].revents)
-		take_signal(s);
-	for (size_t i = 0; i < count; i++)
-		serve(s, &s->connections.items[i], fds[FIXED + i].revents);
-	if (fds[LISTENER].revents)
+	if (pollset_readable(&s->polls, s->signal_fd))
+		interrupts_take(s);
+	VEC_EACH(c, &s->connections)
+		serve(s, *c);
+	if (pollset_readable(&s->polls, s->listener))
 		accept_one(s);
 	drop_closed(s, false);
-	if (s->printer.error && !s->given_up) {
-		s->given_up = true;
-		s->status = MAX(s->status,
-				complain(1, "cannot write the output: %s", strerror(-s->printer.error)));
-	}
-	if (s->unfinished && (fds[WATCH].revents || (ready == 0 && *step->watch_fd < 0)) &&
-	    step->on_watch(step->context)) {
-		s->given_up = true;
-		s->status = MAX(s->status, 1);
+	if (s->running && !s->given_up &&
+	    (watch_fd < 0 ? clock_monotonic_ms() >= *watch_again_at_ms
+			  : pollset_readable(&s->polls, watch_fd))) {
+		*watch_again_at_ms = clock_monotonic_ms() + SECOND_MS;
+		take_news(s);
 	}
 }
 
-static int catch_signals(void)
+int session_run(struct session *s)
 {
-	static const int passed_on[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2 };
-	sigset_t set;
-	sigemptyset(&set);
-	for (size_t i = 0; i < ARRAY_SIZE(passed_on); i++) {
-		/* What nohup has made us ignore stays ignored. */
-		struct sigaction action;
-		if (sigaction(passed_on[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-			sigaddset(&set, passed_on[i]);
-	}
-	sigprocmask(SIG_BLOCK, &set, NULL);
-	/* In the background of a terminal, reading then fails instead of stopping us. */
-	signal(SIGTTIN, SIG_IGN);
-	return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
-}
+	size_t count = s->layout.nodes.count;
+	AUTO(freep) struct session_node *nodes = s->nodes = xcalloc(count, sizeof(*nodes));
+	AUTO(freep) struct session_task *tasks = s->tasks = xcalloc(s->layout.task_count, sizeof(*tasks));
+	for (size_t i = 0; i < count; i++)
+		nodes[i].running = s->layout.nodes.items[i].tasks;
+	s->running = s->layout.task_count;
+	s->input_ended =
+		s->srun->stream_tasks[STDIN_FILENO] == NO_TASK || s->srun->spec.streams[STDIN_FILENO];
+	s->signal_fd = interrupts_catch();
 
-int streams_run(const struct step_streams *step)
-{
-	size_t count = json_array_size(step->layout), tasks = 0;
-	AUTO(freep) struct node *nodes = xcalloc(count, sizeof(*nodes));
-	for (size_t i = 0; i < count; i++) {
-		const json_t *item = json_array_get(step->layout, i);
-		size_t here = js_int(item, "tasks");
-		nodes[i] = (struct node){ js_str_or_empty(item, "node"), tasks, here, .running = here };
-		tasks += here;
+	int64_t deadline_ms = clock_monotonic_ms() + CONNECT_LIMIT_MS, watch_again_at_ms = 0;
+	while (s->running && !s->given_up) {
+		run_once(s, &watch_again_at_ms);
+		for (size_t i = 0; s->connected < count && i < count && clock_monotonic_ms() > deadline_ms;
+		     i++)
+			if (!nodes[i].connected)
+				fail(s, "%s: its tasks did not connect; is a firewall in the way?",
+				     s->layout.nodes.items[i].name);
 	}
-	struct session s = { step, nodes, count, .unfinished = count, .signal_fd = catch_signals() };
-	s.printer = (struct printer){ s.signal_fd, take_signal, .context = &s };
-	printer_start(&s.printer, tasks, step->label);
-
-	int64_t deadline = clock_monotonic_ms() + CONNECT_LIMIT_MS;
-	while (s.unfinished && !s.given_up) {
-		run_once(&s);
-		for (size_t i = 0; s.connected < count && i < count && clock_monotonic_ms() > deadline; i++)
-			if (!nodes[i].connected) {
-				s.status = complain(
-					1, "%s: its tasks did not connect; is a firewall in the way?",
-					nodes[i].name);
-				s.given_up = true;
-			}
-	}
-	drop_closed(&s, true);
-	VEC_FREE(&s.connections);
-	printer_free(&s.printer);
-	closep(&s.signal_fd);
-	return s.status;
+	session_set_raw(s, false);
+	outcome_report(s);
+	drop_closed(s, true);
+	VEC_FREE(&s->connections);
+	fences_free(s);
+	pollset_free(&s->polls);
+	closep(&s->signal_fd);
+	return s->status;
 }
