@@ -34,8 +34,6 @@ int member_join(struct shepherd *s, struct err *err)
 	s->keeper_id = (struct step_id){ s->id.job, s->id.attempt, STEP_EXTERN };
 	if (!spool_has(s->spool_fd, s->keeper_id, ""))
 		s->keeper_id.step = STEP_BATCH;
-	if (!spool_has(s->spool_fd, s->keeper_id, ""))
-		return -ENOENT;
 	AUTO(closep)
 	int keeper = s->keeper_id.step == s->id.step ? -1 : spool_follow(s->spool_fd, s->keeper_id);
 	int r = keeper < 0 ? 0 : spool_mark(s->spool_fd, s->keeper_id, member_file(s->id).s);

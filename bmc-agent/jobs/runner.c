@@ -85,11 +85,7 @@ static __attribute__((noreturn)) void become_runner(const struct shepherd *s, in
 int runner_start(struct shepherd *s, pid_t *ret_pid, struct err *err)
 {
 	const json_t *own_gpus = json_object_get(s->launch.order.header, "step_gpus");
-	if (s->node)
-		site_set_variables(s, own_gpus ? gpus_in(own_gpus) : site_gpus(s), s->launch.local_variables);
-	if (!json_object_get(s->launch.order.header, "gpus") &&
-	    json_object_get(json_object_get(s->launch.order.header, "variables"), "CUDA_VISIBLE_DEVICES"))
-		json_object_del(s->launch.local_variables, "CUDA_VISIBLE_DEVICES");
+	site_set_variables(s, own_gpus ? gpus_in(own_gpus) : site_gpus(s), s->launch.local_variables);
 	int ends[2], r = s->id.step == STEP_BATCH ? write_script(s, err) : 0;
 	if (r < 0)
 		return r;

@@ -47,9 +47,6 @@ static int read_order(struct shepherd *s, struct err *err)
 	launch->step = s->id.step;
 	launch->local_variables = json_object();
 	s->keeper = json_object_get(launch->order.header, "keeper");
-	if (!s->keeper && s->id.step == STEP_BATCH &&
-	    !spool_has(s->spool_fd, (struct step_id){ s->id.job, s->id.attempt, STEP_EXTERN }, ""))
-		s->keeper = json_null();
 	return 0;
 }
 
@@ -80,7 +77,7 @@ static int keep(struct shepherd *s, struct err *err)
 static int follow_keeper(struct shepherd *s, struct err *err)
 {
 	int r = member_join(s, err);
-	if (r < 0 && r != -ENOENT)
+	if (r < 0)
 		return r;
 	site_find(s);
 	r = take_shelter(s, err);
