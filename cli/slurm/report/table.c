@@ -44,21 +44,27 @@ static void add_fitted(struct buf *line, const char *value, const struct format_
 	}
 }
 
-void format_print(const struct format *format, row_t row)
+void format_line(const struct format *format, row_t row, struct buf *line)
 {
-	static struct buf line, value;
-	buf_truncate(&line, 0);
+	static struct buf value;
 	VEC_EACH(item, &format->items) {
 		const struct table_field *field = item->field;
 		buf_truncate(&value, 0);
 		if (field && row) {
 			field_print(field, row, &value);
-			add_fitted(&line, buf_str(&value), item, field->overflow);
+			add_fitted(line, buf_str(&value), item, field->overflow);
 		} else if (field) {
-			add_fitted(&line, field->heading ? field->heading : field->name, item, OVERFLOW_CUT);
+			add_fitted(line, field->heading ? field->heading : field->name, item, OVERFLOW_CUT);
 		}
-		buf_add(&line, item->after.data, item->after.len);
+		buf_add(line, item->after.data, item->after.len);
 	}
+}
+
+void format_print(const struct format *format, row_t row)
+{
+	static struct buf line;
+	buf_truncate(&line, 0);
+	format_line(format, row, &line);
 	puts(buf_str(&line));
 }
 

@@ -73,7 +73,8 @@ int format_parse_order(const char *text, const struct table_field *fields, struc
 		       struct err *err);
 void format_free(struct format *format);
 
-/* With @row NULL, prints the headings. */
+/* With @row NULL, these give the headings. */
+void format_line(const struct format *format, row_t row, struct buf *line);
 void format_print(const struct format *format, row_t row);
 /* Rows that tie keep their order. */
 void format_sort(const struct format *order, row_list *rows);
