@@ -48,6 +48,7 @@ def test_squeue_lists_an_array_as_one_row_or_as_its_tasks(cluster):
     assert lines(cluster, "squeue", "-ho", "%i %F %K") == [f"{job}_[1-3%2] {job} 1-3%2"]
     assert lines(cluster, "squeue", "-rho", "%i") == [f"{job}_{task}" for task in (1, 2, 3)]
     assert lines(cluster, "squeue", "-ho", "%i", "--job", f"{job}_2") == [f"{job}_2"]
+    assert lines(cluster, "squeue", "-hj", f"{job}_77") == []
 
 
 def test_squeue_lists_a_million_tasks(cluster):

@@ -106,7 +106,7 @@ def test_nodes_partitions_and_settings_are_shown(cluster):
     ("show job 99999", "slurm_load_jobs error: Invalid job id specified"),
     ("show node n9", "Node n9 not found"),
     ("show colour", "invalid entity: colour"),
-    ("hold 99999", "Invalid job id"),
+    ("hold 99999", "Invalid job id specified for job 99999"),
     ("hold nameless", "no job is named 'nameless'"),
     ("update jobid=1 colour=red", "not supported: colour=red"),
     ("update jobid=1 timelimit=soon", "Invalid TimeLimit value"),

@@ -205,3 +205,14 @@ int jobs_select(const struct job_filter *filter, struct rows *ret_all, row_list 
 	}
 	return r;
 }
+
+bool job_filter_array_is_known(const struct job_filter *filter)
+{
+	const struct job_ref *ref = filter->refs.items;
+	AUTO(rows_free) struct rows rows = { 0 };
+	struct err err;
+	if (!ref || !ref->tasks.count)
+		return false;
+	AUTO_JSON *query = js_pack("{s:[I], s:[], s:b}", "jobs", (json_int_t)ref->id, "want", "ended", true);
+	return rows_fetch_page("job.list", query, 0, &rows, &err) >= 0 && rows.count;
+}

@@ -33,6 +33,9 @@ bool job_filter_matches(const struct job_filter *filter, row_t job);
 /* Fetches "job.list", and appends the rows that pass all of the filter. They point into @ret_all. */
 int jobs_select(const struct job_filter *filter, struct rows *ret_all, row_list *ret_chosen, struct err *err);
 
+/* Whether the first of @ids is tasks of an array that the head node has, even if it has none of those. */
+bool job_filter_array_is_known(const struct job_filter *filter);
+
 /* A job's name for the head node: a number where it is one, or else text. */
 NONNULL_RESULT json_t *job_name_json(const char *text);
 /* Makes a set, with the names of a host list as keys. */

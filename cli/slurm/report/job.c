@@ -159,6 +159,13 @@ int64_t job_min_cpus(row_t job)
 							   MAX(cell_number(job, JOB_TASKS_PER_NODE), 1));
 }
 
+int64_t job_min_memory_mb(row_t job)
+{
+	if (streq(job[JOB_MEMORY_PER], "gpu"))
+		return strtoll(cluster_setting("DefMemPerCPU"), NULL, 10);
+	return cell_number(job, JOB_MEMORY_MB);
+}
+
 static const char *pattern_of(row_t job, int column)
 {
 	if (*job[column])

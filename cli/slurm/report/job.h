@@ -63,6 +63,9 @@ void job_add_gpus(row_t job, int column, struct buf *out);
 #define READS_JOB_MIN_CPUS JOB_MIN_CPUS, JOB_CPUS_PER_TASK, JOB_TASKS_PER_NODE
 int64_t job_min_cpus(row_t job);
 
+/* For each CPU or node. Like Slurm, it gives the default for a job that asks by the GPU. */
+int64_t job_min_memory_mb(row_t job); /* reads JOB_MEMORY_MB and JOB_MEMORY_PER */
+
 #define READS_JOB_PATH JOB_STDIN, JOB_STDOUT, JOB_STDERR, JOB_DIRECTORY, JOB_ARRAY_TASKS
 /* The whole path for JOB_STDIN, JOB_STDOUT or JOB_STDERR, still as a pattern. */
 void job_add_pattern(row_t job, int column, struct buf *out);

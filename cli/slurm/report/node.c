@@ -58,6 +58,12 @@ struct node_shape node_shape(row_t node)
 		     : (struct node_shape){ 0 };
 }
 
+int64_t partition_default_time_s(const json_t *partition)
+{
+	int64_t seconds = js_int(partition, "default_time_s");
+	return seconds == js_int(partition, "max_time_s") ? 0 : seconds;
+}
+
 bool partition_is_shown(const json_t *partition, const struct rows *nodes)
 {
 	for (size_t i = 0; i < nodes->count; i++)

@@ -32,6 +32,8 @@ struct node_shape {
 
 struct node_shape node_shape(row_t node);
 
+/* 0 if jobs simply get its longest time. */
+int64_t partition_default_time_s(const json_t *partition);
 /* Whether to list a partition that was not asked for. Classes of hardware that a cluster lacks are left out.
  */
 bool partition_is_shown(const json_t *partition, const struct rows *nodes);

@@ -71,16 +71,17 @@ static char *name_text(const json_t *name)
 				    : xasprintf("%" PRId64, (int64_t)json_integer_value(name));
 }
 
-/* Returns how many there were. */
-static size_t report(const struct msg *reply, const char *key, const char *why)
+/* Returns how many it complained of. */
+static size_t report(const struct msg *reply, const char *key, const char *why, bool jobs, bool steps)
 {
-	size_t i;
+	size_t i, count = 0;
 	json_t *name;
 	json_array_foreach(json_object_get(reply->header, key), i, name) {
 		AUTO(freep) char *text = name_text(name);
-		complain(1, "Kill job error on job id %s: %s", text, why);
+		if (strchr(text, '.') ? steps : jobs)
+			count += complain(1, "Kill job error on job id %s: %s", text, why);
 	}
-	return i;
+	return count;
 }
 
 /* Takes over @names. Returns the exit status. */
@@ -97,11 +98,12 @@ static int send_request(const struct scancel *scancel, json_t *names)
 		return complain(1, "%s", err.text);
 
 	/* A job that has gone is as good as cancelled, but it has not had its signal. */
-	size_t missed = 0;
-	if (scancel->verbose || (signal && !scancel->quiet))
-		missed = report(&reply, "unknown", "Invalid job id specified") +
-			 report(&reply, "ended", "Job/step already completing or completed");
-	return report(&reply, "denied", "Access/permission denied") ? STATUS_DENIED : signal && missed;
+	bool steps = scancel->verbose || !scancel->quiet, jobs = scancel->verbose || (signal && steps);
+	size_t missed = report(&reply, "unknown", "Invalid job id specified", jobs, steps) +
+			report(&reply, "ended", "Job/step already completing or completed", jobs, steps);
+	if (report(&reply, "denied", "Access/permission denied", true, true))
+		return STATUS_DENIED;
+	return missed && (signal || scancel->filter.names_steps);
 }
 
 static void announce(const struct scancel *scancel, const json_t *name)
@@ -130,12 +132,14 @@ static int cancel(const struct scancel *scancel, const json_t *names)
 }
 
 /* The end of the input means no. */
-static bool confirm(const struct scancel *scancel, row_t job, const char *name)
+static bool confirm(const struct scancel *scancel, row_t job)
 {
+	AUTO(buf_free) struct buf name = { 0 };
+	job_cell_id(NULL, job, &name);
 	AUTO(freep) char *line = NULL;
 	for (size_t room = 0;;) {
 		printf("%s %s_id=%s name=%s partition=%s [y/n]? ", signal_of(scancel) ? "Signal" : "Cancel",
-		       job_is_step(job) ? "step" : "job", name, job[JOB_NAME], job[JOB_PARTITION]);
+		       job_is_step(job) ? "step" : "job", name.data, job[JOB_NAME], job[JOB_PARTITION]);
 		if (fflush(stdout) != 0 || getline(&line, &room, stdin) < 0)
 			return false;
 		char answer = *text_trim(line);
@@ -148,7 +152,7 @@ static void add_row(const struct scancel *scancel, row_t row, json_t *names)
 {
 	AUTO(freep) char *job = job_exact_name(row);
 	AUTO(freep) char *name = job_is_step(row) ? xasprintf("%s.%s", job, row[JOB_STEP]) : xstrdup(job);
-	if (!scancel->interactive || confirm(scancel, row, name))
+	if (!scancel->interactive || confirm(scancel, row))
 		json_array_append_new(names, job_name_json(name));
 }
 
@@ -159,6 +163,7 @@ static int choose_from_queue(struct scancel *scancel, json_t *names, struct err 
 	AUTO(row_list_free) row_list rows = { 0 };
 	want_column(json_object_get(filter->query, "want"), JOB_NAME);
 	want_column(json_object_get(filter->query, "want"), JOB_PARTITION);
+	want_column(json_object_get(filter->query, "want"), JOB_ARRAY_THROTTLE);
 	js_set_bool(filter->query, "steps", filter->names_steps);
 	int r = jobs_select(filter, &all, &rows, err);
 	if (r >= 0 && !rows.count && scancel->verbose)

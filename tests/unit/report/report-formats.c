@@ -36,6 +36,7 @@ TEST(letters_pad_and_cut_by_characters)
 {
 	row_t job = JOB([JOB_ID] = "7", [JOB_NAME] = "größer");
 	assert_letters("[%4i][%.4i][%3j][%.8j][%-3i] 100%%", job, "[7   ][   7][grö][  größer][7  ] 100%");
+	assert_letters("%.9l", JOB([JOB_LIMIT_S] = "172800"), "2-00:00:00");
 	assert_letters("%.9l|%j%", NULL, "TIME_LIMI|NAME");
 }
 
@@ -87,8 +88,8 @@ TEST(each_field_asks_for_every_column_that_it_reads)
 			whole[JOB_MEMORY_PER] = units[round / 9];
 			for (size_t i = 0; i < ARRAY_SIZE(field->reads); i++)
 				asked[field->reads[i]] = whole[field->reads[i]];
-			if (streq(field->name, "Cluster"))
-				continue; /* it would ask the head node */
+			if (streq(field->name, "Cluster") || (streq(field->name, "MinMemory") && round >= 9))
+				continue; /* these would ask the head node */
 			AUTO(buf_free) struct buf expected = { 0 };
 			AUTO(buf_free) struct buf got = { 0 };
 			field_print(field, whole, &expected);

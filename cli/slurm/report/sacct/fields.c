@@ -29,9 +29,11 @@ JOB_CELL(state)
 {
 	/* To Slurm's accounts, a job runs from its allocation to its end. */
 	bool running = job_is(job, "CONFIGURING") || job_is(job, "COMPLETING");
-	buf_add_str(out, running ? "RUNNING" : job[JOB_STATE]);
-	if (job_is(job, "CANCELLED") && !job_is_step(job) && *job[JOB_CANCELLED_BY])
-		buf_printf(out, " by %s", job[JOB_CANCELLED_BY]);
+	if (*job[JOB_CANCELLED_BY] && !job_is_step(job) &&
+	    (job_is(job, "CANCELLED") || job_is(job, "COMPLETING")))
+		buf_printf(out, "CANCELLED by %s", job[JOB_CANCELLED_BY]);
+	else
+		buf_add_str(out, running ? "RUNNING" : job[JOB_STATE]);
 }
 
 JOB_CELL(exit_code)
@@ -125,7 +127,8 @@ JOB_CELL(tres)
 	buf_printf(out, "cpu=%s", job[JOB_CPUS]);
 	if (cell_number(job, JOB_GPUS))
 		buf_printf(out, ",gres/gpu=%s", job[JOB_GPUS]);
-	if (cell_number(job, JOB_TOTAL_MEMORY_MB)) {
+	/* Steps share their job's. */
+	if (!job_is_step(job) && cell_number(job, JOB_TOTAL_MEMORY_MB)) {
 		buf_add_str(out, ",mem=");
 		memory(field, job, out);
 	}

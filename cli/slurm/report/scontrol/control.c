@@ -18,8 +18,12 @@ static int ask_for_job(const char *method, json_t *fields, const char *job, stru
 	client_add_request_id(request);
 	if (client_ask(method, request, ret_reply, &err) >= 0)
 		return 0;
-	/* Without the command's name, as in Slurm. */
-	fprintf(stderr, strstr(err.text, job) ? "%s\n" : "%s for job %s\n", err.text, job);
+	/* "Job is pending execution (44)" takes Slurm's form, which has no command's name either. */
+	const char *id = strrchr(err.text, '(');
+	if (id && id > err.text && isdigit((unsigned char)id[1]) && streq(strchr(id, ')'), ")"))
+		fprintf(stderr, "%.*sfor job %s\n", (int)(id - err.text), err.text, job);
+	else
+		fprintf(stderr, "%s\n", err.text);
 	return 1;
 }
 

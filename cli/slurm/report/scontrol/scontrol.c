@@ -150,7 +150,7 @@ static int version(UNUSED const struct scontrol *scontrol, UNUSED char **words)
 
 #define BY_CONFIGURATION                                                                                     \
 	"partitions are set in " DEFAULT_CONFIG_FILE ", nodes enrol themselves, and there are no "           \
-						     "reservations"
+	"reservations"
 #define NO_SUSPENDING "'scancel --signal=STOP' and '--signal=CONT' pause a job, but its time runs on"
 
 static const struct verb verbs[] = {

@@ -81,12 +81,8 @@ static void add_place(struct record *r, row_t job)
 
 static void add_memory(struct record *r, row_t job)
 {
-	int64_t mb = cell_number(job, JOB_MEMORY_MB);
-	bool per_cpu = streq(job[JOB_MEMORY_PER], "cpu");
-	if (streq(job[JOB_MEMORY_PER], "gpu")) {
-		mb = strtoll(cluster_setting("DefMemPerCPU"), NULL, 10);
-		per_cpu = mb > 0;
-	}
+	int64_t mb = job_min_memory_mb(job);
+	bool per_cpu = mb && !streq(job[JOB_MEMORY_PER], "node");
 	record_key(r, per_cpu ? "MinMemoryCPU" : "MinMemoryNode");
 	add_whole_size(&r->text, mb);
 }
@@ -227,7 +223,7 @@ static ssize_t print_each(const struct scontrol *scontrol, struct job_filter giv
 	js_set_bool(filter.query, "steps", steps);
 	if (r >= 0)
 		r = jobs_select(&filter, &all, &rows, &err);
-	if (r >= 0 && filter.ids && !all.count)
+	if (r >= 0 && filter.ids && !all.count && !job_filter_array_is_known(&filter))
 		r = err_set(&err, -ESRCH, "Invalid job id specified");
 	if (r < 0)
 		return -complain_of_load(steps ? "slurm_get_job_steps" : "slurm_load_jobs", r, &err);

@@ -149,8 +149,8 @@ static void print_partition(const struct scontrol *scontrol, const json_t *parti
 	record_line(r, "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL");
 	record_line(r, "AllocNodes=ALL Default=%s QoS=N/A", js_bool(partition, "default") ? "YES" : "NO");
 	record_break(r);
-	if (js_int(partition, "default_time_s"))
-		record_clock(r, "DefaultTime", js_int(partition, "default_time_s"));
+	if (partition_default_time_s(partition))
+		record_clock(r, "DefaultTime", partition_default_time_s(partition));
 	else
 		record_text(r, "DefaultTime", "NONE");
 	buf_add_str(&r->text, " DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden=NO");

@@ -24,7 +24,8 @@ CELL(order_place)
 
 static int64_t limit_of(const struct table_field *field, row_t row)
 {
-	return js_int(group_of(row)->partition, field->letter == 'l' ? "max_time_s" : "default_time_s");
+	const json_t *partition = group_of(row)->partition;
+	return field->letter == 'l' ? js_int(partition, "max_time_s") : partition_default_time_s(partition);
 }
 
 CELL(time_limit)

@@ -97,7 +97,7 @@ JOB_CELL(cluster)
 
 JOB_CELL(memory)
 {
-	add_size(out, streq(job[JOB_MEMORY_PER], "gpu") ? 0 : cell_number(job, JOB_MEMORY_MB), 'M');
+	add_size(out, job_min_memory_mb(job), 'M');
 }
 
 JOB_CELL(memory_per_gpu)
@@ -154,7 +154,7 @@ JOB_CELL(path)
 
 #define NONE "(null)"
 #define MOMENT(column) FROM(moment, column), "N/A", order_time
-#define DURATION(column) FROM(duration, column), .order = order_limit
+#define DURATION(column) FROM(duration, column), .order = order_limit, .overflow = OVERFLOW_KEEP
 #define GPUS(column) FROM(gpus, column, JOB_GPU_TYPE), .absent = "N/A"
 #define PATH(column) FROM(path, column, READS_JOB_PATH)
 #define NAMED FROM(job_cell_id, READS_JOB_NAMED), .order = order_natural
@@ -260,7 +260,7 @@ const struct table_field squeue_job_fields[] = {
 	{ "SubmitTime", 'V', "SUBMIT_TIME", MOMENT(JOB_SUBMIT_MS) },
 	{ "system_comment", 0, "SYSTEM_COMMENT", FIXED(NONE) },
 	{ "Threads", 'J', "THREADS_PER_CORE", FIXED("*") },
-	{ "TimeLeft", 'L', "TIME_LEFT", FROM(time_left, JOB_LIMIT_S, JOB_ELAPSED_S), .order = order_left },
+	{ "TimeLeft", 'L', "TIME_LEFT", FROM(time_left, JOB_LIMIT_S, JOB_ELAPSED_S), .order = order_left, .overflow = OVERFLOW_KEEP },
 	{ "TimeLimit", 'l', "TIME_LIMIT", DURATION(JOB_LIMIT_S) },
 	{ "TimeUsed", 'M', "TIME", DURATION(JOB_ELAPSED_S) },
 	{ "tres", 0, "TRES_ALLOC", FROM(job_cell_tres, READS_JOB_TRES) },

@@ -111,7 +111,8 @@ static int list(void *context)
 	AUTO(row_copies_free) row_copies copies = { 0 };
 	struct err err;
 	int r = jobs_select(filter, &all, &jobs, &err);
-	if (r >= 0 && filter->refs.count == 1 && !filter->users && !filter->mine && !all.count)
+	if (r >= 0 && filter->refs.count == 1 && !filter->users && !filter->mine && !all.count &&
+	    !job_filter_array_is_known(filter))
 		r = err_set(&err, -ESRCH, "Invalid job id specified");
 	if (r < 0)
 		return complain_of_load("slurm_load_jobs", r, &err);
