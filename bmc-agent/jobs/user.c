@@ -59,10 +59,9 @@ static bool describes_a_job(const char *entry)
 	/* clang-format off */
 	static const char *const prefixes[] = {
 		"SLURM_ARRAY_", "SLURM_STEP", "SLURM_JOB_ACCOUNT=", "SLURM_JOB_QOS=", "SLURM_JOB_GPUS=",
-		"SLURM_NTASKS=", "SLURM_NPROCS=", "SLURM_NTASKS_PER_NODE=", "SLURM_CPUS_PER_TASK=",
-		"SLURM_MEM_PER_CPU=", "SLURM_MEM_PER_NODE=", "SLURM_GPUS_ON_NODE=", "SLURM_RESTART_COUNT=",
-		"DROVER_SOCKET=", "CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES=", "GPU_DEVICE_ORDINAL=",
-		"ZE_AFFINITY_MASK=",
+		"SLURM_JOB_END_TIME=", "SLURM_NTASKS=", "SLURM_NPROCS=", "SLURM_NTASKS_PER_NODE=",
+		"SLURM_CPUS_", "SLURM_MEM_PER_", "SLURM_GPUS", "SLURM_RESTART_COUNT=", "DROVER_SOCKET=",
+		"CUDA_VISIBLE_DEVICES=", "ROCR_VISIBLE_DEVICES=", "GPU_DEVICE_ORDINAL=", "ZE_AFFINITY_MASK=",
 	};
 	/* clang-format on */
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
@@ -123,7 +122,6 @@ static void build_environment(const struct launch *launch)
 		add_commands_to_path();
 	if (launch->step == STEP_BATCH) {
 		setenv("ENVIRONMENT", "BATCH", true);
-		setenv("HOSTNAME", launch_variable(launch, "SLURMD_NODENAME"), true);
 		setenv("SLURM_GTIDS", "0", true);
 	}
 

@@ -53,12 +53,6 @@ static void add_number(struct buf *out, const char *name, int64_t value)
 	add_text(out, name, value ? text : NULL);
 }
 
-static void add_gpus(struct buf *out, const char *name, const struct gpu_request *gpus)
-{
-	AUTO(freep) char *text = xasprintf("%s%s%" PRId64, gpus->type, *gpus->type ? ":" : "", gpus->count);
-	add_text(out, name, gpus->count ? text : NULL);
-}
-
 /* srun within the job takes its defaults from these. */
 static void add_options(const struct spec *spec, const char *here, struct buf *out)
 {
@@ -70,12 +64,7 @@ static void add_options(const struct spec *spec, const char *here, struct buf *o
 	add_text(out, "SLURM_DISTRIBUTION", spec->distribution);
 	add_text(out, "SLURM_JOB_DEPENDENCY",
 		 spec->dependency && *spec->dependency ? spec->dependency : NULL);
-	add_gpus(out, "SLURM_GPUS", &spec->gpus_per_job);
-	add_gpus(out, "SLURM_GPUS_PER_NODE", &spec->gpus_per_node);
-	add_gpus(out, "SLURM_GPUS_PER_TASK", &spec->gpus_per_task);
-	add_number(out, "SLURM_CPUS_PER_GPU", spec->cpus_per_gpu);
 	add_number(out, "SLURM_NTASKS_PER_GPU", spec->tasks_per_gpu);
-	add_number(out, "SLURM_MEM_PER_GPU", spec->memory.per == MEMORY_PER_GPU ? spec->memory.mb : 0);
 	add_number(out, "SLURM_OVERCOMMIT", spec->overcommit);
 }
 
