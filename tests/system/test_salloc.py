@@ -119,3 +119,14 @@ def test_a_shell_gets_the_terminal_and_gives_it_back(cluster):
     os.close(keys)
     os.close(terminal)
     assert text_of(cluster.home / "line") == "typed\n"
+
+
+@pytest.mark.full
+def test_the_end_of_the_time_limit_is_announced(cluster):
+    script = f"#!/bin/sh\n#SBATCH -t 1 --signal=B:USR1@30 -o out\ntrap 'echo warned' USR1\n{UNTIL_GO}\n"
+    job = cluster.submit(input=script)
+    done = cluster.run("salloc", "-t", "1", "-K", *HOLD_ON, status=128 + signal.SIGTERM)
+    assert "has exceeded its time limit and its allocation has been revoked" in done.stderr
+    cluster.wait_for_state(job, "TIMEOUT")
+    assert text_of(cluster.home / "out").startswith("warned\n")
+    assert "DUE TO TIME LIMIT ***" in text_of(cluster.home / "out")

@@ -58,7 +58,7 @@ static void hear_news(struct allocation *a)
 	}
 	/* A job that has been forgotten is refused, on a connection that works. */
 	a->over = r >= 0 ? news.kind == MSG_REPLY && js_str(news.header, "state")
-			 : a->watch_fd >= 0 && r == -ENOENT;
+			 : a->watch_fd >= 0 && r == -ESRCH;
 	if (r < 0 || news.kind == MSG_REPLY)
 		closep(&a->watch_fd);
 	if (r >= 0 && js_str(news.header, "state")) {

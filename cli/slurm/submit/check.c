@@ -3,8 +3,10 @@
 #include <sys/param.h>
 
 #include "cli/slurm/submit/spec.h"
+#include "lib/hostlist.h"
 #include "lib/log.h"
 #include "lib/text.h"
+#include "lib/units.h"
 #include "sched/sched.h"
 
 void spec_next_layer(struct spec *spec)
@@ -102,6 +104,42 @@ static void settle_tasks(struct spec *spec)
 					   MIN(spec->nodes.most, spec->tasks) };
 }
 
+/* Sorted, and each name once. The options have already refused a list that cannot be read. */
+static void read_hosts(const char *text, struct hostlist *ret)
+{
+	AUTO(hostlist_free) struct hostlist all = { 0 };
+	if (text && *text)
+		hostlist_parse(&all, text, NULL);
+	hostlist_sort(&all);
+	VEC_EACH(name, &all.names)
+		if (name == all.names.items || !streq(name[0], name[-1]))
+			hostlist_add(ret, *name);
+}
+
+/* For a new job. A step's nodes stay in the order given. */
+static int settle_hosts(struct spec *spec, struct err *err)
+{
+	AUTO(hostlist_free) struct hostlist required = { 0 };
+	AUTO(hostlist_free) struct hostlist excluded = { 0 };
+	read_hosts(spec->required, &required);
+	read_hosts(spec->excluded, &excluded);
+	int64_t count = (int64_t)required.names.count;
+	if (spec->nodes.most && count > spec->nodes.most)
+		return err_set(
+			err, -EINVAL,
+			"--nodelist=%.200s names %" PRId64 " nodes, but --nodes allows %" PRId64
+			"; a job gets every node named, so to choose among nodes, --exclude the others",
+			spec->required, count, spec->nodes.most);
+	if (spec->tasks && count > spec->tasks) {
+		spec->nodes = (struct node_range){ count, count };
+		while ((int64_t)required.names.count > spec->tasks)
+			free(required.names.items[--required.names.count]);
+	}
+	spec->required = count ? options_keep(hostlist_format(&required)) : NULL;
+	spec->excluded = excluded.names.count ? options_keep(hostlist_format(&excluded)) : NULL;
+	return 0;
+}
+
 static int settle_cluster(struct spec *spec, struct err *err)
 {
 	AUTO(msg_free) struct msg reply = { 0 };
@@ -120,7 +158,10 @@ int spec_check(struct spec *spec, struct err *err)
 {
 	if (spec->memory.mb == SCHED_MEMORY_ALL)
 		spec->memory.per = MEMORY_PER_NODE;
+	if (spec->time_min_s == TIME_UNLIMITED)
+		return err_set(err, -EINVAL, "--time-min needs a time of at least a minute");
 	int r = settle_gpus(spec, err);
+	r = r < 0 || spec->job ? r : settle_hosts(spec, err);
 	if (r < 0)
 		return r;
 	settle_tasks(spec);

@@ -1,5 +1,7 @@
 /* The options of sbatch, salloc and srun. */
 
+#include <ctype.h>
+
 #include "cli/slurm/pasted.h"
 #include "cli/slurm/submit/spec.h"
 #include "cli/slurm/submit/values.h"
@@ -13,6 +15,15 @@
 static int take_name(const char *value, void *member, struct err *err)
 {
 	return take_text(options_keep(pasted_straighten(value)), member, err);
+}
+
+/* Slurm keeps accounts in lower case. */
+static int take_account(const char *value, void *member, struct err *err)
+{
+	char *name = pasted_straighten(value);
+	for (char *s = name; *s; s++)
+		*s = (char)tolower((unsigned char)*s);
+	return take_text(options_keep(name), member, err);
 }
 
 static int take_resources_per_task(const char *value, void *member, struct err *err)
@@ -192,7 +203,7 @@ const struct option_row spec_options[] = {
 	{ "chdir", 'D', "FOLDER", take_text, AT(directory), .help = "the working directory" },
 	{ "mail-type", 0, "EVENTS", take_mail_types, AT(mail_types), .help = "send mail at BEGIN, END, FAIL, ALL..." },
 	{ "mail-user", 0, "ADDRESS", take_name, AT(mail_user), .help = "where to send it" },
-	{ "account", 'A', "NAME", take_name, AT(account), .help = "kept with the job" },
+	{ "account", 'A', "NAME", take_account, AT(account), .help = "kept with the job" },
 	{ "comment", 0, "TEXT", take_text, AT(comment), .help = "kept with the job" },
 	{ "wckey", 0, "KEY", take_text, AT(wckey), .help = "kept with the job" },
 	{ "clusters", 'M', "NAME", take_name, AT(cluster), .help = "this cluster's name, or all" },

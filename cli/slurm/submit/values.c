@@ -91,11 +91,11 @@ int take_hosts(const char *value, void *member, struct err *err)
 	return *plain ? hostlist_parse(&list, plain, err) : 0;
 }
 
-/* "2", "a100:2" or "a100". */
+/* "2", "a100:2" or "a100". People carry "gpu:" over from --gres. */
 static bool parse_gpus(const char *text, struct gpu_request *ret)
 {
 	AUTO(freep) char *copy = pasted_straighten(text);
-	char *count = copy, *type = strsep(&count, ":");
+	char *count = copy + (strncasecmp(copy, "gpu:", 4) == 0 ? 4 : 0), *type = strsep(&count, ":");
 	if (!count && !type[strspn(type, "0123456789.-")])
 		count = TAKE(type);
 	return !strchr(text, ',') && text_copy(ret->type, sizeof(ret->type), type ? type : "") &&
@@ -135,6 +135,10 @@ int take_array(const char *value, void *member, struct err *err)
 		indexes++;
 		throttle = strsep(&throttle, "]");
 	}
+	/* A list that a loop has made ends in a comma. */
+	size_t len = strlen(indexes);
+	if (len > 1 && indexes[len - 1] == ',')
+		indexes[len - 1] = '\0';
 	AUTO(indexes_free) struct indexes set = { 0 };
 	int r = indexes_parse(&set, indexes, err);
 	if (r < 0)

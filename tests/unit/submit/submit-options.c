@@ -95,6 +95,7 @@ TEST(options_become_the_shape_that_slurm_would_give)
 		{ "-G4 --gpus-per-task=2", "{\"tasks\":2,\"gpus_per_job\":4,\"gpus_per_task\":2}" },
 		{ "--tres-per-task=cpu=2,gres/gpu=1", "{\"cpus_per_task\":2,\"gpus_per_task\":1}" },
 		{ "--gpus-per-socket=2 --sockets-per-node=2", "{\"gpus_per_node\":4}" },
+		{ "--gpus-per-node=gpu:2", "{\"gpus_per_node\":2}" },
 		{ "-B 2:4", "{\"tasks\":8}" },
 		{ "--mem-per-cpu=0", "{\"memory_per_node_mb\":-1}" },
 	};
@@ -107,6 +108,17 @@ TEST(options_become_the_shape_that_slurm_would_give)
 		js_dump(json_object_get(fields, "shape"), &text);
 		assert_string_equal(buf_str(&text), cases[i][1]);
 	}
+}
+
+TEST(lists_and_names_take_slurms_forms)
+{
+	struct reading r;
+	read_words(&r, &sbatch, "-w n3,n2,n1,n1 -n2 -x n5,n4 -A Lab -a 1,2,");
+	assert_string_equal(r.spec.required, "n[1-2]");
+	assert_int_equal(r.spec.nodes.most, 2);
+	assert_string_equal(r.spec.excluded, "n[4-5]");
+	assert_string_equal(r.spec.account, "lab");
+	assert_string_equal(r.spec.array.indexes, "1,2");
 }
 
 TEST(a_refusal_names_the_value_or_the_fix)
@@ -130,6 +142,7 @@ TEST(a_refusal_names_the_value_or_the_fix)
 		{ "--licenses=matlab", "--licenses=matlab: " },
 		{ "--mem=1 --mem-per-gpu=1", "mutually exclusive" },
 		{ "--mem-per-gpu=1", "needs a GPU" },
+		{ "-w n1,n2 -N1", "names 2 nodes, but --nodes allows 1" },
 		{ "-G1 -N2", "--gpus=1 is fewer than --nodes=2" },
 		{ "-G a:2 --gpus-per-task=b:1", "both a and b" },
 		{ "-n3 --ntasks-per-gpu=2", "multiple" },
@@ -151,6 +164,7 @@ int main(void)
 		cmocka_unit_test(operands_may_come_between_options_where_no_program_follows),
 		cmocka_unit_test(an_optional_value_must_be_attached),
 		cmocka_unit_test(options_become_the_shape_that_slurm_would_give),
+		cmocka_unit_test(lists_and_names_take_slurms_forms),
 		cmocka_unit_test(a_refusal_names_the_value_or_the_fix),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
