@@ -3,6 +3,7 @@
 #include <getopt.h>
 
 #include "cli/admin/admin.h"
+#include "cli/why.h"
 #include "lib/log.h"
 #include "lib/text.h"
 #include "lib/units.h"
@@ -33,6 +34,11 @@ static const struct {
 #define POWER_OPTIONS (O(WAIT) | O(FORCE) | O(JSON))
 #define ANY 100000
 
+static int verb_why(const struct invocation *in, UNUSED struct err *err)
+{
+	return why_print(in->operands, in->options[OPT_JSON]);
+}
+
 static const struct command {
 	const char *noun, *verb;
 	verb_fn *run;
@@ -58,7 +64,8 @@ static const struct command {
 	{ "node", "accept", verb_node_operate, "NODES", 1, 1, O(JSON), 0,
 	  "Take lost or changed hardware as normal" },
 	{ "node", "hold", verb_node_hold, "NODES", 1, 1, 0, O(REASON), "Keep new jobs off nodes" },
-	{ "node", "release", verb_node_hold, "NODES", 1, 1, 0, 0, "Lift an admin's hold" },
+	{ "node", "release", verb_node_hold, "NODES", 1, 1, 0, 0,
+	  "Lift an admin's hold, or a failed prolog's or epilog's" },
 	{ "inventory", NULL, verb_inventory, "[NODES]", 0, 1, O(JSON) | O(CSV), 0,
 	  "Group nodes by hardware, and point out odd ones" },
 	{ "power", "on", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Power nodes on" },
@@ -67,6 +74,8 @@ static const struct command {
 	{ "power", "status", verb_power, "NODES", 1, 1, O(WAIT) | O(JSON), 0, "Ask nodes' BMCs" },
 	{ "exec", NULL, verb_exec, "NODES -- COMMAND...", 2, ANY, O(TIMEOUT) | O(JSON), 0,
 	  "Run a command on nodes, as root" },
+	{ "why", NULL, verb_why, "JOB...", 1, ANY, O(JSON), 0,
+	  "Say why a job waits, how it ended, and what it wasted" },
 	{ "bmc", "add", verb_bmc_add, "ADDRESS", 1, 1, O(NAME), O(USER) | O(PASSWORD_FILE),
 	  "Give Drover a BMC's login" },
 	{ "image", "import", verb_image_import, "NAME FOLDER", 2, 2, O(ROOT_OWNED), 0,

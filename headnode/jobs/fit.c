@@ -88,6 +88,11 @@ static bool any_mig(const struct cluster *cluster, uint64_t partitions)
 	return false;
 }
 
+static int64_t on_each(int64_t total, int64_t nodes)
+{
+	return total > 0 ? (total - 1) / MAX(nodes, 1) + 1 : 0;
+}
+
 /* Says which of the job's needs no one node meets. */
 static void explain_node_size(const struct cluster *cluster, const struct job *job, struct buf *out)
 {
@@ -96,9 +101,9 @@ static void explain_node_size(const struct cluster *cluster, const struct job *j
 	struct job_size total, size = job_size(job);
 	fit_measure(cluster, shape->partitions, &most, &total);
 	int64_t nodes = shape->max_nodes ? shape->max_nodes : shape->tasks_per_node ? size.nodes : size.tasks;
-	int64_t gpus = MAX(howmany(size.gpus, MAX(nodes, 1)), shape->gpus_per_node);
-	int64_t cpus = MAX(howmany(size.cpus, MAX(nodes, 1)), MAX(shape->min_cpus, shape->cpus_per_task));
-	int64_t memory_mb = MAX(shape->memory_per_node_mb, howmany(size.memory_mb - 1, MAX(nodes, 1)));
+	int64_t gpus = MAX(on_each(size.gpus, nodes), shape->gpus_per_node);
+	int64_t cpus = MAX(on_each(size.cpus, nodes), MAX(shape->min_cpus, shape->cpus_per_task));
+	int64_t memory_mb = MAX(shape->memory_per_node_mb, on_each(size.memory_mb, nodes));
 	const char *memory_option = shape->memory_per_node_mb  ? "--mem"
 				    : shape->memory_per_gpu_mb ? "--mem-per-gpu"
 							       : "--mem-per-cpu";
@@ -115,7 +120,7 @@ static void explain_node_size(const struct cluster *cluster, const struct job *j
 	else if (cpus > most.cpus)
 		buf_printf(out,
 			   "it needs %" PRId64 " CPUs on a node (--cpus-per-task, --ntasks, --nodes), and in "
-					       "partition %s the most is %u",
+			   "partition %s the most is %u",
 			   cpus, job->partition, most.cpus);
 	else if (memory_mb > most.memory_mb)
 		buf_printf(out,
@@ -140,7 +145,9 @@ static void explain_total_size(const struct cluster *cluster, const struct job *
 		const char *what;
 	} needs[] = { { job->sched.request.min_nodes, total.nodes, "nodes" },
 		      { size.cpus, total.cpus, "CPUs" },
-		      { size.gpus, total.gpus, "GPUs" },
+		      { size.gpus, total.gpus,
+			any_mig(cluster, job->sched.request.partitions) ? "GPUs that are not in MIG mode"
+									: "GPUs" },
 		      { size.memory_mb, total.memory_mb, "MiB of memory" } };
 	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
 		if (needs[i].asked > needs[i].there) {

@@ -3,6 +3,7 @@
 #include "tests/unit/literal.h"
 
 #define AGENT_TEST(name) cmocka_unit_test_setup_teardown(name, begin, end)
+#define JOB "'job': 7, 'attempt': 1"
 #define STEP "'job': 7, 'attempt': 1, 'step': -1"
 
 static struct agent_core core;
@@ -187,11 +188,14 @@ TEST(a_signal_reaches_the_tasks_the_script_or_both)
 {
 	order("step.launch", STEP);
 	order("step.launch", STEP ", 'step': 0");
-	assert_string_equal(order("job.signal", STEP ", 'signal': 10"), "signal");
+	assert_string_equal(order("job.signal", JOB ", 'signal': 10"), "signal");
 	assert_true(actions.items[0].step.step == 0 && actions.items[0].number == 10);
-	assert_string_equal(order("job.signal", STEP ", 'batch': true"), "signal");
+	assert_string_equal(order("job.signal", JOB ", 'batch': true"), "signal");
 	assert_true(actions.items[0].step.step == STEP_BATCH && actions.items[0].main_only);
-	assert_string_equal(order("job.signal", STEP ", 'full': true"), "signal signal");
+	assert_string_equal(order("job.signal", JOB ", 'full': true"), "signal signal");
+	assert_string_equal(order("job.signal", JOB ", 'step': 0"), "signal");
+	assert_string_equal(order("step.end", JOB ", 'step': 0"), "end");
+	assert_string_equal(order("step.end", JOB ", 'step': 1"), "");
 }
 
 TEST(only_a_rejected_key_leads_to_enrolling_again)

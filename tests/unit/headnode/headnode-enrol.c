@@ -11,7 +11,7 @@ static struct caller stranger(uint32_t address, uint16_t port)
 
 static struct exchange *enrol(struct caller caller, const char *mac, const char *more)
 {
-	return ask(caller, "agent.enrol", "{'protocol': 1, 'mac': '%s'%s}", mac, more);
+	return ask(caller, "agent.enrol", "{'protocol': 2, 'mac': '%s'%s}", mac, more);
 }
 
 static struct exchange *hello(struct caller caller, const char *fields, const char *report)
@@ -19,7 +19,7 @@ static struct exchange *hello(struct caller caller, const char *fields, const ch
 	return ask_with(caller, "agent.hello", (struct span){ report, strlen(report) }, "{%s}", fields);
 }
 
-#define HELLO "'protocol': 1, 'mode': 'installed', 'boot_id': 'b'"
+#define HELLO "'protocol': 2, 'mode': 'installed', 'boot_id': 'b'"
 #define REPORT "{\"inventory\": {}}"
 #define MAC "52:54:00:aa:bb:cc"
 
@@ -63,7 +63,7 @@ TEST(another_network_cannot_enrol)
 
 TEST(another_protocol_or_a_bad_mac_cannot_enrol)
 {
-	assert_refused(enrol(stranger(ADDRESS(9, 7), 1), MAC, ", 'protocol': 2"), -EPROTONOSUPPORT,
+	assert_refused(enrol(stranger(ADDRESS(9, 7), 1), MAC, ", 'protocol': 0"), -EPROTONOSUPPORT,
 		       "protocol 2");
 	assert_refused(enrol(stranger(ADDRESS(9, 7), 1), MAC "\\nconf-file=x", ""), -EINVAL,
 		       "expected a MAC");

@@ -43,8 +43,7 @@ TEST(a_job_gets_gpus_of_its_type_and_keeps_that_wish_over_a_restart)
 {
 	struct machine *machine = machine_ready(MIXED_GPUS);
 	int64_t first = submit(ALICE, "'shape': {'gpus_per_node': 2, 'gpu_type': 'A100'}");
-	assert_string_equal(
-		js_str(json_object_get(machine->last_launch, "variables"), "CUDA_VISIBLE_DEVICES"), "1,2");
+	assert_json(json_object_get(machine->last_launch, "gpus"), "[1, 2]");
 	int64_t second = submit(ALICE, "'shape': {'gpus_per_node': 1, 'gpu_type': 'a100'}");
 	world_crash();
 	world_run();
@@ -55,15 +54,6 @@ TEST(a_job_gets_gpus_of_its_type_and_keeps_that_wish_over_a_restart)
 		       "type of GPU");
 	assert_refused(try_submit(as_user(ALICE), "'shape': {'gpus_per_node': 1, 'gpu_type': 'v100'}"),
 		       -ENOENT, "no node has 'v100'");
-}
-
-TEST(each_vendor_gets_its_own_variable)
-{
-	struct machine *machine = machine_ready("'gpus': [{'vendor': 'amd'}]");
-	submit(ALICE, "'shape': {'gpus_per_node': 1}");
-	const json_t *variables = json_object_get(machine->last_launch, "variables");
-	assert_string_equal(js_str_or_empty(variables, "ROCR_VISIBLE_DEVICES"), "0");
-	assert_null(js_str(variables, "CUDA_VISIBLE_DEVICES"));
 }
 
 TEST(gpus_beat_disks_disks_beat_memory_and_an_admin_beats_all)
@@ -111,7 +101,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(features_come_from_the_hardware_and_constraints_follow_them),
 		WORLD_TEST(a_job_gets_gpus_of_its_type_and_keeps_that_wish_over_a_restart),
-		WORLD_TEST(each_vendor_gets_its_own_variable),
+
 		WORLD_TEST(gpus_beat_disks_disks_beat_memory_and_an_admin_beats_all),
 		WORLD_TEST(a_node_is_told_which_rule_took_it_and_why),
 		WORLD_TEST(a_login_node_takes_no_jobs_and_submits_for_any_account_but_root),

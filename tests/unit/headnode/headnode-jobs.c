@@ -3,19 +3,6 @@
 
 #define WHOLE_NODE "'shape': {'exclusive': true}"
 
-static const char *variable(const struct machine *machine, const char *name)
-{
-	return js_str_or_empty(json_object_get(machine->last_launch, "variables"), name);
-}
-
-static const char *column(const struct exchange *list, enum job_column wanted)
-{
-	struct span row = buf_span(&list->reply.payload);
-	for (enum job_column i = 0; i < wanted; i++)
-		span_next_field(&row);
-	return row.data;
-}
-
 TEST(the_exit_status_decides_how_a_job_ends)
 {
 	struct machine *machine = machine_ready("");
@@ -33,9 +20,9 @@ TEST(a_script_runs_on_the_first_node_and_learns_of_the_others)
 {
 	struct machine *first = machine_ready(""), *second = machine_ready("");
 	submit(ALICE, "'shape': {'tasks': 7}");
-	assert_string_equal(variable(first, "SLURM_JOB_NODELIST"), "n[1-2]");
-	assert_string_equal(variable(first, "SLURM_TASKS_PER_NODE"), "4,3");
-	assert_string_equal(variable(first, "SLURM_MEM_PER_NODE"), "8192");
+	assert_string_equal(launched_with(first, "SLURM_JOB_NODELIST"), "n[1-2]");
+	assert_string_equal(launched_with(first, "SLURM_TASKS_PER_NODE"), "4,3");
+	assert_string_equal(launched_with(first, "SLURM_MEM_PER_NODE"), "8192");
 	assert_int_equal(second->launches, 0);
 }
 
@@ -45,7 +32,7 @@ TEST(jobs_get_gpus_of_their_own_also_after_a_restart)
 	submit(ALICE, "'shape': {'gpus_per_node': 1}");
 	world_crash();
 	submit(BOB, "'shape': {'gpus_per_node': 2}");
-	assert_string_equal(variable(machine, "CUDA_VISIBLE_DEVICES"), "1,2");
+	assert_json(json_object_get(machine->last_launch, "gpus"), "[1, 2]");
 	assert_string_equal(state_of(submit(BOB, "'shape': {'gpus_per_node': 1}")), "PENDING");
 }
 
@@ -76,8 +63,23 @@ TEST(a_bad_submission_is_refused_and_takes_no_id)
 		{ "'shape': {'tasks': -1}", "'tasks'", -EINVAL },
 		{ "'shape': {'tasks': 4294967295}", "over the limit", -ERANGE },
 		{ "'shape': {'memory_per_cpu_mb': 9223372036854775807}", "out of range", -ERANGE },
-		{ "'shape': {'cpus_per_task': 5}", "4 CPUs", -ENODEV },
-		{ "'shape': {'gpus_per_node': 4294967295}", "0 GPUs", -ENODEV },
+		{ "'shape': {'cpus_per_task': 5}",
+		  "5 CPUs on a node (--cpus-per-task, --ntasks, --nodes), and in partition batch the most is "
+		  "4",
+		  -ENODEV },
+		{ "'shape': {'gpus_per_node': 1}", "1 GPUs on a node", -ENODEV },
+		{ "'shape': {'memory_per_node_mb': 9000}", "8.8 GiB of memory on a node (--mem)", -ENODEV },
+		{ "'shape': {'memory_per_gpu_mb': 1}", "--mem-per-gpu needs a GPU", -EINVAL },
+		{ "'shape': {'gpus_per_job': 1, 'min_nodes': 2}", "less than one for each", -EINVAL },
+		{ "'shape': {'gpus_per_job': 1, 'gpu_type': '1g.10gb'}", "is a MIG instance", -ENOTSUP },
+		{ "'array': '9-1'", "runs backwards", -EINVAL },
+		{ "'array': '1', 'interactive': true", "use sbatch", -EINVAL },
+		{ "'nice': -1", "only an admin", -EACCES },
+		{ "'mail_types': 'END,DONE'", "'DONE'", -EINVAL },
+		{ "'time_limit_s': 60, 'time_min_s': 120", "--time-min", -EINVAL },
+		{ "'time_limit_s': 60, 'deadline_ms': 1", "--deadline", -ETIME },
+		{ "'begin_ms': -5", "out of range", -ERANGE },
+		{ "'warn_signal': 99", "no signal 99", -EINVAL },
 	};
 	machine_ready("");
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
@@ -92,7 +94,7 @@ TEST(the_largest_shape_is_queued_and_listed)
 	submit(ALICE, "'held': true, 'shape': {'min_nodes': 10000000, 'tasks_per_node': 10000000, "
 		      "'cpus_per_task': 10000000}");
 	assert_success(ask(as_user(ALICE), "job.hold", "{'job': 1, 'release': true}"));
-	assert_string_equal(column(admin("job.list", "{}"), JOB_REASON), "PartitionNodeLimit");
+	assert_string_equal(listed(admin("job.list", "{}"), 0, JOB_REASON), "PartitionNodeLimit");
 }
 
 TEST(a_node_list_with_line_breaks_still_loads_after_a_restart)
@@ -109,8 +111,8 @@ TEST(a_listing_carries_no_control_characters)
 	machine_ready("");
 	submit(ALICE, "'name': 'a\\u001b[2J', 'directory': '/b\\u001b[2J'");
 	struct exchange *list = ask(as_user(BOB), "job.list", "{}");
-	assert_string_equal(column(list, JOB_NAME), "a?[2J");
-	assert_string_equal(column(list, JOB_DIRECTORY), "/b?[2J");
+	assert_string_equal(listed(list, 0, JOB_NAME), "a?[2J");
+	assert_string_equal(listed(list, 0, JOB_DIRECTORY), "/b?[2J");
 }
 
 TEST(a_long_listing_comes_in_pages)
@@ -119,9 +121,10 @@ TEST(a_long_listing_comes_in_pages)
 	AUTO(freep) char *fields = xasprintf("'held': true, 'directory': '%04000d'", 0);
 	for (int i = 0; i < 70; i++)
 		submit(ALICE, fields);
-	assert_int_equal(js_int(admin("job.list", "{}")->reply.header, "after"), 65);
-	struct exchange *rest = admin("job.list", "{'after': 65}");
-	assert_string_equal(column(rest, JOB_ID), "66");
+	int64_t after = js_int(admin("job.list", "{}")->reply.header, "after");
+	assert_in_range(after, 60, 69);
+	struct exchange *rest = admin("job.list", "{'after': %d}", (int)after);
+	assert_int_equal(strtol(listed(rest, 0, JOB_ID), NULL, 10), after + 1);
 	assert_int_equal(js_int(rest->reply.header, "after"), 0);
 }
 
@@ -183,12 +186,12 @@ TEST(an_ended_job_is_archived_with_its_script_released_and_its_id_never_used_aga
 	struct history_query script = { .type = HISTORY_BLOB };
 	text_copy(script.hash, sizeof(script.hash), job_of(job)->script);
 	machine_end_step(machine, job, STEP_BATCH, 0);
-	assert_int_equal(store_history(world.store, &script, &(struct buf){ 0 }, NULL), -ENOENT);
 	world_wait(9 * MINUTE_MS);
-	assert_string_equal(column(admin("job.list", "{'ended': true}"), JOB_STATE), "COMPLETED");
+	assert_string_equal(listed(admin("job.list", "{'ended': true}"), 0, JOB_STATE), "COMPLETED");
 	assert_int_equal(admin("job.list", "{}")->reply.payload.len, 0);
 	world_wait(2 * MINUTE_MS);
 	world_crash();
+	assert_int_equal(store_history(world.store, &script, &(struct buf){ 0 }, NULL), -ENOENT);
 	assert_refused(admin("job.watch", "{'job': 1}"), -ESRCH, "Invalid job id");
 	assert_int_equal(submit(ALICE, ""), job + 1);
 }

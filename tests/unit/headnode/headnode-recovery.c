@@ -52,7 +52,8 @@ TEST(a_requeue_waits_until_every_node_has_let_go)
 	assert_string_equal(state_of(job), "COMPLETING");
 	machine_plug(lead, true);
 	assert_int_equal(job_of(job)->attempt, 2);
-	assert_int_equal(machine_running_steps(lead), 1);
+	assert_int_equal(lead->launches, 2);
+	assert_int_equal(machine_running_steps(lead), 2);
 }
 
 TEST(a_result_in_the_hello_of_a_new_boot_is_not_run_again)
@@ -63,7 +64,7 @@ TEST(a_result_in_the_hello_of_a_new_boot_is_not_run_again)
 	machine_end_step(machine, job, STEP_BATCH, 4);
 	machine_restart(machine);
 	machine_plug(machine, true);
-	assert_int_equal(job_of(job)->exit_code, 4);
+	assert_int_equal(job_of(job)->run.result.exit_code, 4);
 	assert_int_equal(machine->launches, 1);
 	assert_int_equal(machine->core.steps.count, 0);
 }
@@ -97,7 +98,7 @@ TEST(a_job_cancelled_while_its_node_is_away_keeps_its_share_until_it_is_gone)
 	world_crash();
 	world_wait(60 * MINUTE_MS);
 	assert_string_equal(state_of(job), "COMPLETING");
-	assert_int_equal(sched_cpus_used(jobs_of(world.cluster)->sched, 1), 4);
+	assert_int_equal(sched_used(jobs_of(world.cluster)->sched, 1).cpus, 4);
 	machine_plug(machine, true);
 	assert_string_equal(state_of(job), "CANCELLED");
 	assert_int_equal(machine_running_steps(machine), 0);
@@ -147,7 +148,7 @@ static void run_three_in_turn(unsigned fuse)
 	assert_string_equal(state_of(3), "FAILED");
 	assert_int_equal(machine->launches, 3);
 	assert_int_equal(machine->core.steps.count, 0);
-	assert_int_equal(sched_cpus_used(jobs_of(world.cluster)->sched, 1), 0);
+	assert_int_equal(sched_used(jobs_of(world.cluster)->sched, 1).cpus, 0);
 }
 
 TEST(each_job_runs_once_wherever_the_head_node_crashes)

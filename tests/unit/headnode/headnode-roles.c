@@ -31,22 +31,47 @@ static const struct {
 	unsigned allowed;
 	enum msg_kind kind;
 } rules[] = {
-	{ "job.submit", USERS, MSG_REQUEST },       { "job.watch", USERS, MSG_REQUEST },
-	{ "job.cancel", USERS, MSG_REQUEST },       { "job.hold", USERS, MSG_REQUEST },
-	{ "step.start", USERS, MSG_REQUEST },       { "node.list", USERS, MSG_REQUEST },
-	{ "job.list", PUBLIC, MSG_REQUEST },        { "partition.nodes", PUBLIC, MSG_REQUEST },
-	{ "cluster.ping", PUBLIC, MSG_REQUEST },    { "node.timeline", ADMINS, MSG_REQUEST },
-	{ "node.admit", ADMINS, MSG_REQUEST },      { "node.reimage", ADMINS, MSG_REQUEST },
-	{ "node.hold", ADMINS, MSG_REQUEST },       { "node.exec", ADMINS, MSG_REQUEST },
-	{ "power.set", ADMINS, MSG_REQUEST },       { "power.status", ADMINS, MSG_REQUEST },
-	{ "bmc.add", ADMINS, MSG_REQUEST },         { "image.list", ADMINS, MSG_REQUEST },
-	{ "image.add", ADMINS, MSG_REQUEST },       { "config.reload", ADMINS, MSG_REQUEST },
-	{ "boot.script", ONLY(HTTP), MSG_REQUEST }, { "agent.enrol", ONLY(ROOT_ON_NETWORK), MSG_REQUEST },
-	{ "agent.hello", NODES, MSG_REQUEST },      { "pack.read", NODES, MSG_REQUEST },
-	{ "install.stage", NODES, MSG_REQUEST },    { "install.result", ONLY(AGENT), MSG_NOTICE },
-	{ "exec.result", ONLY(AGENT), MSG_NOTICE }, { "step.ended", ONLY(AGENT), MSG_NOTICE },
-	{ "job.gone", ONLY(AGENT), MSG_NOTICE },    { "agent.inventory", ONLY(AGENT), MSG_NOTICE },
-	{ "node.accept", ADMINS, MSG_REQUEST },     { "relay.closed", ONLY(AGENT), MSG_NOTICE },
+	{ "job.submit", USERS, MSG_REQUEST },
+	{ "job.watch", USERS, MSG_REQUEST },
+	{ "job.cancel", USERS, MSG_REQUEST },
+	{ "job.hold", USERS, MSG_REQUEST },
+	{ "job.requeue", USERS, MSG_REQUEST },
+	{ "job.release", USERS, MSG_REQUEST },
+	{ "job.update", USERS, MSG_REQUEST },
+	{ "job.script", USERS, MSG_REQUEST },
+	{ "job.why", USERS, MSG_REQUEST },
+	{ "step.await", USERS, MSG_REQUEST },
+	{ "job.history", PUBLIC, MSG_REQUEST },
+	{ "job.settings", PUBLIC, MSG_REQUEST },
+	{ "job.ready", ONLY(AGENT), MSG_NOTICE },
+	{ "step.start", USERS, MSG_REQUEST },
+	{ "node.list", USERS, MSG_REQUEST },
+	{ "job.list", PUBLIC, MSG_REQUEST },
+	{ "partition.nodes", PUBLIC, MSG_REQUEST },
+	{ "cluster.ping", PUBLIC, MSG_REQUEST },
+	{ "node.timeline", ADMINS, MSG_REQUEST },
+	{ "node.admit", ADMINS, MSG_REQUEST },
+	{ "node.reimage", ADMINS, MSG_REQUEST },
+	{ "node.hold", ADMINS, MSG_REQUEST },
+	{ "node.exec", ADMINS, MSG_REQUEST },
+	{ "power.set", ADMINS, MSG_REQUEST },
+	{ "power.status", ADMINS, MSG_REQUEST },
+	{ "bmc.add", ADMINS, MSG_REQUEST },
+	{ "image.list", ADMINS, MSG_REQUEST },
+	{ "image.add", ADMINS, MSG_REQUEST },
+	{ "config.reload", ADMINS, MSG_REQUEST },
+	{ "boot.script", ONLY(HTTP), MSG_REQUEST },
+	{ "agent.enrol", ONLY(ROOT_ON_NETWORK), MSG_REQUEST },
+	{ "agent.hello", NODES, MSG_REQUEST },
+	{ "pack.read", NODES, MSG_REQUEST },
+	{ "install.stage", NODES, MSG_REQUEST },
+	{ "install.result", ONLY(AGENT), MSG_NOTICE },
+	{ "exec.result", ONLY(AGENT), MSG_NOTICE },
+	{ "step.ended", ONLY(AGENT), MSG_NOTICE },
+	{ "job.gone", ONLY(AGENT), MSG_NOTICE },
+	{ "agent.inventory", ONLY(AGENT), MSG_NOTICE },
+	{ "node.accept", ADMINS, MSG_REQUEST },
+	{ "relay.closed", ONLY(AGENT), MSG_NOTICE },
 };
 
 static struct machine *busy, *unadmitted;
@@ -187,7 +212,8 @@ TEST(a_node_acts_for_a_user_only_while_their_job_is_there)
 TEST(only_its_owner_or_an_admin_may_touch_a_job)
 {
 	populate();
-	assert_json(ask(as_user(BOB), "job.cancel", "{'jobs': [1, 99]}")->reply.header, "{'denied': [1]}");
+	assert_json(ask(as_user(BOB), "job.cancel", "{'jobs': [1, 99]}")->reply.header,
+		    "{'denied': [1], 'unknown': [99], 'ended': []}");
 	assert_json(ask(busy->link, "job.cancel", "{'jobs': [1], 'relayed_for': 0}")->reply.header,
 		    "{'denied': [1]}");
 	assert_refused(ask(as_user(BOB), "job.hold", "{'job': 1}"), -EACCES, "belongs to u1000");

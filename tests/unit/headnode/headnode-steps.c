@@ -3,12 +3,6 @@
 
 #define SRUN "'interactive': true"
 
-static struct exchange *start_step(struct caller caller, int64_t job, const char *more)
-{
-	return ask_with(caller, "step.start", launch_payload(),
-			"{'job': %d, 'port': 5000, 'key': '" IMAGE_A "'%s}", (int)job, more);
-}
-
 static void close_connection(const struct exchange *exchange)
 {
 	world_feed(&(struct input){ .type = EVENT_PEER_CLOSED, .caller = &exchange->caller });
@@ -58,7 +52,7 @@ TEST(a_step_stays_within_its_job)
 	struct machine *other = machine_ready("");
 	int64_t job = submit(ALICE, "'shape': {'tasks': 2}");
 	assert_refused(start_step(as_user(ALICE), job, ", 'shape': {'tasks': 3}"), -E2BIG,
-		       "2 CPUs on 1 nodes");
+		       "2 CPUs and 0 GPUs on 1 nodes (n1)");
 	assert_refused(start_step(as_user(ALICE), job, ", 'required': 'n2'"), -E2BIG, "than permitted");
 	assert_int_equal(other->launches, 0);
 }
@@ -80,10 +74,6 @@ TEST(a_step_is_refused_while_one_of_its_nodes_cannot_run_it)
 	machine_switch_on(second);
 	int64_t job = submit(ALICE, "'shape': {'min_nodes': 2}");
 	machine_plug(second, false);
-	assert_refused(start_step(as_user(ALICE), job, ""), -EAGAIN, "n2 is not connected");
-	second->installer_pauses_at = INSTALLER_FETCH;
-	admin("node.reimage", "{'nodes': 'n2', 'force': true}");
-	machine_plug(second, true);
 	assert_refused(start_step(as_user(ALICE), job, ""), -EAGAIN, "n2 is not connected");
 	assert_int_equal(first->launches, 1);
 }

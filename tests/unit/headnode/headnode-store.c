@@ -95,7 +95,7 @@ TEST(records_come_back_by_kind_and_number_with_their_last_value)
 	put(RECORD_JOB, 10, 4);
 	assert_int_equal(commit(), 0);
 	assert_int_equal(reopen(), 0);
-	assert_string_equal(loaded.data, "1/1=3 6/9=2 6/10=4 ");
+	assert_string_equal(loaded.data, "1/1=3 7/9=2 7/10=4 ");
 	assert_int_equal(term, 2);
 }
 
@@ -168,7 +168,7 @@ TEST(an_archived_job_moves_into_the_history)
 	assert_int_equal(commit(), 0);
 	assert_int_equal(reopen(), 0);
 	assert_string_equal(loaded.data, "1/7=1 ");
-	assert_int_equal(sql("SELECT job FROM job_history WHERE body = '{\"v\":2}'"), 7);
+	assert_int_equal(sql("SELECT id FROM jobs WHERE NOT live AND body = '{\"v\":2}'"), 7);
 }
 
 static size_t timeline(struct history_query query, const char *first)
@@ -202,9 +202,9 @@ TEST(the_timeline_is_read_by_node_by_time_and_in_pages)
 
 TEST(a_newer_format_is_refused_untouched)
 {
-	sql("PRAGMA user_version = 2");
+	sql("PRAGMA user_version = 99");
 	assert_int_equal(reopen(), -ENOTSUP);
-	assert_contains(err.text, "has format 2, but this Drover knows only 1");
+	assert_contains(err.text, "has format 99, but this Drover knows only 2");
 	assert_int_equal(sql("SELECT term FROM leader"), 1);
 }
 
@@ -229,6 +229,8 @@ TEST(a_file_that_was_cut_short_is_refused)
 	assert_contains(err.text, "malformed");
 }
 
+#define SRUN_JOB "\"name\": \"x\", \"user\": \"x\", \"partition\": \"x\", \"interactive\": true"
+
 TEST(a_damaged_record_is_named)
 {
 	static const char *const cases[][2] = {
@@ -238,13 +240,18 @@ TEST(a_damaged_record_is_named)
 		{ "'node', 1, '{\"name\": \"n\", \"holds\": [{}]}'", "a hold lacks" },
 		{ "'node', 1, '{\"name\": \"n\", \"bmc_address\": 1}'", "its BMC has no login" },
 		{ "'operation', 1, '{}'", "(operation 1): its node is missing" },
-		{ "'job', 3, '{\"parts\": [{\"node\": 1}]}'", "(job 3): one of its nodes is missing" },
+		{ "'job', 3, '{" SRUN_JOB ", \"parts\": [{\"node\": 1}]}'",
+		  "(job 3): one of its nodes is missing" },
+		{ "'job', 3, '{" SRUN_JOB ", \"array\": 3, \"task\": 0}'", "its array is missing" },
 		{ "'job', 3, '{}'", "it lacks its name" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		AUTO(freep)
 		char *statement =
-			xasprintf("DELETE FROM records; INSERT INTO records VALUES (%s)", cases[i][0]);
+			xasprintf("DELETE FROM records; DELETE FROM jobs; INSERT INTO records VALUES (%s);"
+				  "INSERT INTO jobs (id, live, body) SELECT number, 1, body FROM records "
+				  "WHERE kind = 'job'",
+				  cases[i][0]);
 		sql(statement);
 		AUTO(cluster_freep) struct cluster *cluster = cluster_new(NULL, &(struct site){ 0 });
 		assert_true(store_load(store, cluster_load, cluster, &term, &err) < 0);

@@ -1,6 +1,4 @@
 /* A pretend server around the agent's real core: its firmware, its disks, its installer and its BMC. */
-#include <signal.h>
-
 #include "pxe/pxe.h"
 #include "tests/unit/headnode/world.h"
 
@@ -121,21 +119,35 @@ void machine_change(struct machine *machine, const char *inventory)
 	world_run();
 }
 
-static void end_step(struct machine *machine, struct step_id id, int exit_code, int signal)
+static void end_step(struct machine *machine, struct step_id id, const char *fields)
 {
-	AUTO_JSON *result = literal("{'exit_code': %d, 'signal': %d}", exit_code, signal);
+	AUTO_JSON *result = literal("{%s}", fields);
 	feed(machine, (struct agent_event){ .type = AGENT_STEP_ENDED, .step = id, .result = result });
 }
 
-void machine_end_step(struct machine *machine, int64_t job, int64_t step, int exit_code)
+void machine_report_step(struct machine *machine, int64_t job, int64_t step, const char *result)
 {
 	VEC_EACH(known, &machine->core.steps)
 		if (known->id.job == job && known->id.step == step && !known->result) {
-			end_step(machine, known->id, exit_code, 0);
+			end_step(machine, known->id, result);
 			world_run();
 			return;
 		}
 	fail_msg("job %d does not run on %s", (int)job, machine->mac);
+}
+
+void machine_end_step(struct machine *machine, int64_t job, int64_t step, int exit_code)
+{
+	AUTO(freep) char *result = xasprintf("'exit_code': %d", exit_code);
+	machine_report_step(machine, job, step, result);
+}
+
+void machine_finish_prologs(struct machine *machine)
+{
+	VEC_EACH(known, &machine->core.steps)
+		if (known->id.step == STEP_EXTERN)
+			feed(machine, (struct agent_event){ .type = AGENT_STEP_READY, .step = known->id });
+	world_run();
 }
 
 unsigned machine_running_steps(const struct machine *machine)
@@ -158,7 +170,7 @@ static void perform(struct machine *machine, struct agent_action *action)
 	struct span parts[PART_COUNT];
 	switch (action->type) {
 	case DO_SEND:
-		VEC_PUSH(&world.inbox, (struct delivery){ machine->link, msg_take(&action->msg) });
+		VEC_PUSH(&world.inbox, (struct delivery){ machine->link, msg_take(&action->msg), false });
 		break;
 	case DO_HANG_UP:
 		hang_up(machine);
@@ -176,12 +188,20 @@ static void perform(struct machine *machine, struct agent_action *action)
 		feed(machine, (struct agent_event){ .type = AGENT_PROOF_WRITTEN, .number = 7 });
 		break;
 	case DO_LAUNCH:
+		if (action->step.step == STEP_EXTERN) {
+			if (!machine->slow_prolog)
+				feed(machine,
+				     (struct agent_event){ .type = AGENT_STEP_READY, .step = action->step });
+			break;
+		}
 		assert_int_equal(launch_parts_split(buf_span(&action->msg.payload), parts, NULL), 0);
 		machine->launches++;
 		keep(&machine->last_launch, action->msg.header);
 		break;
 	case DO_END:
-		end_step(machine, action->step, 0, SIGTERM);
+		end_step(machine, action->step,
+			 action->step.step == STEP_EXTERN && machine->keeper_result ? machine->keeper_result
+										    : "'signal': 15");
 		break;
 	case DO_SIGNAL:
 		machine->signals++;

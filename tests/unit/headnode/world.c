@@ -70,6 +70,7 @@ int world_end(UNUSED void **state)
 	VEC_FREE(&world.exchanges);
 	config_free(world.config);
 	buf_free(&world.dhcp_hosts);
+	buf_free(&world.mail);
 	AUTO(freep) char *folder = TAKE(world.folder);
 	AUTO(freep) char *path = xasprintf("%s/store", folder);
 	return unlink(path) < 0 ? -1 : rmdir(folder);
@@ -77,7 +78,7 @@ int world_end(UNUSED void **state)
 
 static void queue_request(const struct exchange *exchange)
 {
-	struct delivery delivery = { exchange->caller, exchange->request };
+	struct delivery delivery = { exchange->caller, exchange->request, false };
 	json_incref(delivery.msg.header);
 	delivery.msg.payload = (struct buf){ 0 };
 	buf_add(&delivery.msg.payload, exchange->request.payload.data, exchange->request.payload.len);
@@ -169,8 +170,15 @@ static void perform(struct action *action)
 		add_blobs(action);
 	if (action->type == ACTION_CERTIFY)
 		buf_printf(&action->msg.payload, "%u", action->node_id);
-	if (action->type == ACTION_HISTORY)
-		assert_int_equal(store_history(world.store, &action->query, &action->msg.payload, NULL), 0);
+	struct err err;
+	if ((action->type == ACTION_HISTORY || action->type == ACTION_RECALL) &&
+	    inquiry_run(action->inquiry, world.store, &action->msg, &err) < 0)
+		fail_msg("%s", err.text);
+	if (action->type == ACTION_RECALL)
+		VEC_PUSH(&world.inbox,
+			 (struct delivery){ { .peer = action->peer }, msg_take(&action->msg), true });
+	if (action->type == ACTION_MAIL)
+		buf_add_str(&world.mail, action->msg.payload.data);
 	if (action->type == ACTION_LOG && getenv("VERBOSE"))
 		print_message("%s\n", action->msg.payload.data);
 	if (action->type == ACTION_HOSTS &&
@@ -212,7 +220,7 @@ static void deliver(const struct caller *caller, const struct msg *msg)
 {
 	struct input event = { msg->kind ? EVENT_MESSAGE : EVENT_PEER_CLOSED, caller, .msg = msg };
 	char user[16], home[] = "/home", groups[] = "100";
-	struct submission submission = { user, home, .groups = groups };
+	struct submission submission = { user, home, home, .groups = groups };
 	struct span parts[PART_COUNT];
 	uint32_t uid;
 	if (methods_need_submission(caller, msg, &uid)) {
@@ -231,7 +239,10 @@ static bool advance(void)
 	if (world.inbox.count) {
 		struct delivery delivery = world.inbox.items[0];
 		VEC_REMOVE(&world.inbox, world.inbox.items);
-		deliver(&delivery.caller, &delivery.msg);
+		if (delivery.recalled)
+			world_feed(&(struct input){ EVENT_RECALLED, &delivery.caller, .msg = &delivery.msg });
+		else
+			deliver(&delivery.caller, &delivery.msg);
 		msg_free(&delivery.msg);
 		return true;
 	}
@@ -404,4 +415,34 @@ const char *hold_on(const struct machine *machine, const char *owner)
 {
 	const struct hold *hold = node_find_hold(node_of(machine), owner);
 	return hold ? hold->reason : "";
+}
+
+const char *listed(const struct exchange *list, size_t row, enum job_column column)
+{
+	struct span rest = buf_span(&list->reply.payload);
+	for (size_t i = 0; i < row * JOB_COLUMNS + column; i++)
+		span_next_field(&rest);
+	return rest.len ? rest.data : "(no such row)";
+}
+
+const char *launched_with(const struct machine *machine, const char *variable)
+{
+	return js_str_or_empty(json_object_get(machine->last_launch, "variables"), variable);
+}
+
+struct exchange *start_step(struct caller caller, int64_t job, const char *more)
+{
+	return ask_with(caller, "step.start", launch_payload(),
+			"{'job': %d, 'port': 5000, 'key': '" IMAGE_A "'%s}", (int)job, more);
+}
+
+const char *why(uint32_t uid, const char *job)
+{
+	struct exchange *answer = ask(as_user(uid), "job.why", "{'job': '%s'}", job);
+	assert_success(answer);
+	size_t i;
+	json_t *sentence;
+	json_array_foreach(json_object_get(answer->reply.header, "sentences"), i, sentence)
+		buf_printf(&answer->reply.payload, "%s ", json_string_value(sentence));
+	return buf_str(&answer->reply.payload);
 }

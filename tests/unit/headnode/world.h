@@ -44,6 +44,7 @@ struct machine {
 	/* For a test to set. */
 	json_t *inventory;
 	bool stateless, unplugged, stuck_in_firmware, disk_boots_first, old_disk_boots;
+	bool slow_prolog;        /* its extern steps get ready only at machine_finish_prologs() */
 	bool bmc_dead, bmc_slow; /* a slow one acts at once, but keeps its answer back */
 	enum installer_stage installer_pauses_at, installer_fails_at;
 
@@ -51,10 +52,12 @@ struct machine {
 	char mac[MAC_TEXT_SIZE];
 	uint32_t bmc_address;
 	bool powered;
-	unsigned boots, power_offs, launches, signals;
-	struct buf erased;   /* the serial number of each erased disk, and a space */
-	char *image;         /* what is whole on its disk */
-	json_t *last_launch; /* the order's header */
+	unsigned boots, power_offs, signals;
+	unsigned launches;         /* of scripts and tasks */
+	const char *keeper_result; /* more keys for an extern step's, in place of none */
+	struct buf erased;         /* the serial number of each erased disk, and a space */
+	char *image;               /* what is whole on its disk */
+	json_t *last_launch;       /* the order's header */
 	struct err complaint;
 	struct caller link; /* peer is 0 without one */
 	struct agent_core core;
@@ -84,6 +87,7 @@ struct exchange {
 struct delivery {
 	struct caller caller;
 	struct msg msg;
+	bool recalled; /* it is the store's answer */
 };
 
 struct world {
@@ -91,7 +95,7 @@ struct world {
 	struct config *config;
 	struct store *store;
 	int64_t now_ms;
-	struct buf dhcp_hosts;
+	struct buf dhcp_hosts, mail;
 	/* The head node crashes at that point from now. Each step has two: before its commit, and after. */
 	unsigned fuse;
 	unsigned crashes;
@@ -138,6 +142,9 @@ struct span launch_payload(void);
 struct exchange *try_submit(struct caller caller, const char *fields);
 int64_t submit(uint32_t uid, const char *fields);
 
+/* @more starts with a comma, or is empty. */
+struct exchange *start_step(struct caller caller, int64_t job, const char *more);
+
 #define assert_success(exchange) check_outcome(exchange, 0, NULL, __FILE__, __LINE__)
 #define assert_refused(exchange, code, part) check_outcome(exchange, code, part, __FILE__, __LINE__)
 #define assert_node_failed(exchange, part) check_outcome(exchange, 0, part, __FILE__, __LINE__)
@@ -146,6 +153,10 @@ void check_outcome(const struct exchange *exchange, int code, const char *part, 
 NONNULL_RESULT struct node *node_of(const struct machine *machine);
 NONNULL_RESULT struct job *job_of(int64_t id);
 NONNULL_RESULT const char *state_of(int64_t id);
+NONNULL_RESULT const char *listed(const struct exchange *list, size_t row, enum job_column column);
+NONNULL_RESULT const char *launched_with(const struct machine *machine, const char *variable);
+/* The sentences, each followed by a space. */
+NONNULL_RESULT const char *why(uint32_t uid, const char *job);
 /* The reason, or "". */
 NONNULL_RESULT const char *hold_on(const struct machine *machine, const char *owner);
 
@@ -166,6 +177,9 @@ void machine_plug(struct machine *machine, bool in);
 /* Its agent probes again, and finds these keys of its inventory changed. */
 void machine_change(struct machine *machine, const char *inventory);
 void machine_end_step(struct machine *machine, int64_t job, int64_t step, int exit_code);
+/* @result is a JSON literal without its braces. */
+void machine_report_step(struct machine *machine, int64_t job, int64_t step, const char *result);
+void machine_finish_prologs(struct machine *machine);
 unsigned machine_running_steps(const struct machine *machine);
 
 /* For world.c. */

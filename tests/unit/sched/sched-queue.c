@@ -1,4 +1,6 @@
 /* Which job starts where. */
+#include <sys/param.h>
+
 #include "lib/buf.h"
 #include "sched/sched.h"
 #include "tests/unit/seed.h"
@@ -56,6 +58,7 @@ static struct job *submit_request(struct sched_request request)
 {
 	struct job *job = xcalloc(1, sizeof(*job));
 	VEC_PUSH(&jobs, job);
+	request.partitions = request.partitions ? request.partitions : 1;
 	job->sched = (struct sched_job){ .id = jobs.count, .request = request };
 	sched_enqueue(sched, &job->sched);
 	sched_pass(sched, started, NULL);
@@ -107,8 +110,54 @@ TEST(each_shape_gets_what_it_asks_for)
 	assert_alone_gets(submit(.exclusive = true), "0:1/4/400");
 	assert_alone_gets(submit(.required = NODES(0, 2)), "0:1/1/100 2:1/1/100");
 	assert_alone_gets(submit(.excluded = NODES(0, 1)), "2:1/1/100");
+	assert_alone_gets(submit(.min_nodes = 2, .max_nodes = 9), "0:1/1/100 1:1/1/100 2:1/1/100");
+	assert_alone_gets(submit(.tasks = 9, .overcommit = true), "0:9/1/100");
+	assert_alone_gets(submit(.min_cpus = 3), "0:1/3/300");
 	assert_alone_gets(submit(.tasks = 5, .max_nodes = 1), "");
-	assert_alone_gets(submit(.partition = 1), "");
+	assert_alone_gets(submit(.partitions = 2), "");
+}
+
+static void assert_gpus(struct job *job, const char *shares, uint64_t on_first)
+{
+	assert_int_equal(job->shares.count ? job->shares.items[0].gpus : 0, on_first);
+	assert_alone_gets(job, shares);
+}
+
+TEST(each_way_to_ask_for_gpus_gets_them)
+{
+	add_nodes(3, 8, 800, 2);
+	assert_gpus(submit(.gpus_per_job = 2), "0:1/1/100", 3);
+	assert_gpus(submit(.gpus_per_job = 3), "0:1/1/100 1:1/1/100", 3);
+	assert_gpus(submit(.gpus_per_job = 2, .min_nodes = 2), "0:1/1/100 1:1/1/100", 1);
+	assert_gpus(submit(.gpus_per_job = 3, .tasks = 1), "", 0);
+	assert_gpus(submit(.gpus_per_job = 2, .gpus_per_node = 1), "0:1/1/100 1:1/1/100", 1);
+	assert_gpus(submit(.tasks = 3, .gpus_per_task = 1), "0:2/2/200 1:1/1/100", 3);
+	assert_gpus(submit(.gpus_per_job = 2, .cpus_per_gpu = 3, .memory_per_gpu_mb = 50), "0:1/6/100", 3);
+	assert_gpus(submit(.gpus_per_job = 2, .cpus_per_gpu = 5), "0:1/5/500 1:1/5/500", 1);
+	assert_gpus(submit(.exclusive = true), "0:1/8/800", 3);
+}
+
+static void foresee(const struct job *job, int64_t first_ends_s, int64_t expected_s)
+{
+	sched_returns returns = { 0 };
+	if (first_ends_s)
+		VEC_PUSH(&returns,
+			 (struct sched_return){ first_ends_s, jobs.items[0]->shares.items[0], NULL });
+	assert_int_equal(sched_foresee(sched, &job->sched, &returns, NULL), expected_s);
+}
+
+TEST(a_start_is_foreseen_from_the_limits_of_the_jobs_before_it)
+{
+	add_nodes(1, 2, 200, 0);
+	submit(.tasks = 2);
+	struct job *array = submit(0), *last = submit(.tasks = 2);
+	array->sched.copies = 5;
+	array->sched.time_limit_s = 10;
+	foresee(array, 100, 100);
+	foresee(last, 100, 130);
+	foresee(last, 0, FORESEE_NEVER);
+	array->sched.copies = 10000000;
+	foresee(last, 100, FORESEE_TOO_FAR);
 }
 
 TEST(small_jobs_pack_onto_the_plainest_nodes)
@@ -191,13 +240,15 @@ static const char *check_node(uint32_t node)
 				return "a node is over-allocated";
 			if (!share->tasks || share->cpus < share->tasks * request->cpus_per_task ||
 			    share->memory_mb < request->memory_per_node_mb ||
-			    __builtin_popcountll(share->gpus) != (int)request->gpus_per_node)
+			    (uint32_t)__builtin_popcountll(share->gpus) <
+				    MAX(request->gpus_per_node, share->tasks * request->gpus_per_task) ||
+			    share->cpus < request->min_cpus)
 				return "a job has less than it asked for";
 			left.cpus -= share->cpus;
 			left.memory_mb -= share->memory_mb;
 			gpus &= ~share->gpus;
 		}
-	return sched_cpus_used(sched, node) == nodes.items[node].cpus - left.cpus ? NULL
+	return sched_used(sched, node).cpus == nodes.items[node].cpus - left.cpus ? NULL
 										  : "the account is wrong";
 }
 
@@ -222,8 +273,13 @@ static void act_at_random(uint64_t *seed)
 		request.tasks_per_node = sometimes(seed, 4);
 		request.cpus_per_task = sometimes(seed, 4);
 		request.gpus_per_node = sometimes(seed, 3);
-		request.memory_per_node_mb = sometimes(seed, 3000);
-		request.memory_per_cpu_mb = sometimes(seed, 900);
+		request.gpus_per_job = request.min_nodes > 1 ? 0 : sometimes(seed, 6);
+		request.gpus_per_task = sometimes(seed, 2);
+		request.cpus_per_gpu = sometimes(seed, 3);
+		request.min_cpus = sometimes(seed, 4);
+		int64_t *memories[] = { &request.memory_per_node_mb, &request.memory_per_cpu_mb,
+					&request.memory_per_gpu_mb };
+		*memories[random_below(seed, 3)] = sometimes(seed, 1500);
 		request.exclusive = sometimes(seed, 2);
 		submit_request(request);
 	}
@@ -249,7 +305,8 @@ static const char *churn(uint64_t seed)
 		VEC_EACH(job, &jobs)
 			finish(*job);
 	VEC_EACH(job, &jobs)
-		if ((*job)->sched.queued && sched_place(sched, &(*job)->sched.request, &(*job)->shares))
+		if ((*job)->sched.queued &&
+		    sched_place(sched, &(*job)->sched.request, OUTLOOK_NOW, NULL) >= 0)
 			return "a job that fits never started";
 	return NULL;
 }
@@ -263,6 +320,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCHED_TEST(each_shape_gets_what_it_asks_for),
+		SCHED_TEST(each_way_to_ask_for_gpus_gets_them),
+		SCHED_TEST(a_start_is_foreseen_from_the_limits_of_the_jobs_before_it),
 		SCHED_TEST(small_jobs_pack_onto_the_plainest_nodes),
 		SCHED_TEST(small_jobs_do_not_starve_a_wide_one),
 		SCHED_TEST(a_long_queue_for_one_node_does_not_idle_the_rest),

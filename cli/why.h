@@ -1,0 +1,10 @@
+/* why.h - "drover why", which nodes have too, as part of the job commands. */
+#pragma once
+
+#include "cli/client.h"
+
+/* Prints the head node's account of each of @jobs, which ends in NULL. Returns an exit status. */
+int why_print(char **jobs, bool as_json);
+
+/* All of "drover" that a node has. */
+int why_main(int argc, char **argv);

@@ -1,0 +1,200 @@
+/* What sacct is told, and stores of an earlier format. */
+#include <sqlite3.h>
+
+#include "tests/unit/headnode/world.h"
+
+static PRINTF(2, 3) void assert_finds(const char *expected, const char *fmt, ...)
+{
+	va_list ap;
+	va_start(ap, fmt);
+	AUTO(freep) char *filter = xvasprintf(fmt, ap);
+	va_end(ap);
+	struct exchange *rows = ask(as_user(BOB), "job.history", "{%s}", filter);
+	AUTO(buf_free) struct buf ids = { 0 };
+	for (size_t i = 0; *listed(rows, i, JOB_ID) != '('; i++)
+		buf_printf(&ids, "%s%s", i ? " " : "", listed(rows, i, JOB_ID));
+	assert_string_equal(buf_str(&ids), expected);
+}
+
+TEST(jobs_are_found_by_id_user_name_and_time_whether_live_or_archived)
+{
+	struct machine *machine = machine_ready("");
+	machine_end_step(machine, submit(ALICE, "'name': 'old'"), STEP_BATCH, 0);
+	submit(BOB, "'name': 'long'");
+	long long then_ms = world.now_ms + SECOND_MS;
+	world_wait(11 * MINUTE_MS);
+	submit(ALICE, "'name': 'x; --', 'array': '1-9', 'throttle': 1");
+	assert_finds("1 2 3 4", "'want': [0]");
+	assert_finds("1 3 4", "'jobs': [3, '1']");
+	assert_finds("4", "'jobs': ['3_1']");
+	assert_finds("3", "'jobs': ['3_[5-6]']");
+	assert_finds("2", "'uids': [1001]");
+	assert_finds("1 2", "'uids': [1000, 1001], 'until_ms': %lld", then_ms);
+	assert_finds("1 3 4", "'names': ['old', 'x; --']");
+	assert_finds("2 3 4", "'since_ms': %lld", then_ms);
+	assert_finds("3 4", "'since_ms': %lld, 'uids': [1000]", then_ms);
+	assert_finds("", "'jobs': [99]");
+	assert_finds("", "'names': 5, 'uids': 'x'");
+}
+
+TEST(usage_adds_up_over_nodes_and_a_killed_child_makes_it_out_of_memory)
+{
+	struct machine *first = machine_ready(""), *second = machine_ready("");
+	first->keeper_result = "'job_usage': {'user_ms': 100, 'peak_bytes': 9000}";
+	second->keeper_result =
+		"'job_usage': {'user_ms': 20, 'system_ms': 3, 'peak_bytes': 5000, 'oom_kills': 1}";
+	int64_t job = submit(ALICE, "'shape': {'min_nodes': 2}");
+	machine_report_step(first, job, STEP_BATCH, "'usage': {'user_ms': 7, 'peak_bytes': -1}");
+	struct exchange *rows = admin("job.history", "{'steps': true}");
+	assert_string_equal(listed(rows, 0, JOB_STATE), "OUT_OF_MEMORY");
+	assert_string_equal(listed(rows, 0, JOB_USER_MS), "120");
+	assert_string_equal(listed(rows, 0, JOB_PEAK_NODE), "n2");
+	assert_string_equal(listed(rows, 1, JOB_STEP), "batch");
+	assert_string_equal(listed(rows, 1, JOB_USER_MS), "7");
+	assert_string_equal(listed(rows, 1, JOB_PEAK_BYTES), "");
+}
+
+TEST(a_long_history_comes_in_pages_with_no_job_lost)
+{
+	machine_ready("");
+	AUTO(freep)
+	char *fields = xasprintf("'held': true, 'directory': '%04000d', 'command': '%04000d'", 0, 0);
+	for (int i = 0; i < 200; i++)
+		submit(ALICE, fields);
+	int seen = 0, pages = 0;
+	for (int after = 0; after || !pages; pages++) {
+		struct exchange *page = admin("job.history", "{'after': %d, 'want': [0]}", after);
+		for (size_t i = 0; *listed(page, i, JOB_ID) != '('; i++)
+			assert_int_equal(strtol(listed(page, i, JOB_ID), NULL, 10), ++seen);
+		after = (int)js_int(page->reply.header, "after");
+	}
+	assert_int_equal(seen, 200);
+	assert_int_equal(pages, 2);
+}
+
+/* Records as format 1 wrote them: one running, one waiting and one archived. The blobs stay as they are. */
+#define OLD_JOB(more)                                                                                        \
+	"json_patch(json_object('name', 'old', 'user', 'u1000', 'uid', 1000, 'partition', 'batch', "         \
+	"'script',"                                                                                          \
+	" body ->> 'script', 'environment', body ->> 'environment', 'context', body ->> 'context', "         \
+	"'submit_ms', 5,"                                                                                    \
+	" 'time_limit_s', -1, 'shape', json_object(), 'outcome', 'PENDING'), json_object(" more "))"
+#define OLD_PARTS(more)                                                                                      \
+	"'attempt', 1, 'start_ms', 6, 'parts', json_array(json_object('node', 1, 'tasks', 1, 'cpus', "       \
+	"1, " more "))"
+
+TEST(a_store_of_format_1_opens_with_its_jobs_and_its_history)
+{
+	static const char downgrade
+		[] = "CREATE TABLE job_history (job INTEGER PRIMARY KEY, body TEXT NOT NULL);"
+		     "INSERT INTO job_history SELECT 1, " OLD_JOB(
+			     "'state', 'FAILED', 'exit_code', 3, 'end_ms', 9, " OLD_PARTS(
+				     "'released', json('true')")) " FROM jobs WHERE id = 2;"
+								  "INSERT INTO records SELECT 'job', "
+								  "2, " OLD_JOB(
+									  "'state', 'RUNNING', " OLD_PARTS(
+										  "'lead_running', "
+										  "json('true')")) " FROM "
+												   "jobs "
+												   "WHERE id "
+												   "= 2;"
+												   "INSERT "
+												   "INTO "
+												   "records "
+												   "SELECT "
+												   "'job', "
+												   "3,"
+												   " " OLD_JOB(
+													   "'"
+													   "s"
+													   "t"
+													   "a"
+													   "t"
+													   "e"
+													   "'"
+													   ","
+													   " "
+													   "'"
+													   "P"
+													   "E"
+													   "N"
+													   "D"
+													   "I"
+													   "N"
+													   "G"
+													   "'"
+													   ","
+													   " "
+													   "'"
+													   "h"
+													   "e"
+													   "l"
+													   "d"
+													   "'"
+													   ","
+													   " "
+													   "j"
+													   "s"
+													   "o"
+													   "n"
+													   "("
+													   "'"
+													   "t"
+													   "r"
+													   "u"
+													   "e"
+													   "'"
+													   ")"
+													   ","
+													   " "
+													   "'"
+													   "p"
+													   "a"
+													   "r"
+													   "t"
+													   "s"
+													   "'"
+													   ","
+													   " "
+													   "j"
+													   "s"
+													   "o"
+													   "n"
+													   "_"
+													   "a"
+													   "r"
+													   "r"
+													   "a"
+													   "y"
+													   "("
+													   ")") " FROM jobs WHERE id = 2;"
+														"DROP TABLE jobs; DROP TABLE steps; PRAGMA user_version = 1";
+	struct machine *machine = machine_ready("");
+	for (int job = 1; job <= 3; job++)
+		submit(ALICE, job == 2 ? "" : "'held': true");
+	sqlite3 *db;
+	AUTO(freep) char *path = xasprintf("%s/store", world.folder);
+	assert_int_equal(sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE, NULL), SQLITE_OK);
+	assert_int_equal(sqlite3_exec(db, downgrade, NULL, NULL, NULL), SQLITE_OK);
+	sqlite3_close(db);
+	world_crash();
+
+	struct exchange *old = admin("job.history", "{'names': ['old']}");
+	assert_string_equal(listed(old, 0, JOB_NODES), "n1");
+	assert_string_equal(listed(old, 0, JOB_EXIT_CODE), "3");
+	machine_end_step(machine, 2, STEP_BATCH, 5);
+	assert_int_equal(job_of(2)->run.result.exit_code, 5);
+	assert_success(admin("job.hold", "{'job': 3, 'release': true}"));
+	assert_int_equal(js_int(machine->last_launch, "job"), 3);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WORLD_TEST(jobs_are_found_by_id_user_name_and_time_whether_live_or_archived),
+		WORLD_TEST(usage_adds_up_over_nodes_and_a_killed_child_makes_it_out_of_memory),
+		WORLD_TEST(a_long_history_comes_in_pages_with_no_job_lost),
+		WORLD_TEST(a_store_of_format_1_opens_with_its_jobs_and_its_history),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
