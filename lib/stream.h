@@ -30,6 +30,7 @@ enum record_type {
 	RECORD_PIECE,   /* the front of a long record; stream_get() joins them up */
 	RECORD_COMMAND, /* before the hello of srun, for each task in turn: its arguments, each with a NUL */
 	RECORD_WINDOW,  /* number: the terminal's rows << 16 | its columns */
+	RECORD_ENDING,  /* the node has been told to end the step */
 	RECORD_FAILURE, /* data: why the node gives up on the step */
 
 	/* See channels.h. number: the channel */

@@ -109,11 +109,32 @@ static void process_ended(struct runner *r, struct task *task, int status)
 	stream_put(&r->stream, RECORD_EXIT, task->number, (struct span){ (char *)&wire, sizeof(wire) });
 }
 
-static void reap(struct runner *r)
+static void signal_task(const struct task *task, int number)
 {
-	struct signalfd_siginfo ignored;
-	while (read(r->children_fd, &ignored, sizeof(ignored)) > 0)
-		continue;
+	if (task->pid > 0 && kill(-task->pid, number) < 0)
+		kill(task->pid, number); /* it has yet to make its session */
+}
+
+static void signal_tasks(const struct runner *r, int number)
+{
+	VEC_EACH(task, &r->tasks)
+		signal_task(task, number);
+}
+
+/* The shepherd sends the tasks a SIGTERM of their own, which an interactive shell ignores. */
+static void step_is_ending(struct runner *r)
+{
+	stream_put(&r->stream, RECORD_ENDING, 0, (struct span){ 0 });
+	if (r->tasks.items[0].has_terminal)
+		signal_task(r->tasks.items, SIGHUP);
+}
+
+static void take_signals(struct runner *r)
+{
+	struct signalfd_siginfo info;
+	while (read(r->signal_fd, &info, sizeof(info)) > 0)
+		if (info.ssi_signo == SIGTERM)
+			step_is_ending(r);
 	int status;
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
 		/* What a task told its PMIx server must reach srun before its end does. */
@@ -122,13 +143,6 @@ static void reap(struct runner *r)
 			if (task->pid == pid)
 				process_ended(r, task, status);
 	}
-}
-
-static void signal_tasks(const struct runner *r, int number)
-{
-	VEC_EACH(task, &r->tasks)
-		if (task->pid > 0 && kill(-task->pid, number) < 0)
-			kill(task->pid, number); /* it has yet to make its session */
 }
 
 static bool take_records(struct runner *r)
@@ -159,15 +173,15 @@ static bool run_once(struct runner *r)
 	pmix_want(r);
 	x11_want(r);
 	pollset_add(&r->polls, r->socket, POLLIN | (r->stream.out.len ? POLLOUT : 0));
-	pollset_add(&r->polls, r->children_fd, POLLIN);
+	pollset_add(&r->polls, r->signal_fd, POLLIN);
 	pollset_wait(&r->polls, -1);
 
 	io_serve(r);
 	pmi_serve(r);
 	pmix_serve(r);
 	x11_serve(r);
-	if (pollset_readable(&r->polls, r->children_fd))
-		reap(r);
+	if (pollset_readable(&r->polls, r->signal_fd))
+		take_signals(r);
 	return stream_transmit(&r->stream, r->socket) &&
 	       (!pollset_readable(&r->polls, r->socket) || stream_receive(&r->stream, r->socket));
 }
@@ -199,6 +213,7 @@ static int end_like_the_worst_task(const struct runner *r)
 		sigset_t none;
 		sigemptyset(&none);
 		prctl(PR_SET_DUMPABLE, 0);
+		signal(SIGTERM, SIG_IGN); /* drops one that is pending */
 		signal(WTERMSIG(worst), SIG_DFL);
 		sigprocmask(SIG_SETMASK, &none, NULL);
 		raise(WTERMSIG(worst));
@@ -209,8 +224,16 @@ static int end_like_the_worst_task(const struct runner *r)
 static int carry_tasks(struct runner *r, struct err *err)
 {
 	int result = start_tasks(r, err);
-	/* The shepherd's SIGTERM now reaches the tasks themselves. */
-	signal(SIGTERM, SIG_IGN);
+	/* Until now SIGTERM was fatal, since tasks would have missed theirs. The shepherd has blocked
+	 * SIGCHLD. */
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGTERM);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	r->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (r->signal_fd < 0 && result >= 0)
+		result = err_sys(err, "cannot watch its tasks");
 	while (result >= 0 && r->running) {
 		if (!run_once(r) && r->running)
 			result = err_set(err, -ECONNRESET, "its srun went away");
@@ -234,13 +257,8 @@ int tasks_run(const struct launch *launch, struct err *err)
 	r->settings = launch->settings;
 	r->node = js_int(order, "node_index");
 
-	/* The shepherd has blocked SIGCHLD already. */
-	sigset_t children;
-	sigemptyset(&children);
-	sigaddset(&children, SIGCHLD);
 	signal(SIGPIPE, SIG_IGN);
-	r->children_fd = signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK);
-	int result = r->children_fd < 0 ? err_sys(err, "cannot watch its tasks") : dial(r, order, err);
+	int result = dial(r, order, err);
 	result = result < 0 ? result : learn_tasks(r, js_int(order, "count"), err);
 	if (result < 0)
 		return result;

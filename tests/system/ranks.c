@@ -1,6 +1,6 @@
 /*
- * The MPI program of test_mpi.py. Each rank prints its rank, the size, its host, how many ranks share that host,
- * and a sum that takes every rank to make. The argument says what happens then.
+ * The MPI program of test_mpi.py. Each rank prints its rank, the size, its host, how many ranks share that
+ * host, and a sum that takes every rank to make. The argument says what happens then.
  */
 #include <mpi.h>
 #include <stdio.h>

@@ -71,7 +71,7 @@ struct runner {
 	VEC(struct task) tasks;
 	size_t running;
 
-	int socket, children_fd;
+	int socket, signal_fd;
 	struct stream stream;
 	struct pollset polls;
 	struct buf input;

@@ -45,35 +45,53 @@ static void inherit_tasks(struct spec *step)
 		step->tasks = 0;
 }
 
-void inherit_shape(const struct srun *srun, enum inheritance how_much, struct spec *step)
+static void inherit_nodes(const struct srun *srun, struct spec *step)
+{
+	int64_t nodes = number_in("SLURM_NNODES") - MAX(srun->relative, 0);
+	if (step->nodes.least || nodes <= 0 || step->excluded || (step->tasks && step->tasks_per_node))
+		return;
+	nodes = step->tasks ? MIN(nodes, step->tasks) : nodes;
+	step->nodes = (struct node_range){ nodes, nodes };
+}
+
+static void inherit_gpus(const struct srun *srun, int without, struct spec *step)
+{
+	const char *each = getenv("SLURM_GPUS_PER_TASK"), *typed = each ? strrchr(each, ':') : NULL;
+	if (!each || step->gpus_per_task.count || step->gpus_per_node.count || step->gpus_per_job.count ||
+	    without)
+		return;
+	/* A launcher's one task on a node starts all of the ranks there. */
+	if (srun->external_launcher)
+		step->gpus_per_node.count = number_in("SLURM_GPUS_ON_NODE");
+	else
+		parse_int(typed ? typed + 1 : each, 0, INT32_MAX, &step->gpus_per_task.count, NULL);
+}
+
+void inherit_shape(const struct srun *srun, int without, struct spec *step)
 {
 	*step = srun->spec;
 	/* For a step, --exclusive means what is done anyway. */
 	step->exclusive = false;
-	step->memory = (struct memory_request){ 0 };
 	step->constraint = NULL;
+	bool inside = is_inside(srun), like_job = inside && !(without & WITHOUT_JOBS_TASKS);
 	int64_t listed = count_hosts(step->required);
-	bool inside = is_inside(srun) && how_much != INHERIT_NOTHING;
-	if (!step->nodes.least && listed && (inside || !step->tasks) &&
-	    (!step->tasks || step->tasks >= listed))
+	if (!step->nodes.least && listed && (!step->tasks || (like_job && step->tasks >= listed)))
 		step->nodes = (struct node_range){ listed, listed };
-	if (!inside) {
-		step->tasks_per_node += !step->tasks && !step->tasks_per_node;
+	if (like_job) {
+		inherit_tasks(step);
+		inherit_nodes(srun, step);
+	} else if (!step->tasks && !step->tasks_per_node) {
+		int64_t all = count_hosts(js_str(srun->variables, "SLURM_JOB_NODELIST"));
+		step->tasks_per_node = 1;
+		if (!step->nodes.least && !step->excluded && srun->relative < 0)
+			step->nodes = (struct node_range){ all, all };
+	}
+	if (!inside)
 		return;
-	}
-
-	inherit_tasks(step);
-	int64_t nodes = number_in("SLURM_NNODES") - MAX(srun->relative, 0);
-	if (!step->nodes.least && nodes > 0 && !step->excluded && !(step->tasks && step->tasks_per_node)) {
-		nodes = step->tasks ? MIN(nodes, step->tasks) : nodes;
-		step->nodes = (struct node_range){ nodes, nodes };
-	}
-	if (!step->cpus_per_task && !step->cpus_per_gpu && how_much == INHERIT_ALL)
-		step->cpus_per_task = number_in("SLURM_CPUS_PER_TASK");
-	const char *gpus = getenv("SLURM_GPUS_PER_TASK"), *typed = gpus ? strrchr(gpus, ':') : NULL;
-	if (gpus && !step->gpus_per_task.count && !step->gpus_per_node.count && !step->gpus_per_job.count &&
-	    srun->mpi != MPI_NONE)
-		parse_int(typed ? typed + 1 : gpus, 0, INT32_MAX, &step->gpus_per_task.count, NULL);
+	inherit_gpus(srun, without, step);
+	int64_t cpus = number_in("SLURM_CPUS_PER_TASK");
+	if (!step->cpus_per_task && !step->cpus_per_gpu)
+		step->cpus_per_task = without & WITHOUT_JOBS_CPUS ? MIN(cpus, 1) : cpus;
 }
 
 /* The step that holds the CPUs may be the one that waits for this srun, or the job that it came to look at.

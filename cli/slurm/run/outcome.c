@@ -94,6 +94,15 @@ void outcome_end_step(struct session *s, int signal, int64_t grace_ms)
 	session_signal(s, signal);
 }
 
+void outcome_ended_from_outside(struct session *s)
+{
+	session_set_raw(s, false);
+	if (!s->interfered && !s->srun->spec.quiet)
+		log_line("Job step aborted: Waiting up to %d seconds for job step to finish.",
+			 (int)(GRACE_MS / SECOND_MS));
+	s->interfered = true;
+}
+
 static void terminate(struct session *s, int signal, int64_t grace_ms)
 {
 	if (!s->running || s->ending_signal)
@@ -172,7 +181,7 @@ static void stop_waiting(struct session *s)
 
 static void give_up_on_mpi(struct session *s)
 {
-	if (!s->within_mpi || s->ending_signal || s->srun->explained)
+	if (!s->within_mpi || s->ending_signal || s->interfered)
 		return;
 	session_set_raw(s, false);
 	complain(1, "a task ended without calling MPI_Finalize, so the others cannot go on");
@@ -183,6 +192,7 @@ static void give_up_on_mpi(struct session *s)
 
 static void kill_tasks(struct session *s)
 {
+	s->ending_signal = SIGKILL;
 	session_signal(s, SIGKILL);
 }
 

@@ -50,7 +50,8 @@ struct session {
 	struct pollset polls;
 	size_t connected, running, within_mpi, ended_outside_mpi;
 	int signal_fd, status, ending_signal;
-	bool input_ended, given_up, aborted, raw, lost;
+	bool input_ended, given_up, aborted, raw;
+	bool interfered; /* something other than srun has ended tasks, and the head node may say what */
 	/* Monotonic times; 0 for none. */
 	int64_t interrupted_ms, report_at_ms, stop_waiting_at_ms, mpi_fails_at_ms, kill_at_ms;
 };
@@ -71,6 +72,7 @@ void outcome_take(struct session *s, const struct record *record);
 void outcome_end_step(struct session *s, int signal, int64_t grace_ms);
 /* Acts on the times that have come. Returns how long until the next. */
 int outcome_tick(struct session *s);
+void outcome_ended_from_outside(struct session *s);
 void outcome_report(struct session *s);
 void outcome_print_status(const struct session *s);
 

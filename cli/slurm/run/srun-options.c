@@ -210,6 +210,10 @@ int srun_read_options(struct srun *srun, int argc, char **argv, struct err *err)
 		return -EINVAL;
 	if (spec->job && !spec->test_only)
 		warn_of_job_options(spec);
+	/* Launchers older than that option are known by their daemons. */
+	srun->external_launcher |=
+		first < argc &&
+		text_list_has("orted,prted,hydra_pmi_proxy,hydra_bstrap_proxy", basename(argv[first]));
 	if (srun->external_launcher) {
 		srun->overlap = true;
 		srun->mpi = MPI_NONE;

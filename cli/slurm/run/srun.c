@@ -83,23 +83,23 @@ static int describe_end(const struct srun *srun, const json_t *news, struct err 
 		       js_str_or_empty(news, "state"), failure ? ": " : "", failure ? failure : "");
 }
 
-static enum news take_step_news(struct srun *srun, const json_t *news)
+/* True if the state is one in which tasks are killed. */
+static bool explain(struct srun *srun, const char *state, const char *failure)
 {
-	const char *state = js_str_or_empty(news, "step_state"), *failure = js_str(news, "failure");
 	bool killed = text_list_has("CANCELLED,TIMEOUT,OUT_OF_MEMORY", state), told = srun->explained;
 	srun->explained = true;
+	if (told || streq(state, "COMPLETED") || (streq(state, "FAILED") && !failure))
+		return killed;
 	AUTO(freep) char *step = xasprintf("%" PRId64 ".%" PRId64, srun->job, srun->step);
-	if (!told && streq(state, "OUT_OF_MEMORY"))
-		complain(1,
-			 "StepId=%s: Out Of Memory: a task was killed; 'drover why %" PRId64
-			 "' says what to ask for",
-			 step, srun->job);
-	else if (!told && killed)
+	if (streq(state, "OUT_OF_MEMORY"))
+		complain(1, "StepId=%s: Out Of Memory; 'drover why %" PRId64 "' says what to ask for", step,
+			 srun->job);
+	else if (killed && !failure)
 		complain(1, "*** STEP %s CANCELLED AT %s%s ***", step, format_time(clock_wall_ms()).s,
 			 streq(state, "TIMEOUT") ? " DUE TO TIME LIMIT" : "");
-	else if (!told)
+	else
 		complain(1, "StepId=%s is %s%s%s", step, state, failure ? ": " : "", failure ? failure : "");
-	return killed ? NEWS_STEP_ENDING : NEWS_STEP_OVER;
+	return killed;
 }
 
 /* The tasks go on while the head node restarts, so losing it is no reason to stop. */
@@ -110,19 +110,16 @@ enum news srun_take_news(struct srun *srun)
 	if ((srun->watch_fd < 0 ? watch(srun, NO_WAITING, &news, &err)
 				: client_receive(srun->watch_fd, &news, &err)) < 0)
 		closep(&srun->watch_fd);
-	if (news.kind == MSG_PARTIAL && js_str(news.header, "step_state") &&
-	    js_int(news.header, "step") == srun->step)
-		return take_step_news(srun, news.header);
+	const char *state = js_str(news.header, "state"), *step_state = js_str(news.header, "step_state");
+	const char *failure = js_str(news.header, "failure");
+	if (step_state && js_int(news.header, "step") == srun->step)
+		return explain(srun, step_state, failure) ? NEWS_STEP_ENDING : NEWS_STEP_OVER;
 	if (news.kind != MSG_REPLY)
 		return NEWS_NONE;
 	closep(&srun->watch_fd);
-	const char *state = js_str(news.header, "state");
 	if (!state)
 		return NEWS_NONE; /* the agent has lost the head node */
-	if (!srun->explained && !streq(state, "COMPLETED") &&
-	    !(streq(state, "FAILED") && !js_str(news.header, "failure")))
-		complain(describe_end(srun, news.header, &err), "%s", err.text);
-	srun->explained = true;
+	explain(srun, state, failure);
 	return NEWS_STEP_OVER;
 }
 

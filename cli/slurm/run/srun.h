@@ -76,14 +76,14 @@ int take_x11(const char *value, void *member, struct err *err);          /* enum
 /* inherit.c: what a step takes from the job around it. */
 /* The job that srun runs within, or 0. */
 int inherit_job(int64_t *ret_job, struct err *err);
-/* A step that does not fit is tried again with less and less of its job's shape. */
-enum inheritance {
-	INHERIT_ALL,
-	INHERIT_ALL_BUT_CPUS,
-	INHERIT_NOTHING,
-	INHERITANCE_COUNT,
+/* A step that does not fit is tried again without the job's counts of tasks and nodes, then without its -c.
+ */
+enum {
+	WITHOUT_JOBS_TASKS = 1,
+	WITHOUT_JOBS_CPUS = 2,
+	WITHOUT_EITHER = 3,
 };
-void inherit_shape(const struct srun *srun, enum inheritance how_much, struct spec *step);
+void inherit_shape(const struct srun *srun, int without, struct spec *step);
 /* Whether waiting for other steps' CPUs could be a wait for ever. */
 bool inherit_must_overlap(const struct srun *srun);
 /* Drops from srun's own environment what an outer step told it about MPI. */

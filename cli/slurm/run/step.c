@@ -97,13 +97,12 @@ static int skip_nodes(const struct srun *srun, struct spec *step, struct err *er
 	return 0;
 }
 
-static int make_request(struct srun *srun, enum inheritance how_much, struct msg *ret, struct err *err)
+static int make_request(struct srun *srun, int without, struct msg *ret, struct err *err)
 {
 	struct spec step = srun->spec;
 	if (!srun->owner)
-		inherit_shape(srun, how_much, &step);
-	if (srun->relative >= 0 && skip_nodes(srun, &step, err) < 0)
-		return -EINVAL;
+		inherit_shape(srun, without, &step);
+	int r = srun->relative < 0 ? 0 : skip_nodes(srun, &step, err);
 	/* A job made for this step already has its shape and its time limit. */
 	*ret = msg_call(MSG_REQUEST, "step.start", srun->owner ? NULL : spec_shape(&step));
 	if (!srun->owner && step.time_limit_s > 0)
@@ -113,7 +112,7 @@ static int make_request(struct srun *srun, enum inheritance how_much, struct msg
 	js_set_bool(ret->header, "overlap", srun->overlap || inherit_must_overlap(srun));
 	client_add_request_id(ret->header);
 	AUTO_JSON *settings = step.settings = node_settings(srun, &step);
-	return spec_payload(&step, (struct span){ 0 }, srun->command, &ret->payload, err);
+	return r < 0 ? r : spec_payload(&step, (struct span){ 0 }, srun->command, &ret->payload, err);
 }
 
 /* A step that has just ended may hold its CPUs a moment longer, which is not worth a word. */
@@ -164,15 +163,16 @@ static int start_step(struct session *s, uint16_t port, struct msg *ret_reply, s
 	char key[2 * STREAM_KEY_BYTES + 1];
 	arc4random_buf(s->key, sizeof(s->key));
 	text_hex(key, s->key, sizeof(s->key));
-	int r = -EINVAL;
-	for (int how_much = 0; r == -EINVAL && how_much < (srun->owner ? 1 : INHERITANCE_COUNT); how_much++) {
+	int r = -E2BIG;
+	for (int without = 0; r == -E2BIG && without <= (srun->owner ? 0 : WITHOUT_EITHER); without++) {
 		AUTO(msg_free) struct msg request = { 0 };
-		r = make_request(srun, how_much, &request, err);
-		if (r < 0)
-			continue;
+		r = make_request(srun, without, &request, err);
 		js_set_int(request.header, "port", port);
 		js_set_text(request.header, "key", key);
-		r = ask_until_started(srun, &request, ret_reply, err);
+		r = r < 0 ? r : ask_until_started(srun, &request, ret_reply, err);
+		if (r >= 0 && without & WITHOUT_JOBS_TASKS && !srun->spec.tasks && !srun->spec.tasks_per_node)
+			log_line("warning: the job's tasks do not fit this step, so it has one on each node; "
+				 "-n says how many");
 	}
 	if (srun_clear_alarm() && r >= 0)
 		log_line("Step created for job %" PRId64, srun->job);
@@ -232,7 +232,7 @@ int step_run(struct srun *srun, const char *address, struct err *err)
 	layout_free(&s.layout);
 
 	srun->explained |= s.given_up && s.status > 128;
-	if (r >= 0 && (srun->owner || (r == 128 + SIGKILL && !s.ending_signal) || s.lost))
+	if (r >= 0 && (srun->owner || ((r == 128 + SIGKILL || s.interfered) && !s.ending_signal)))
 		await_last_news(srun);
 	return r;
 }

@@ -88,6 +88,8 @@ static bool welcome(struct session *s, struct connection *c, const struct record
 	AUTO(buf_free) struct buf layout = { 0 };
 	layout_encode(&s->layout, &layout);
 	stream_put(&c->stream, RECORD_HELLO, 0, buf_span(&layout));
+	if (s->ending_signal)
+		stream_put(&c->stream, RECORD_SIGNAL, s->ending_signal, (struct span){ 0 });
 
 	if (++s->connected == s->layout.nodes.count && s->srun->pty && !s->tasks[0].ended) {
 		session_set_raw(s, true);
@@ -144,6 +146,9 @@ static bool take_record(struct session *s, struct connection *c, const struct re
 	case RECORD_CHANNEL_ROOM:
 		channels_take(&c->channels, record);
 		return true;
+	case RECORD_ENDING:
+		outcome_ended_from_outside(s);
+		return true;
 	case RECORD_FAILURE:
 		fail(s, "%s: %.*s", s->layout.nodes.items[c->node].name, (int)record->data.len,
 		     record->data.data);
@@ -167,7 +172,7 @@ static void serve(struct session *s, struct connection *c)
 	if (c->node < 0)
 		return;
 	s->nodes[c->node].connection = NULL;
-	s->lost |= s->nodes[c->node].running;
+	s->interfered |= s->nodes[c->node].running;
 	if (s->nodes[c->node].running)
 		fail(s, "%s: lost the connection to its tasks", s->layout.nodes.items[c->node].name);
 }
@@ -233,8 +238,6 @@ static void take_news(struct session *s)
 		session_set_raw(s, raw);
 	else if (news == NEWS_STEP_OVER)
 		session_give_up(s, 1);
-	else if (s->srun->pty)
-		session_signal(s, SIGHUP); /* an interactive shell ignores SIGTERM */
 }
 
 static void run_once(struct session *s, int64_t *watch_again_at_ms)

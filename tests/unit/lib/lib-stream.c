@@ -99,8 +99,27 @@ TEST(a_dropped_record_is_noticed)
 TEST(another_version_is_refused)
 {
 	AUTO(pair_free) struct pair pair = greet(key);
-	pair.node.in.data[0] = 2;
+	pair.node.in.data[0]++;
 	assert_int_equal(stream_get(&pair.node, &record), -EBADMSG);
+}
+
+TEST(a_long_record_arrives_whole_and_the_next_one_alone)
+{
+	AUTO(pair_free) struct pair pair = greet(key);
+	assert_int_equal(show(&pair.node, &pair.srun), 1);
+	buf_truncate(&pair.srun.out, 0);
+	static char data[2 * STREAM_DATA_MAX + 1];
+	for (size_t i = 0; i < sizeof(data); i++)
+		data[i] = (char)(i % 251);
+	stream_put(&pair.srun, RECORD_FENCE, 9, (struct span){ data, sizeof(data) });
+	stream_put(&pair.srun, RECORD_SIGNAL, 2, (struct span){ 0 });
+	carry(&pair.srun, &pair.node, 2 * STREAM_DATA_MAX);
+	assert_int_equal(stream_get(&pair.node, &record), 0);
+	assert_int_equal(show(&pair.node, &pair.srun), 1);
+	assert_true(record.type == RECORD_FENCE && record.number == 9 && record.data.len == sizeof(data));
+	assert_memory_equal(record.data.data, data, sizeof(data));
+	assert_int_equal(stream_get(&pair.node, &record), 1);
+	assert_true(record.type == RECORD_SIGNAL && record.data.len == 0);
 }
 
 int main(void)
@@ -112,6 +131,7 @@ int main(void)
 		cmocka_unit_test(a_record_counts_once_in_its_own_direction_and_connection),
 		cmocka_unit_test(a_dropped_record_is_noticed),
 		cmocka_unit_test(another_version_is_refused),
+		cmocka_unit_test(a_long_record_arrives_whole_and_the_next_one_alone),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
