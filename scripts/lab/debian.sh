@@ -78,6 +78,15 @@ add_stand_in_gpus() {
 	ln -s ../lab-gpus.service "$units/multi-user.target.wants"
 }
 
+# A node that is in service then takes logins too, however slowly the emulator runs.
+order_boot() {
+	local etc=$1/etc/systemd
+	mkdir -p "$etc/system/drover-agent.service.d" "$etc/system.conf.d"
+	printf '%s\n' '[Unit]' 'After=ssh.service systemd-user-sessions.service' \
+		>"$etc/system/drover-agent.service.d/lab.conf"
+	printf '%s\n' '[Manager]' DefaultTimeoutStartSec=10min >"$etc/system.conf.d/lab.conf"
+}
+
 # debian_import ARCHIVE HOME: HOME is the shared folder, under the caller's name for it.
 debian_import() {
 	local private=$lab_files/debian-root
@@ -92,6 +101,7 @@ debian_import() {
 	add_ssh "$tree"
 	add_home "$tree" "$2"
 	add_stand_in_gpus "$tree"
+	order_boot "$tree"
 	lab_hosts >"$tree/etc/hosts"
 	drover image import default "$tree" >>"$lab_files/log/lab.log"
 	rm -r --one-file-system "$private"
