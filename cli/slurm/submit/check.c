@@ -132,7 +132,7 @@ static int settle_hosts(struct spec *spec, struct err *err)
 			spec->required, count, spec->nodes.most);
 	if (spec->tasks && count > spec->tasks) {
 		spec->nodes = (struct node_range){ count, count };
-		while ((int64_t)required.names.count > spec->tasks)
+		while (required.names.count > (size_t)spec->tasks)
 			free(required.names.items[--required.names.count]);
 	}
 	spec->required = count ? options_keep(hostlist_format(&required)) : NULL;
