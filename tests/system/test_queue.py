@@ -186,6 +186,14 @@ def test_a_filter_cancels_only_ones_own_jobs(cluster):
     assert lines(cluster, "squeue", "-ho", "%i", uid=ALICE) == [bobs]
 
 
+def test_a_filter_from_an_empty_variable_cancels_nothing(cluster):
+    job = cluster.submit("-H", "--wrap", "true")
+    for option in ["account", "qos", "wckey", "name", "user", "partition", "state", "nodelist"]:
+        for value in ["", ","]:
+            cluster.run("scancel", f"--{option}={value}", status=None)
+    assert cluster.state(job) == "PENDING"
+
+
 def test_a_signal_for_a_job_that_has_gone_is_an_error_unless_quiet(cluster):
     assert "Invalid job id specified" in cluster.run("scancel", "-s", "USR1", "99999", status=1).stderr
     assert not cluster.run("scancel", "-Q", "-s", "USR1", "99999").stderr

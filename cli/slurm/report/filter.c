@@ -172,7 +172,7 @@ static bool in_partitions(row_t job, const char *partitions)
 
 static bool allows(const char *list, const char *word)
 {
-	return !list || text_list_has_any_case(list, word);
+	return !list || (*word && text_list_has_any_case(list, word));
 }
 
 bool job_filter_matches(const struct job_filter *f, row_t job)

@@ -1,39 +1,40 @@
 #include "cli/slurm/report/rows.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
-/* Users choose names and comments, and other users' terminals show them. */
-static void disarm(struct buf *payload)
+/*
+ * Returns where the next cell starts. Users choose names and comments, and other users' terminals show them,
+ * so this also replaces control characters.
+ */
+static char *pass_cell(char *cell)
 {
-	unsigned char *bytes = (unsigned char *)payload->data;
-	for (size_t i = 0; i < payload->len; i++)
-		if ((bytes[i] && bytes[i] < ' ') || bytes[i] == 0x7f)
-			bytes[i] = '?';
-		else if (bytes[i] == 0xc2 && (bytes[i + 1] & 0xe0) == 0x80)
-			memset(bytes + i, '?', 2);
-}
-
-/* Most cells are empty, for which a plain loop is several times quicker than memchr(). */
-static const char *cell_end(const char *cell)
-{
-	while (*cell)
-		cell++;
-	return cell;
+	unsigned char *s = (unsigned char *)cell;
+	for (; *s; s++)
+		if (*s < ' ' || *s == 0x7f)
+			*s = '?';
+		else if (*s == 0xc2 && (s[1] & 0xe0) == 0x80)
+			s[0] = s[1] = '?';
+	return (char *)s + 1;
 }
 
 static void split(struct rows *rows, size_t columns)
 {
-	struct buf *payload = &rows->reply.payload;
-	size_t sent = js_int(rows->reply.header, "columns");
-	disarm(payload);
+	const struct buf *payload = &rows->reply.payload;
+	size_t sent = js_int(rows->reply.header, "columns"), ends = 0;
 	rows->columns = columns + 1;
-	const char *next = buf_str(payload), *end = next + payload->len;
-	for (; sent && next < end; rows->count++) {
-		for (size_t i = 0; i < sent && next < end; i++, next = cell_end(next) + 1)
+	for (size_t i = 0; i < payload->len; i++)
+		ends += !payload->data[i];
+	rows->count = sent ? ends / sent : 0;
+	rows->cells = xcalloc(rows->count + 1, rows->columns * sizeof(char *));
+	char *next = payload->data;
+	for (size_t row = 0; row < rows->count; row++) {
+		const char **cells = rows->cells + row * rows->columns;
+		for (size_t i = 0; i < sent; i++, next = pass_cell(next))
 			if (i < columns)
-				VEC_PUSH(&rows->cells, next);
-		while (rows->cells.count < (rows->count + 1) * rows->columns)
-			VEC_PUSH(&rows->cells, "");
+				cells[i] = next;
+		for (size_t i = MIN(sent, columns); i <= columns; i++)
+			cells[i] = "";
 	}
 }
 
@@ -59,7 +60,7 @@ int rows_fetch_page(const char *method, json_t *query, size_t columns, struct ro
 void rows_free(struct rows *rows)
 {
 	msg_free(&rows->reply);
-	VEC_FREE(&rows->cells);
+	free(TAKE(rows->cells));
 	rows->count = 0;
 }
 

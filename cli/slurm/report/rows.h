@@ -13,7 +13,7 @@ typedef VEC(row_t) row_list;
 /* Owns the reply that its rows point into. Zero it to start. */
 struct rows {
 	struct msg reply;
-	VEC(const char *) cells;
+	const char **cells;
 	size_t columns, count;
 };
 
@@ -28,12 +28,12 @@ void rows_free(struct rows *rows);
 
 static inline row_t rows_at(const struct rows *rows, size_t i)
 {
-	return rows->cells.items + i * rows->columns;
+	return rows->cells + i * rows->columns;
 }
 
 static inline int64_t cell_number(row_t row, int column)
 {
-	return strtoll(row[column], NULL, 10);
+	return *row[column] ? strtoll(row[column], NULL, 10) : 0;
 }
 
 static inline void row_list_free(row_list *list)

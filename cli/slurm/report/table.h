@@ -19,6 +19,7 @@ enum overflow {
 	OVERFLOW_KEEP,
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order is that of the tables' rows */
 struct table_field {
 	const char *name; /* for -O; NULL ends the table */
 	char letter;      /* for -o, or 0 */

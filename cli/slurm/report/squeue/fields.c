@@ -67,7 +67,8 @@ JOB_CELL(state_code)
 
 JOB_CELL(nodes_or_reason)
 {
-	bool explained = text_list_has("PENDING,FAILED,TIMEOUT,OUT_OF_MEMORY,DEADLINE", job[JOB_STATE]);
+	bool explained = job_is(job, "PENDING") ||
+			 text_list_has("FAILED,TIMEOUT,OUT_OF_MEMORY,DEADLINE", job[JOB_STATE]);
 	buf_add_str(out, explained ? "(" : "");
 	buf_add_str(out, job[explained ? JOB_REASON : JOB_NODES]);
 	buf_add_str(out, explained ? ")" : "");
