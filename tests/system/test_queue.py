@@ -94,7 +94,7 @@ def test_sinfo_has_slurms_long_forms(cluster):
     assert lines(cluster, "sinfo", "-hNlp", "gpu")[0].startswith(
         "n3             1       gpu        idle 32     2:16:1 128000        0      1 ")
     assert lines(cluster, "sinfo", "-hsp", "debug") == ["debug        up      30:00          0/2/0/2 n[1-2]"]
-    assert lines(cluster, "sinfo", "-hp", "gpu", "-t", "down") == ["gpu          up 2-00:00:00      0    n/a "]
+    assert lines(cluster, "sinfo", "-hp", "gpu", "-tdown") == ["gpu          up 2-00:00:00      0    n/a "]
 
 
 def test_sinfo_parts_nodes_of_different_sizes_only_on_request(cluster):
