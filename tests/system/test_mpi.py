@@ -36,7 +36,8 @@ def run_as_alice(cluster, *arguments, **options):
 
 @BOTH
 def test_a_bare_mpirun_fills_the_job(cluster, programs, mpi):
-    run_as_alice(cluster, "sbatch", "-W", *TWO_BY_TWO, "-o", "out", "--wrap", f"mpirun.{mpi} {programs / mpi}")
+    script = f"mpirun.{mpi} {programs / mpi}"
+    run_as_alice(cluster, "sbatch", "-W", *TWO_BY_TWO, "-o", "out", "--wrap", script)
     assert ranks(text_of(cluster.home / "out")) == IN_BLOCKS
 
 

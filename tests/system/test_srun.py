@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from lab import wait_for
-from support import (ALICE, UNTIL_GO, agent_pid, ask, background, pids, python, shell, text_of,
+from support import (ALICE, UNTIL_GO, agent_pid, background, pids, python, shell, text_of,
                      wait_for_empty_queue, wait_for_text)
 
 pytest_plugins = ["local_labs"]
@@ -139,17 +139,18 @@ def test_a_step_cancelled_before_its_tasks_start_does_not_wait_to_be_killed(clus
         found = pids(cluster, "-x", "srun")
         return found and "signalfd" in cluster.out("ls", "-l", f"/proc/{found[0]}/fd", status=None) and found
 
+    job = cluster.submit("-w", "n1", "-o", "out", "--wrap", f"echo on; {UNTIL_GO}", uid=ALICE)
+    wait_for_text(cluster.home / "out", "on")
     cluster.run("kill", "-STOP", agent_pid(cluster, "n1"))
-    with background(cluster, "srun", "-w", "n1", "sleep", "7003", uid=ALICE):
+    with background(cluster, "srun", "--jobid", job, "sleep", "7003", uid=ALICE):
         srun = wait_for(srun_awaits_tasks, "srun to start its step")
         cluster.run("kill", "-STOP", *srun)
         cluster.run("kill", "-CONT", agent_pid(cluster, "n1"))
         wait_for(lambda: pids(cluster, "-u", ALICE, "-f", "^drover-shepherd"), "the step to reach its node")
-        job = cluster.out("squeue", "-h", "-o", "%i")
         cluster.run("scancel", job)
         cluster.wait_for_state(job, "CANCELLED")
         cluster.run("kill", "-CONT", *srun)
-    assert ask(cluster, "job.watch", job=int(job))["signal"] == signal.SIGTERM
+    assert f"{job}.0|0:15" in cluster.out("sacct", "-nP", "-j", job, "-o", "JobID,ExitCode").split()
 
 
 def test_cancelling_a_job_ends_its_steps_on_every_node(cluster):

@@ -17,7 +17,8 @@ def lines(text):
 
 def batch(cluster, options, script, status=0):
     """Runs the script as a job, and returns the lines of its output."""
-    cluster.run("sbatch", "-W", "-o", "out", *options, "--wrap", script, uid=ALICE, status=status, timeout=120)
+    cluster.run("sbatch", "-W", "-o", "out", *options, "--wrap", script, uid=ALICE, status=status,
+                timeout=120)
     return text_of(cluster.home / "out").splitlines()
 
 
@@ -46,7 +47,8 @@ def test_patterns_name_a_file_for_the_step_each_node_or_each_task(cluster):
     assert {path.name: lines(path.read_text()) for path in (cluster.home / "logs").iterdir()} == {
         f"name-{job}.0-000": [f"{stream}{task}" for stream in ("err", "out") for task in range(4)],
         "n1.0": ["0: out0", "1: out1"], "n2.1": ["2: out2", "3: out3"],
-        **{f"o0{task}": [f"out{task}"] for task in range(4)}, **{f"e{task}": [f"err{task}"] for task in range(4)}}
+        **{f"o0{task}": [f"out{task}"] for task in range(4)},
+        **{f"e{task}": [f"err{task}"] for task in range(4)}}
 
 
 @pytest.mark.parametrize("name, written", [("f", "f"), ("f%t", "f0")])
@@ -98,7 +100,8 @@ def test_what_cannot_be_done_is_said_and_leaves_no_job(cluster, options, status,
 def test_the_distribution_numbers_the_tasks(cluster, method, first, second):
     found = cluster.out("srun", "-N2", "--ntasks-per-node=3", "-m", method, "sh", "-c",
                         "echo $SLURMD_NODENAME $SLURM_LOCALID $SLURM_PROCID $SLURM_GTIDS")
-    assert lines(found) == [f"{node} {local} {task} {tasks}" for node, tasks in (("n1", first), ("n2", second))
+    assert lines(found) == [f"{node} {local} {task} {tasks}"
+                            for node, tasks in (("n1", first), ("n2", second))
                             for local, task in enumerate(tasks.split(","))]
 
 
@@ -120,7 +123,8 @@ def test_one_tasks_end_can_end_the_others(cluster, options, env, first, status, 
 
 
 def test_a_steps_exit_code_and_signal_are_recorded_apart(cluster):
-    job, *_ = batch(cluster, [], "echo $SLURM_JOB_ID; srun sh -c 'kill $$'; srun -J named sh -c 'exit 143'; true")
+    script = "echo $SLURM_JOB_ID; srun sh -c 'kill $$'; srun -J named sh -c 'exit 143'; true"
+    job, *_ = batch(cluster, [], script)
     rows = cluster.out("sacct", "-nP", "-j", job, "-o", "JobID,JobName,ExitCode").split()
     assert f"{job}.0|sh|0:15" in rows and f"{job}.1|named|143:0" in rows
 
@@ -164,8 +168,8 @@ def test_steps_side_by_side_are_bound_apart(cluster):
 
 def test_each_task_gets_its_own_gpus(cluster):
     show = "sh -c 'echo $CUDA_VISIBLE_DEVICES'"
-    found = batch(cluster, ["-n2", "--gpus-per-task=1"], f"srun -l {show} | sort; srun --gpu-bind=none {show}")
-    assert found == ["0: 0", "1: 1", "0,1", "0,1"]
+    script = f"srun -l {show} | sort; srun --gpu-bind=none {show}"
+    assert batch(cluster, ["-n2", "--gpus-per-task=1"], script) == ["0: 0", "1: 1", "0,1", "0,1"]
 
 
 @pytest.mark.parametrize("job, step, expected", [
@@ -181,7 +185,8 @@ def test_each_task_gets_its_own_gpus(cluster):
 ])
 def test_a_step_takes_from_its_job_what_it_does_not_say(cluster, job, step, expected):
     script = "echo $SLURMD_NODENAME of $SLURM_NTASKS with ${SLURM_CPUS_PER_TASK-1}"
-    found = [line.split(" ", 1) for line in sorted(batch(cluster, job.split(), f"srun {step} sh -c '{script}'"))]
+    output = batch(cluster, job.split(), f"srun {step} sh -c '{script}'")
+    found = [line.split(" ", 1) for line in sorted(output)]
     assert " ".join([node for node, _ in found] + list({rest for _, rest in found})) == expected
 
 
@@ -196,7 +201,8 @@ def test_a_launchers_daemon_gets_all_of_the_jobs_gpus(cluster):
 
 
 def test_a_step_waits_for_cpus_unless_it_overlaps(cluster):
-    cluster.submit("-o", "out", "--wrap", f"srun sh -c 'touch on; {UNTIL_GO}' & until [ -e on ]; do sleep 0.05; done; "
+    cluster.submit("-o", "out", "--wrap", f"srun sh -c 'touch on; {UNTIL_GO}' & "
+                   "until [ -e on ]; do sleep 0.05; done; "
                    "srun --overlap echo overlaps; srun -I true; srun --exclusive echo waited")
     wait_for_text(cluster.home / "out", "step creation temporarily disabled, retrying")
     (cluster.home / "go").touch()
@@ -218,7 +224,8 @@ def test_only_the_owner_joins_a_job_with_a_task_on_each_node(cluster):
 
 
 def test_cancelling_a_step_says_so_and_spares_the_job(cluster):
-    *said, last = batch(cluster, [], "srun sh -c 'scancel $SLURM_JOB_ID.$SLURM_STEP_ID; exec sleep 7021'; echo $?")
+    script = "srun sh -c 'scancel $SLURM_JOB_ID.$SLURM_STEP_ID; exec sleep 7021'; echo $?"
+    *said, last = batch(cluster, [], script)
     assert last == "143" and any("CANCELLED AT" in line for line in said)
 
 
@@ -237,7 +244,8 @@ def test_immediate_gives_up_on_a_busy_node(cluster):
 
 def test_a_step_exports_what_its_job_did_unless_told_otherwise(cluster):
     show = "/bin/sh -c 'echo ${MINE-unset}'"
-    assert batch(cluster, ["--export=NIL"], f"export MINE=1; srun {show}; srun --export=ALL {show}") == ["unset", "1"]
+    script = f"export MINE=1; srun {show}; srun --export=ALL {show}"
+    assert batch(cluster, ["--export=NIL"], script) == ["unset", "1"]
 
 
 def test_job_options_on_a_step_are_not_dropped_in_silence(cluster):

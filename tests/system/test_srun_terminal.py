@@ -27,8 +27,8 @@ class Terminal:
         self.screen = ""
         # The shell outlives Ctrl-C, and says how the command ended.
         script = f'trap : INT; {command}; echo "status $?"; read -r _'
-        self.process = lab.start("setsid", "--wait", "--ctty", *as_user(ALICE), "env", "--default-signal", "sh",
-                                 "-c", script, stdin=self.slave, stdout=self.slave, stderr=self.slave)
+        self.process = lab.start("setsid", "--wait", "--ctty", *as_user(ALICE), "env", "--default-signal",
+                                 "sh", "-c", script, stdin=self.slave, stdout=self.slave, stderr=self.slave)
 
     def resize(self, rows, columns):
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
@@ -151,7 +151,8 @@ def display(shared_lab, request):
     ("--x11", ["n1", "n2"]), ("--x11=first", ["n1"]), ("--x11=last", ["n2"])])
 def test_x_clients_on_the_chosen_nodes_reach_the_display(cluster, display, option, nodes):
     script = "xdpyinfo 2>&1 | grep -q 1234x987 && hostname; true"
-    assert sorted(cluster.out("srun", "-N2", option, "sh", "-c", script, uid=ALICE, env=display).split()) == nodes
+    found = cluster.out("srun", "-N2", option, "sh", "-c", script, uid=ALICE, env=display)
+    assert sorted(found.split()) == nodes
 
 
 def test_a_whole_screen_crosses_intact(cluster, display):
@@ -163,8 +164,8 @@ def test_a_whole_screen_crosses_intact(cluster, display):
 
 def test_the_display_is_closed_to_other_users_and_its_cookie_stays_here(cluster, display):
     script = f"echo $DISPLAY $XAUTHORITY; {UNTIL_GO}"
-    variables = [f"{name}={value}" for name, value in display.items()]
-    with background(cluster, "env", *variables, "srun", "-w", "n1", "--x11", "sh", "-c", script, uid=ALICE) as srun:
+    env = ["env", *(f"{name}={value}" for name, value in display.items())]
+    with background(cluster, *env, "srun", "-w", "n1", "--x11", "sh", "-c", script, uid=ALICE) as srun:
         name, authority = srun.stdout.readline().split()
 
         def on_n1(uid, file, *command, status):
@@ -183,4 +184,4 @@ def test_the_display_is_closed_to_other_users_and_its_cookie_stays_here(cluster,
 
 @pytest.mark.parametrize("name, message", [("", "No DISPLAY variable set"), ("far.away:0", "cannot forward")])
 def test_x11_without_a_usable_display_is_refused(cluster, name, message):
-    assert message in cluster.run("srun", "--x11", "true", env={"DISPLAY": name}, status=1).stderr
+    assert message in cluster.run("srun", "--x11", "true", env={"DISPLAY": name}, status=255).stderr

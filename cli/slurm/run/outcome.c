@@ -181,7 +181,9 @@ static void stop_waiting(struct session *s)
 
 static void give_up_on_mpi(struct session *s)
 {
-	if (!s->within_mpi || s->ending_signal || s->interfered)
+	/* Whoever is at the terminal can interrupt the program, and would rather keep their shell. */
+	bool attended = s->srun->pty && !s->tasks[0].ended && s->tasks[0].mpi == WITHIN_MPI;
+	if (s->within_mpi == attended || s->ending_signal || s->interfered)
 		return;
 	session_set_raw(s, false);
 	complain(1, "a task ended without calling MPI_Finalize, so the others cannot go on");

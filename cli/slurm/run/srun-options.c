@@ -208,6 +208,8 @@ int srun_read_options(struct srun *srun, int argc, char **argv, struct err *err)
 	int first = r < 0 ? r : options_parse(&srun_options, argc, argv, srun, err);
 	if (first < 0 || spec_check(spec, err) < 0)
 		return -EINVAL;
+	if (srun->x11 && display_find(&srun->display, err) < 0)
+		return -EINVAL;
 	if (spec->job && !spec->test_only)
 		warn_of_job_options(spec);
 	/* Launchers older than that option are known by their daemons. */

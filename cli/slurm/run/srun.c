@@ -222,7 +222,6 @@ static int check(struct srun *srun, struct err *err)
 		spec->name = srun->command[0] ? basename(srun->command[0]) : "srun";
 	spec->command = srun->command[0];
 	int r = files_route(srun, err);
-	r = r < 0 || !srun->x11 ? r : display_find(&srun->display, err);
 	return r < 0 || !srun->multi_prog || !srun->command[0] ? r : read_programs(srun, err);
 }
 
