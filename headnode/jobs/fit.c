@@ -249,6 +249,16 @@ static int check_partitions(const struct config *config, struct job *job, struct
 	return first;
 }
 
+/* As Slurm shows it: in order, and with each node once. */
+static void tidy_node_list(const struct cluster *cluster, char **text, const node_numbers *numbers)
+{
+	AUTO(sched_shares_free) sched_shares shares = { 0 };
+	VEC_EACH(number, numbers)
+		VEC_PUSH(&shares, (struct sched_share){ .node = *number });
+	free(*text);
+	*text = shares.count ? shares_nodes(cluster, &shares) : NULL;
+}
+
 static void expect_nodes(const struct cluster *cluster, struct job *job)
 {
 	const struct sched_request *shape = &job->sched.request;
@@ -284,6 +294,8 @@ int fit_check(const struct cluster *cluster, struct job *job, struct err *err)
 		job->sched.time_limit_s = config->partitions.items[partition].default_time_s;
 	if (!shape->memory_per_node_mb && !shape->memory_per_cpu_mb && !shape->memory_per_gpu_mb)
 		shape->memory_per_cpu_mb = howmany(config->default_memory_per_cpu_bytes, MIB);
+	tidy_node_list(cluster, &job->required, &shape->required);
+	tidy_node_list(cluster, &job->excluded, &shape->excluded);
 	expect_nodes(cluster, job);
 	if (job->held || sched_has_node_for(jobs_of(cluster)->sched, shape))
 		return 0;

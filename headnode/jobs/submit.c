@@ -50,6 +50,8 @@ static int read_fields(const struct field *table, size_t most, const json_t *obj
 		if (f->type != FIELD_STRING || !*text)
 			continue;
 		AUTO(freep) char *raw = *text;
+		for (char *blank = raw; (blank = strpbrk(blank, "\t\r\n"));)
+			*blank = ' ';
 		*text = *raw ? text_printable(raw, strlen(raw)) : NULL;
 		if (strlen(raw) > most)
 			return err_set(err, -E2BIG, "the job's %s is longer than the limit of %zu bytes",

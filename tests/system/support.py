@@ -26,11 +26,15 @@ def wait_for_text(path, text):
     wait_for(lambda: text in text_of(path), f"{text!r} in {path}")
 
 
-def records(lab, kind):
-    """What the store has committed, by number."""
+def query_store(lab, sql, *values):
+    """What the store has committed."""
     with contextlib.closing(sqlite3.connect(f"file:{lab.dir}/head/store.db?mode=ro", uri=True)) as store:
-        rows = store.execute("SELECT number, body FROM records WHERE kind = ? ORDER BY number", [kind])
-        return {number: json.loads(body) for number, body in rows}
+        return store.execute(sql, values).fetchall()
+
+
+def records(lab, kind):
+    rows = query_store(lab, "SELECT number, body FROM records WHERE kind = ? ORDER BY number", kind)
+    return {number: json.loads(body) for number, body in rows}
 
 
 def head_pid(lab):

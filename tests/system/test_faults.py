@@ -6,13 +6,13 @@ import pytest
 
 from lab import wait_for
 from support import (HEAD, UNTIL_GO, agent_pid, ask, background, daemon, head_pid, new_agent, pids, python,
-                     records, text_of, wait_for_empty_queue, wait_for_text)
+                     query_store, text_of, wait_for_empty_queue, wait_for_text)
 
 pytest_plugins = ["local_labs"]
 
 
 def stored_jobs(lab):
-    return [str(job) for job in records(lab, "job")]
+    return [str(job) for job, in query_store(lab, "SELECT id FROM jobs")]
 
 
 def kill_agent(lab, node):
@@ -64,7 +64,19 @@ def test_a_running_job_outlives_a_daemon_and_its_status_is_kept(cluster, fault):
         (cluster.home / "go").touch()
         assert sbatch.wait(timeout=120) == 7
     assert re.findall("before|after", text_of(cluster.home / "out")) == ["before", "after"]
-    assert ask(cluster, "job.watch", job=int(job))["exit_code"] == 7
+    assert cluster.out("sacct", "-XnP", "-j", job, "-o", "State,ExitCode") == "FAILED|7:0"
+
+
+def test_a_job_on_two_nodes_outlives_all_the_daemons_at_once(cluster):
+    job = cluster.submit("-w", "n1,n2", "-o", "out", "--wrap", f"srun sh -c 'hostname; {UNTIL_GO}; exit 3'")
+    wait_for(lambda: len(text_of(cluster.home / "out").split()) == 2, "both tasks to start")
+    kill_agent(cluster, "n1")
+    kill_agent(cluster, "n2")
+    cluster.manage("crash")
+    (cluster.home / "go").touch()
+    cluster.wait_for_state(job, "FAILED")
+    assert cluster.out("sacct", "-nP", "-j", job, "-o", "JobID,ExitCode").split() == [
+        f"{job}|3:0", f"{job}.batch|3:0", f"{job}.0|3:0"]
 
 
 @pytest.mark.parametrize("fault", FAULTS)

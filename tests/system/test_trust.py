@@ -1,5 +1,6 @@
 """Who may do what, and what a stranger or an ordinary user can make a daemon hold."""
 import json
+import re
 
 import pytest
 
@@ -89,14 +90,31 @@ def test_only_root_on_the_head_node_may_administer(cluster, node, uid):
 @pytest.mark.parametrize("node", [None, "n1"])
 def test_a_user_cannot_touch_anothers_job(cluster, node):
     running = cluster.submit("-w", "n1", "--wrap", UNTIL_GO, uid=ALICE)
-    held = cluster.submit("--hold", "--wrap", "true", uid=ALICE)
+    held = cluster.submit("--hold", "--array=1-3", "--wrap", "true", uid=ALICE)
     cluster.submit("-w", "n1", "--wrap", UNTIL_GO, uid=BOB)
     bob = [*(on_node(cluster, node) if node else []), *as_user(BOB)]
     for command in [["scancel", running], ["scancel", "-u", ALICE], ["scancel", "-f", "-s", "TERM", running],
-                    ["scontrol", "release", held], ["srun", f"--jobid={running}", "true"]]:
-        assert "permission denied" in cluster.run(*bob, *command, status=1).stderr
+                    ["scancel", f"{running}.batch"], ["scancel", f"{held}_2"], ["scontrol", "release", held],
+                    ["scontrol", "hold", held], ["scontrol", "requeue", running],
+                    ["scontrol", "update", f"job={running}", "TimeLimit=1"],
+                    ["scontrol", "update", f"job={held}", "MailUser=bob"],
+                    ["scontrol", "write", "batch_script", running, "-"], ["srun", f"--jobid={running}", "true"]]:
+        done = cluster.run(*bob, *command, status=None)
+        assert done.returncode and "permission denied" in done.stderr and not done.stdout, command
     assert ask(cluster, "job.cancel", bob, jobs=[int(held)], relayed_for=ALICE, uid=ALICE)["denied"]
     assert (cluster.state(running), cluster.state(held)) == ("RUNNING", "PENDING")
+
+
+@pytest.mark.parametrize("uid", [ALICE, BOB])
+def test_a_user_cannot_do_an_admins_work_with_slurms_commands(cluster, uid):
+    job = cluster.submit("-t", "5", "--wrap", UNTIL_GO, uid=uid)
+    for command in [["scontrol", "update", "nodename=n1", "state=drain", "reason=x"], ["scontrol", "reconfigure"],
+                    ["scontrol", "update", f"job={job}", "TimeLimit=6"], ["sbatch", "--nice=-5", "--wrap=id"],
+                    ["drover", "exec", "n1", "--", "id"]]:
+        done = cluster.run(*command, uid=uid, status=None)
+        assert done.returncode and re.search("only (root|an admin)", done.stderr), command
+    assert cluster.out("squeue", "-h", "-o", "%l") == "5:00"
+    assert not cluster.nodes()["n1"]["holds"]
 
 
 def test_a_user_cannot_read_anothers_script_or_environment_on_the_node(cluster):

@@ -64,7 +64,7 @@ TEST(another_network_cannot_enrol)
 TEST(another_protocol_or_a_bad_mac_cannot_enrol)
 {
 	assert_refused(enrol(stranger(ADDRESS(9, 7), 1), MAC, ", 'protocol': 0"), -EPROTONOSUPPORT,
-		       "protocol 2");
+		       "protocol 0");
 	assert_refused(enrol(stranger(ADDRESS(9, 7), 1), MAC "\\nconf-file=x", ""), -EINVAL,
 		       "expected a MAC");
 	assert_int_equal(world.cluster->nodes.count, 0);

@@ -107,7 +107,7 @@ TEST(mail_goes_out_for_the_events_asked_for)
 	struct machine *machine = machine_ready("");
 	submit(ALICE, "'name': 'a\\nBcc: x', 'mail_types': 'begin,fail,time_limit_50', 'mail_user': "
 		      "'a@b.org', 'time_limit_s': 100");
-	assert_contains(world.mail.data, "To: a@b.org\nSubject: Slurm Job_id=1 Name=a?Bcc: x Began");
+	assert_contains(world.mail.data, "To: a@b.org\nSubject: Slurm Job_id=1 Name=a Bcc: x Began");
 	world_wait(100 * SECOND_MS);
 	assert_int_equal(count_mails("Reached 50% of time limit"), 1);
 	assert_contains(world.mail.data, "Failed, Run time 1:40, TIMEOUT");
