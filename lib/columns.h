@@ -27,7 +27,7 @@ enum job_column {
 	JOB_DIRECTORY,
 	JOB_STEP,        /* empty for a job; else "batch" or a number */
 	JOB_END_MS,      /* (S) once it has ended */
-	JOB_ELIGIBLE_MS, /* empty while it is held or waits for another job */
+	JOB_ELIGIBLE_MS, /* its begin time; else empty while it is held or waits for another job */
 	JOB_DEADLINE_MS,
 	JOB_GID,
 	JOB_ACCOUNT,

@@ -34,7 +34,6 @@ void indexes_take(struct indexes *set, const struct indexes *wanted, struct inde
 bool indexes_remove(struct indexes *set, uint32_t index);
 
 /* A "break" leaves only the current run. */
-#define INDEXES_EACH(index, set)                                                                             \
-	VEC_EACH(index##_run, &(set)->runs)                                                                  \
-		for (uint32_t index = index##_run->first; index <= index##_run->last;                        \
-		     index += index##_run->step)
+#define INDEXES_EACH(index, set) \
+	VEC_EACH(index##_run, &(set)->runs) \
+		for (uint32_t(index) = index##_run->first; (index) <= index##_run->last; (index) += index##_run->step)

@@ -259,6 +259,19 @@ static void tidy_node_list(const struct cluster *cluster, char **text, const nod
 	*text = shares.count ? shares_nodes(cluster, &shares) : NULL;
 }
 
+static int check_lists(const struct cluster *cluster, const struct sched_request *shape, struct err *err)
+{
+	size_t i = 0;
+	VEC_EACH(node, &shape->required) {
+		while (i < shape->excluded.count && shape->excluded.items[i] < *node)
+			i++;
+		if (i < shape->excluded.count && shape->excluded.items[i] == *node)
+			return err_set(err, -EINVAL, "Invalid node name specified: %s is in both --nodelist and --exclude",
+				       node_by_id(cluster, *node)->name);
+	}
+	return 0;
+}
+
 static void expect_nodes(const struct cluster *cluster, struct job *job)
 {
 	const struct sched_request *shape = &job->sched.request;
@@ -285,13 +298,14 @@ int fit_check(const struct cluster *cluster, struct job *job, struct err *err)
 	int r = partition < 0 ? partition : shape_resolve(cluster, shape, job->required, job->excluded, err);
 	r = r < 0 ? r : check_words(cluster, FACT_FEATURE, shape->constraint, "feature", err);
 	r = r < 0 ? r : check_gpus(cluster, shape, err);
+	r = r < 0 ? r : check_lists(cluster, shape, err);
 	if (r < 0)
 		return r;
 	if (shape->memory_per_gpu_mb && !shape->gpus_per_job && !shape->gpus_per_node &&
 	    !shape->gpus_per_task)
 		return err_set(err, -EINVAL, "--mem-per-gpu needs a GPU; add --gpus=1, or use --mem");
 	if (!job->sched.time_limit_s)
-		job->sched.time_limit_s = config->partitions.items[partition].default_time_s;
+		job->sched.time_limit_s = (int64_t)MAX((uint64_t)config->partitions.items[partition].default_time_s, (uint64_t)job->time_min_s);
 	if (!shape->memory_per_node_mb && !shape->memory_per_cpu_mb && !shape->memory_per_gpu_mb)
 		shape->memory_per_cpu_mb = howmany(config->default_memory_per_cpu_bytes, MIB);
 	tidy_node_list(cluster, &job->required, &shape->required);

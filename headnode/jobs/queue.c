@@ -46,8 +46,8 @@ static const char *choose_partitions(const struct config *config, struct job *jo
 
 static void note_eligibility(struct step *step, struct job *job)
 {
-	int64_t eligible_ms = job->held || job->terms.count  ? 0
-			      : job->begin_ms > step->now_ms ? job->begin_ms
+	int64_t eligible_ms = job->begin_ms > step->now_ms ? job->begin_ms
+			      : job->held || job->terms.count ? 0
 			      : job->eligible_ms             ? MIN(job->eligible_ms, step->now_ms)
 							     : step->now_ms;
 	if (eligible_ms != job->eligible_ms)

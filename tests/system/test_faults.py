@@ -12,7 +12,7 @@ pytest_plugins = ["local_labs"]
 
 
 def stored_jobs(lab):
-    return [str(job) for job, in query_store(lab, "SELECT id FROM jobs")]
+    return [str(job) for job, in query_store(lab, "SELECT id FROM jobs ORDER BY id")]
 
 
 def kill_agent(lab, node):

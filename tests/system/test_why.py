@@ -37,7 +37,7 @@ def test_an_unknown_job_is_an_error_that_does_not_hide_the_others(cluster):
 
 
 def test_mail_reaches_sendmail_and_says_why(pair):
-    sendmail, config = pair.dir / "sendmail", pair.dir / "head/drover.conf"
+    sendmail, config = pair.dir / "sendmail", pair.dir / "drover.conf"
     sendmail.write_text(f'#!/bin/sh\n{{ echo "arguments: $*"; cat; echo end; }} >>{pair.dir}/mail\n')
     sendmail.chmod(0o755)
     config.write_text(config.read_text().replace("[jobs]\n", f"[jobs]\nsendmail = {sendmail}\n"))

@@ -93,6 +93,7 @@ def test_snakemake_runs_a_workflow(cluster):
     assert text_of(cluster.home / "all.txt") == "1 debug 2\n2 debug 2\nn4\n"
 
 
+@pytest.mark.full
 def test_snakemake_learns_that_a_job_has_failed(cluster):
     assert "SLURM status is: 'FAILED'" in snakemake(cluster, "never.txt", status=1).stderr
 
