@@ -148,6 +148,9 @@ json_t *meter_usage(struct meter *meter, int cgroup_fd)
 		meter->user_ms = cgroup_number(cgroup_fd, "cpu.stat", "user_usec") / 1000;
 		meter->system_ms = cgroup_number(cgroup_fd, "cpu.stat", "system_usec") / 1000;
 		peak_bytes = cgroup_number(cgroup_fd, "memory.peak", NULL);
+		/* A step's own counter also rises for a charge that its job's limit then refuses. */
+		int64_t outer_bytes = cgroup_number(cgroup_fd, "../memory.peak", NULL);
+		peak_bytes = outer_bytes > 0 ? MIN(peak_bytes, outer_bytes) : peak_bytes;
 		oom_kills = cgroup_number(cgroup_fd, "memory.events", "oom_kill");
 	}
 	json_t *usage = json_object();

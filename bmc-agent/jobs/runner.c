@@ -136,14 +136,19 @@ static void append_line(const struct launch *launch, const char *line)
 		dprintf(fd, "%s\n", line);
 }
 
-void runner_announce_oom(const struct shepherd *s, int64_t kills)
+void runner_announce_oom(const struct shepherd *s)
 {
+	int64_t kills = cgroup_number(s->job_cgroup, "memory.events", "oom_kill");
+	if (kills <= 0)
+		return;
 	int64_t limit_bytes = cgroup_number(s->job_cgroup, "memory.max", NULL);
+	AUTO(buf_free) struct buf line = { 0 };
 	/* Tools and people search for Slurm's words. */
-	AUTO(freep)
-	char *line = xasprintf("drover: error: Detected %" PRId64 " oom-kill event(s) in StepId=%" PRId64
-			       ".batch: the job ran out of memory%s%s. See 'drover why %" PRId64 "'.",
-			       kills, s->id.job, limit_bytes > 0 ? ", with a limit of " : "",
-			       limit_bytes > 0 ? format_size(limit_bytes).s : "", s->id.job);
-	announce(s, append_line, line);
+	buf_printf(&line,
+		   "drover: error: Detected %" PRId64 " oom-kill event(s) on %s: the job ran out of memory",
+		   kills, launch_variable(&s->launch, "SLURMD_NODENAME"));
+	if (limit_bytes > 0)
+		buf_printf(&line, ", with a limit of %s", format_size(limit_bytes).s);
+	buf_printf(&line, ". See 'drover why %" PRId64 "'.", s->id.job);
+	announce(s, append_line, buf_str(&line));
 }

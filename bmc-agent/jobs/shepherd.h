@@ -45,7 +45,7 @@ void step_sweep(struct shepherd *s);
 int runner_start(struct shepherd *s, pid_t *ret_pid, struct err *err);
 /* These add a line to the script's standard error. */
 void runner_announce_end(const struct shepherd *s);
-void runner_announce_oom(const struct shepherd *s, int64_t kills);
+void runner_announce_oom(const struct shepherd *s); /* if any of the job's processes here was killed */
 
 /* keeper.c. keeper_close() is needed even if keeper_open() fails, and also follows a keeper that died. */
 int keeper_open(struct shepherd *s, struct err *err);

@@ -158,10 +158,9 @@ static void record_end(const struct step *step)
 	int status = step->status;
 	js_set_int(s->result, "exit_code", WIFEXITED(status) ? WEXITSTATUS(status) : 0);
 	js_set_int(s->result, "signal", WIFSIGNALED(status) ? WTERMSIG(status) : 0);
-	json_t *usage = meter_usage(&s->step_meter, s->step_cgroup);
-	json_object_set_new(s->result, "usage", usage);
-	if (s->id.step == STEP_BATCH && js_int(usage, "oom_kills"))
-		runner_announce_oom(s, js_int(usage, "oom_kills"));
+	json_object_set_new(s->result, "usage", meter_usage(&s->step_meter, s->step_cgroup));
+	if (s->id.step == STEP_BATCH && s->job_cgroup >= 0)
+		runner_announce_oom(s);
 	/*
 	 * A system that shuts down sends SIGTERM to the job and to its shepherd in either order. The job must
 	 * then leave no result, so that it runs again instead of counting as failed.

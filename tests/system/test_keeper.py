@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from lab import wait_for
-from support import (ALICE, BOB, UNTIL_GO, agent_pid, as_user, on_node, pids, text_of, wait_for_empty_queue,
-                     wait_for_text)
+from support import (ALICE, BOB, UNTIL_GO, agent_pid, as_user, background, on_node, pids, text_of,
+                     wait_for_empty_queue, wait_for_text)
 
 pytest_plugins = ["local_labs"]
 
@@ -106,7 +106,8 @@ def test_steps_share_out_the_jobs_gpus(cluster):
 def test_the_end_of_the_script_ends_the_jobs_other_steps(cluster):
     job = cluster.submit("-n2", "-w", "n1", "--wrap", UNTIL_GO, uid=ALICE)
     cluster.wait_for_state(job, "RUNNING")
-    with cluster.start("srun", "--jobid", job, "-n1", "sh", "-c", "echo in; exec sleep 7101", uid=ALICE) as srun:
+    task = "echo in; exec sleep 7101"
+    with background(cluster, "srun", "--jobid", job, "-n1", "sh", "-c", task, uid=ALICE) as srun:
         assert srun.stdout.readline() == "in\n"
         final_report(cluster, "n1", job)
         assert not pids(cluster, "-fx", "sleep 7101")
@@ -115,7 +116,8 @@ def test_the_end_of_the_script_ends_the_jobs_other_steps(cluster):
 def test_usage_is_reported_for_all_steps_without_cgroups(cluster):
     (cluster.home / "work.py").write_text("import time\nblock = b'x' * (80 << 20)\n"
                                           "while time.process_time() < 0.3: pass\n")
-    job = cluster.submit("-w", "n1", "-o", "out", "--wrap", f"srun {sys.executable} work.py; echo end; {UNTIL_GO}")
+    job = cluster.submit("-w", "n1", "-o", "out", "--wrap",
+                         f"srun {sys.executable} work.py; echo end; {UNTIL_GO}")
     wait_for_text(cluster.home / "out", "end")
     report = final_report(cluster, "n1", job)
     usage = report["job_usage"]
@@ -146,7 +148,8 @@ def test_a_killed_keeper_leaves_nothing(cluster, nodes):
 
 
 def test_an_agent_that_starts_removes_only_what_no_job_holds(cluster):
-    job = cluster.submit("-w", "n1", "-o", "out", "--wrap", f"touch $TMPDIR/x; echo in; {UNTIL_GO}; rm $TMPDIR/x")
+    job = cluster.submit("-w", "n1", "-o", "out", "--wrap",
+                         f"touch $TMPDIR/x; echo in; {UNTIL_GO}; rm $TMPDIR/x")
     wait_for_text(cluster.home / "out", "in")
     stale = cluster.dir / "nodes/n1/tmp/job_99999.1"
     (stale / "old").mkdir(parents=True)
