@@ -83,8 +83,7 @@ static int describe_end(const struct srun *srun, const json_t *news, struct err 
 		       js_str_or_empty(news, "state"), failure ? ": " : "", failure ? failure : "");
 }
 
-/* True if the state is one in which tasks are killed. */
-static bool explain(struct srun *srun, const char *state, const char *failure)
+bool srun_explain(struct srun *srun, const char *state, const char *failure)
 {
 	bool killed = text_list_has("CANCELLED,TIMEOUT,OUT_OF_MEMORY", state), told = srun->explained;
 	srun->explained = true;
@@ -113,13 +112,13 @@ enum news srun_take_news(struct srun *srun)
 	const char *state = js_str(news.header, "state"), *step_state = js_str(news.header, "step_state");
 	const char *failure = js_str(news.header, "failure");
 	if (step_state && js_int(news.header, "step") == srun->step)
-		return explain(srun, step_state, failure) ? NEWS_STEP_ENDING : NEWS_STEP_OVER;
+		return srun_explain(srun, step_state, failure) ? NEWS_STEP_ENDING : NEWS_STEP_OVER;
 	if (news.kind != MSG_REPLY)
 		return NEWS_NONE;
 	closep(&srun->watch_fd);
 	if (!state)
 		return NEWS_NONE; /* the agent has lost the head node */
-	explain(srun, state, failure);
+	srun_explain(srun, state, failure);
 	return NEWS_STEP_OVER;
 }
 

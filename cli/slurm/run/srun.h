@@ -123,6 +123,9 @@ int step_run(struct srun *srun, const char *address, struct err *err);
 void srun_set_alarm(int64_t seconds, bool fatal, const char *fmt, ...) PRINTF(3, 4);
 bool srun_clear_alarm(void); /* true if it rang */
 
+/* Says why the step ended, unless that has been said. True if @state is one in which tasks are killed. */
+bool srun_explain(struct srun *srun, const char *state, const char *failure);
+
 enum news {
 	NEWS_NONE,
 	NEWS_STEP_ENDING,

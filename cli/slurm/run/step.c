@@ -234,5 +234,8 @@ int step_run(struct srun *srun, const char *address, struct err *err)
 	srun->explained |= s.given_up && s.status > 128;
 	if (r >= 0 && (srun->owner || ((r == 128 + SIGKILL || s.interfered) && !s.ending_signal)))
 		await_last_news(srun);
+	/* The job may be slow to end, and the reason comes only then. */
+	if (r >= 0 && s.interfered && !s.given_up && !s.ending_signal)
+		srun_explain(srun, "CANCELLED", NULL);
 	return r;
 }
