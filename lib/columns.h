@@ -79,6 +79,7 @@ enum job_column {
 	JOB_PEAK_NODE,
 	JOB_USER_MS, /* CPU time */
 	JOB_SYSTEM_MS,
+	JOB_GPU_COUNT_IMPLIED, /* 1 if a GPU was asked for without a count */
 	JOB_COLUMNS,
 };
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "cli/slurm/slurm.h"
+#include "cli/why.h"
 #include "lib/log.h"
 #include "lib/text.h"
 
@@ -11,7 +12,7 @@ static const struct {
 } commands[] = {
 	{ "sbatch", sbatch_main }, { "srun", srun_main },       { "squeue", squeue_main },
 	{ "sinfo", sinfo_main },   { "scancel", scancel_main }, { "scontrol", scontrol_main },
-	{ "salloc", salloc_main }, { "sacct", sacct_main },
+	{ "salloc", salloc_main }, { "sacct", sacct_main },     { "drover", why_main },
 };
 
 /* Or a connection would take a closed stream's number, and be read as input or get the output. */

@@ -1,7 +1,7 @@
 /* The built-in engine, behind the interface of engine.h. */
 #include <sys/param.h>
 
-#include "headnode/jobs/job.h"
+#include "headnode/jobs/why.h"
 #include "headnode/ops/operation.h"
 #include "lib/units.h"
 

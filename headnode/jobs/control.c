@@ -55,6 +55,10 @@ static const char *cancel_named(struct step *step, const struct request *request
 		struct job_step *job_step = ref.has_step ? job_find_step(job, ref.step) : NULL;
 		if (job_ended(job) || (ref.has_step && !job_step))
 			continue;
+		if (js_int(request->header, "signal") && job->state == STATE_PENDING) {
+			fault = fault ? "waiting" : NULL;
+			continue;
+		}
 		fault = NULL;
 		if (js_int(request->header, "signal")) {
 			if (first_mention(seen, job->sched.id, &ref))
@@ -74,7 +78,7 @@ int method_job_cancel(struct step *step, const struct request *request, struct e
 	if (signal < 0 || signal >= NSIG)
 		return err_set(err, -EINVAL, "there is no signal %" PRId64, signal);
 	AUTO_JSON *seen = json_object();
-	json_t *faults = js_pack("{s:[], s:[], s:[]}", "denied", "unknown", "ended"), *name;
+	json_t *faults = js_pack("{s:[], s:[], s:[], s:[]}", "denied", "unknown", "ended", "waiting"), *name;
 	size_t i;
 	json_array_foreach(json_object_get(request->header, "jobs"), i, name) {
 		const char *fault = cancel_named(step, request, name, seen);

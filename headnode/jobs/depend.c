@@ -282,7 +282,7 @@ void depend_recalled(struct step *step, const struct msg *answer)
 	job_queue(step, job);
 }
 
-const char *depend_check(struct step *step, struct job *job)
+bool depend_can_be_met(struct step *step, struct job *job)
 {
 	for (size_t i = job->terms.count; i-- > 0 && job->terms.count;) {
 		struct term *term = &job->terms.items[i];
@@ -294,9 +294,7 @@ const char *depend_check(struct step *step, struct job *job)
 	size_t failed = 0;
 	VEC_EACH(term, &job->terms)
 		failed += term->failed;
-	if (failed && (!job->any_term || failed == job->terms.count))
-		return REASON_NEVER;
-	return job->terms.count ? "Dependency" : NULL;
+	return !failed || (job->any_term && failed < job->terms.count);
 }
 
 bool depend_is_circular(const struct jobs *jobs, const struct job *job)

@@ -209,9 +209,9 @@ static int check_words(const struct cluster *cluster, enum fact fact, const char
 	return 0;
 }
 
-static int check_gpus(const struct cluster *cluster, const struct sched_request *shape, struct err *err)
+static int check_gpus(const struct cluster *cluster, const struct job *job, struct err *err)
 {
-	const char *type = shape->gpu_type, *slices = type ? strcasestr(type, "g.") : NULL;
+	const char *type = job->sched.request.gpu_type, *slices = type ? strcasestr(type, "g.") : NULL;
 	if (slices && slices > type && isdigit((unsigned char)slices[-1]) &&
 	    isdigit((unsigned char)slices[2]))
 		return err_set(err, -ENOTSUP,
@@ -219,7 +219,7 @@ static int check_gpus(const struct cluster *cluster, const struct sched_request 
 			       "and Drover "
 			       "schedules only whole GPUs",
 			       type);
-	return check_words(cluster, FACT_GPU, type, "generic resource (gres)", err);
+	return job->held ? 0 : check_words(cluster, FACT_GPU, type, "generic resource (gres)", err);
 }
 
 /* Spells them as the configuration does. Returns the first one's number. */
@@ -266,7 +266,8 @@ static int check_lists(const struct cluster *cluster, const struct sched_request
 		while (i < shape->excluded.count && shape->excluded.items[i] < *node)
 			i++;
 		if (i < shape->excluded.count && shape->excluded.items[i] == *node)
-			return err_set(err, -EINVAL, "Invalid node name specified: %s is in both --nodelist and --exclude",
+			return err_set(err, -EINVAL,
+				       "Invalid node name specified: %s is in both --nodelist and --exclude",
 				       node_by_id(cluster, *node)->name);
 	}
 	return 0;
@@ -297,15 +298,20 @@ int fit_check(const struct cluster *cluster, struct job *job, struct err *err)
 	int partition = check_partitions(config, job, err);
 	int r = partition < 0 ? partition : shape_resolve(cluster, shape, job->required, job->excluded, err);
 	r = r < 0 ? r : check_words(cluster, FACT_FEATURE, shape->constraint, "feature", err);
-	r = r < 0 ? r : check_gpus(cluster, shape, err);
+	r = r < 0 ? r : check_gpus(cluster, job, err);
 	r = r < 0 ? r : check_lists(cluster, shape, err);
 	if (r < 0)
 		return r;
 	if (shape->memory_per_gpu_mb && !shape->gpus_per_job && !shape->gpus_per_node &&
 	    !shape->gpus_per_task)
 		return err_set(err, -EINVAL, "--mem-per-gpu needs a GPU; add --gpus=1, or use --mem");
+	/* A limit that the user never chose gives way to the deadline that they did. */
+	if (!job->sched.time_limit_s && job->deadline_ms && !job->time_min_s)
+		job->time_min_s = MIN((uint64_t)config->partitions.items[partition].default_time_s, 60);
 	if (!job->sched.time_limit_s)
-		job->sched.time_limit_s = (int64_t)MAX((uint64_t)config->partitions.items[partition].default_time_s, (uint64_t)job->time_min_s);
+		job->sched.time_limit_s =
+			(int64_t)MAX((uint64_t)config->partitions.items[partition].default_time_s,
+				     (uint64_t)job->time_min_s);
 	if (!shape->memory_per_node_mb && !shape->memory_per_cpu_mb && !shape->memory_per_gpu_mb)
 		shape->memory_per_cpu_mb = howmany(config->default_memory_per_cpu_bytes, MIB);
 	tidy_node_list(cluster, &job->required, &shape->required);

@@ -18,7 +18,6 @@
 #define STEPS_MAX 40000
 /* After this many, the fault is more likely the job's than the nodes'. */
 #define PROLOG_FAILURES_MAX 2
-#define REASON_NEVER "DependencyNeverSatisfied"
 
 enum job_state {
 	STATE_PENDING,
@@ -135,7 +134,8 @@ struct job {
 	char *script, *environment, *context; /* the hashes of blobs; NULL for an interactive job */
 	int64_t submit_ms, begin_ms, deadline_ms, time_min_s;
 	uint32_t warn_signal, warn_s;
-	bool warn_batch, interactive, allocation, detached, no_requeue, kill_on_invalid_dependency;
+	bool warn_batch, interactive, allocation, detached, no_requeue, kill_on_invalid_dependency,
+		gpu_count_implied;
 
 	int64_t array_id; /* or 0 */
 	struct indexes indexes;
@@ -308,8 +308,8 @@ void depend_link(struct step *step, struct job *job);
 void depend_register(struct step *step, struct job *job);
 void depend_tell(struct step *step, struct job *about);
 void depend_recalled(struct step *step, const struct msg *answer);
-/* Slurm's word for how the dependency keeps the job waiting, or NULL. */
-const char *depend_check(struct step *step, struct job *job);
+/* Also drops the terms whose delay is over. */
+bool depend_can_be_met(struct step *step, struct job *job);
 
 /* shape.c: what a job asks for. */
 /* Checks the numbers of a request from outside, and turns its host lists into node ids. */
@@ -422,23 +422,3 @@ void watch_tell_of_step(struct step *step, const struct job *job, const struct j
 			enum job_state state);
 void watch_remove(struct jobs *jobs, struct watch *watch);
 void watch_peer_closed(struct step *step, const struct caller *caller);
-
-/* mail.c */
-/* Puts the job's addresses and events into their usual form. */
-int mail_check(struct job *job, struct buf *warnings, struct err *err);
-/* Sends what the job has asked for. @event is one of Slurm's names. */
-void mail_event(struct step *step, const struct job *job, const char *event);
-void mail_of_start(struct step *step, const struct job *job, bool first_of_array);
-void mail_of_time(struct step *step, struct job *job, int64_t percent);
-void mail_of_end(struct step *step, const struct job *job);
-
-/* why*.c: these append sentences to a JSON list. */
-void why_say(json_t *sentences, const char *fmt, ...) PRINTF(2, 3);
-void why_job(const struct step *step, const struct job *job, json_t *sentences);
-void why_array(const struct array *array, json_t *sentences);
-void why_waiting(const struct step *step, const struct job *job, json_t *sentences);
-void why_ended(const struct cluster *cluster, const struct job *job, json_t *sentences);
-void why_dependency(const struct step *step, const struct job *job, json_t *sentences);
-void why_smaller(const struct step *step, const struct job *job, json_t *sentences);
-void why_gpu_partition(const struct cluster *cluster, const struct job *job, json_t *sentences);
-void why_recalled(struct step *step, uint64_t peer, const struct msg *answer);

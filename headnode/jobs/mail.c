@@ -2,7 +2,8 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "headnode/jobs/job.h"
+#include "headnode/jobs/mail.h"
+#include "headnode/jobs/why.h"
 #include "lib/text.h"
 #include "lib/units.h"
 

@@ -1,9 +1,10 @@
 /* Whether a waiting job may be in the scheduler's queue, and why it waits. */
 #include <sys/param.h>
 
-#include "headnode/jobs/job.h"
-#include "lib/text.h"
+#include "headnode/jobs/mail.h"
 #include "lib/units.h"
+
+#define REASON_NEVER "DependencyNeverSatisfied"
 
 int64_t job_least_time(const struct job *job)
 {
@@ -27,14 +28,14 @@ void job_wake_at(struct step *step, struct job *job, int64_t time_ms)
 	jobs->wake_ms = MIN(jobs->wake_ms, time_ms);
 }
 
-static const char *why_not_eligible(struct step *step, struct job *job, const char *dependency)
+/* From the record alone, so that it serves for the history too. */
+static const char *why_not_eligible(const struct job *job, int64_t now_ms)
 {
 	if (job->held)
 		return job->held_by_admin ? "JobHeldAdmin" : "JobHeldUser";
-	if (dependency || job->begin_ms <= step->now_ms)
-		return dependency;
-	job_wake_at(step, job, job->begin_ms);
-	return "BeginTime";
+	if (job->terms.count)
+		return job->doomed ? REASON_NEVER : "Dependency";
+	return job->begin_ms > now_ms ? "BeginTime" : NULL;
 }
 
 static const char *choose_partitions(const struct config *config, struct job *job)
@@ -46,10 +47,10 @@ static const char *choose_partitions(const struct config *config, struct job *jo
 
 static void note_eligibility(struct step *step, struct job *job)
 {
-	int64_t eligible_ms = job->begin_ms > step->now_ms ? job->begin_ms
+	int64_t eligible_ms = job->begin_ms > step->now_ms    ? job->begin_ms
 			      : job->held || job->terms.count ? 0
-			      : job->eligible_ms             ? MIN(job->eligible_ms, step->now_ms)
-							     : step->now_ms;
+			      : job->eligible_ms              ? MIN(job->eligible_ms, step->now_ms)
+							      : step->now_ms;
 	if (eligible_ms != job->eligible_ms)
 		job_changed(step, job);
 	job->eligible_ms = eligible_ms;
@@ -60,13 +61,12 @@ void job_queue(struct step *step, struct job *job)
 	struct sched *sched = jobs_of(step->cluster)->sched;
 	sched_dequeue(sched, &job->sched);
 	job->wake_ms = 0;
-	const char *dependency = depend_check(step, job);
-	if (streq(dependency, REASON_NEVER) && !job->doomed) {
+	bool was_doomed = job->doomed;
+	job->doomed = !depend_can_be_met(step, job);
+	if (job->doomed && !was_doomed) {
 		job_changed(step, job);
-		if (job->indexes.count <= 1 || job->sched.id == job->array_id)
-			mail_event(step, job, "INVALID_DEPEND");
+		mail_event(step, job, "INVALID_DEPEND");
 	}
-	job->doomed = streq(dependency, REASON_NEVER);
 	if (job->doomed && job->kill_on_invalid_dependency) {
 		job_end(step, job, STATE_CANCELLED);
 		return;
@@ -77,9 +77,11 @@ void job_queue(struct step *step, struct job *job)
 	}
 	if (job->deadline_ms)
 		job_wake_at(step, job, latest_start_ms(job) + 1);
+	if (job->begin_ms > step->now_ms)
+		job_wake_at(step, job, job->begin_ms);
 	note_eligibility(step, job);
 	const char *unfit = choose_partitions(step->cluster->config, job);
-	job->stuck = why_not_eligible(step, job, dependency);
+	job->stuck = why_not_eligible(job, step->now_ms);
 	job->stuck = job->stuck ? job->stuck : unfit;
 	job->sched.copies = job->indexes.count;
 	if (!job->stuck)
@@ -117,7 +119,7 @@ const char *job_reason(const struct job *job)
 		[STATE_DEADLINE] = "DeadLine",
 	};
 	if (job->state == STATE_PENDING && !job->sched.queued)
-		return job->stuck ? job->stuck : "None";
+		return job->stuck ?: why_not_eligible(job, job->eligible_ms - 1) ?: "None";
 	if (job->state == STATE_PENDING)
 		return job->sched.wait == WAIT_TOO_LARGE && job->sched.request.min_nodes > 1
 			       ? "PartitionNodeLimit"

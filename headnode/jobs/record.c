@@ -51,7 +51,7 @@ static const struct field job_fields[] = {
 	FIELD_AS("time_limit_s", struct job, sched.time_limit_s), FIELD_AS("nice", struct job, sched.nice),
 	JOB(submit_ms), JOB(begin_ms), JOB(deadline_ms), JOB(time_min_s), JOB(warn_signal), JOB(warn_s), JOB(warn_batch),
 	JOB(interactive), JOB(allocation), JOB(detached), JOB(no_requeue), JOB(kill_on_invalid_dependency),
-	FIELD_AS("array", struct job, array_id), JOB(throttle), JOB(any_term), JOB(doomed),
+	FIELD_AS("array", struct job, array_id), JOB(throttle), JOB(gpu_count_implied), JOB(any_term), JOB(doomed),
 	ENUM_FIELD(struct job, state, job_state_names), ENUM_FIELD(struct job, outcome, job_state_names),
 	JOB(held), JOB(held_by_admin), JOB(attempt), JOB(restarts), JOB(prolog_failures), JOB(expected_nodes),
 	JOB(eligible_ms), JOB(last_change), JOB(requeued_for), JOB(hook_output),

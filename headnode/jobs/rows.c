@@ -83,6 +83,7 @@ static void fill_request(struct cell *row, const struct job *job)
 	row[JOB_GPUS_PER_NODE] = GIVEN(shape->gpus_per_node);
 	row[JOB_GPUS_PER_TASK] = GIVEN(shape->gpus_per_task);
 	row[JOB_CPUS_PER_GPU] = GIVEN(shape->cpus_per_gpu);
+	row[JOB_GPU_COUNT_IMPLIED] = GIVEN(job->gpu_count_implied);
 	row[JOB_CONSTRAINT] = TEXT(shape->constraint);
 	row[JOB_REQUIRED] = TEXT(job->required);
 	row[JOB_EXCLUDED] = TEXT(job->excluded);

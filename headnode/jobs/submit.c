@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <signal.h>
 
-#include "headnode/jobs/job.h"
+#include "headnode/jobs/mail.h"
 #include "headnode/jobs/methods.h"
 #include "lib/text.h"
 #include "lib/units.h"
@@ -23,7 +23,7 @@ static const struct field fixed_fields[] = {
 	FIELD_AS("input", struct job, streams[0]), FIELD_AS("output", struct job, streams[1]),
 	FIELD_AS("error", struct job, streams[2]),
 	JOB(warn_signal), JOB(warn_s), JOB(warn_batch), JOB(interactive), JOB(allocation), JOB(detached), JOB(held),
-	JOB(kill_on_invalid_dependency),
+	JOB(kill_on_invalid_dependency), JOB(gpu_count_implied),
 	{ 0 },
 };
 

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/param.h>
 
-#include "headnode/jobs/job.h"
+#include "headnode/jobs/why.h"
 #include "lib/text.h"
 #include "lib/units.h"
 

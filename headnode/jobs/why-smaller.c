@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "headnode/jobs/job.h"
+#include "headnode/jobs/why.h"
 #include "lib/units.h"
 
 struct trial {

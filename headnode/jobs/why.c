@@ -1,8 +1,8 @@
 /* "drover why": finding the job, and what is said of any job. */
 #include <inttypes.h>
 
-#include "headnode/jobs/job.h"
 #include "headnode/jobs/methods.h"
+#include "headnode/jobs/why.h"
 #include "lib/units.h"
 
 /* Of an array, this many of the jobs that wait or have failed are explained. */

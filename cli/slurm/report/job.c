@@ -148,9 +148,11 @@ void job_cell_tres(UNUSED const struct table_field *field, row_t job, struct buf
 
 void job_add_gpus(row_t job, int column, struct buf *out)
 {
-	if (cell_number(job, column))
-		buf_printf(out, "gres:gpu:%s%s%s", job[JOB_GPU_TYPE], *job[JOB_GPU_TYPE] ? ":" : "",
-			   job[column]);
+	if (!cell_number(job, column))
+		return;
+	buf_printf(out, "gres:gpu%s%s", *job[JOB_GPU_TYPE] ? ":" : "", job[JOB_GPU_TYPE]);
+	if (cell_number(job, column) > 1 || !cell_number(job, JOB_GPU_COUNT_IMPLIED))
+		buf_printf(out, ":%s", job[column]);
 }
 
 int64_t job_min_cpus(row_t job)

@@ -100,7 +100,8 @@ static int send_request(const struct scancel *scancel, json_t *names)
 	/* A job that has gone is as good as cancelled, but it has not had its signal. */
 	bool steps = scancel->verbose || !scancel->quiet, jobs = scancel->verbose || (signal && steps);
 	size_t missed = report(&reply, "unknown", "Invalid job id specified", jobs, steps) +
-			report(&reply, "ended", "Job/step already completing or completed", jobs, steps);
+			report(&reply, "ended", "Job/step already completing or completed", jobs, steps) +
+			report(&reply, "waiting", "Job is pending execution", jobs, steps);
 	if (report(&reply, "denied", "Access/permission denied", true, true))
 		return STATUS_DENIED;
 	return missed && (signal || scancel->filter.names_steps);

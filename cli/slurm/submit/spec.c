@@ -71,6 +71,7 @@ static void add_conditions(const struct spec *spec, json_t *fields)
 	put_text(fields, "mail_types", spec->mail_types);
 	put_flag(fields, "held", spec->held);
 	put_flag(fields, "no_requeue", spec->no_requeue);
+	put_flag(fields, "gpu_count_implied", spec->gpus_per_node.implied || spec->gpus_per_job.implied);
 	put_int(fields, "nice", spec->nice);
 	put_flag(fields, "allocation", spec->allocation);
 	put_flag(fields, "detached", spec->no_shell);

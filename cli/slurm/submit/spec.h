@@ -23,6 +23,7 @@ struct node_layout {
 struct gpu_request {
 	char type[64]; /* empty for any */
 	int64_t count;
+	bool implied; /* no count was given */
 };
 
 enum memory_unit {

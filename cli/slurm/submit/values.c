@@ -98,6 +98,7 @@ static bool parse_gpus(const char *text, struct gpu_request *ret)
 	char *count = copy + (strncasecmp(copy, "gpu:", 4) == 0 ? 4 : 0), *type = strsep(&count, ":");
 	if (!count && !type[strspn(type, "0123456789.-")])
 		count = TAKE(type);
+	ret->implied = !count;
 	return !strchr(text, ',') && text_copy(ret->type, sizeof(ret->type), type ? type : "") &&
 	       parse_int(count ? count : "1", 0, COUNT_MAX, &ret->count, NULL) >= 0;
 }
@@ -119,6 +120,7 @@ int take_gres(const char *value, void *member, struct err *err)
 	    !parse_gpus(*rest ? rest + 1 : "1", member))
 		return err_set(err, -EDOM, "expected gpu, gpu:COUNT or gpu:TYPE:COUNT, of one type, not '%s'",
 			       value);
+	((struct gpu_request *)member)->implied |= !*rest;
 	return 0;
 }
 

@@ -49,10 +49,10 @@ TEST(some_tasks_can_be_cancelled_or_held_apart_from_the_rest)
 	machine_ready("");
 	submit(ALICE, "'array': '1-10', 'throttle': 2");
 	assert_json(ask(as_user(BOB), "job.cancel", "{'jobs': ['1_5']}")->reply.header,
-		    "{'denied': ['1_5'], 'unknown': [], 'ended': []}");
+		    "{'denied': ['1_5'], 'unknown': [], 'ended': [], 'waiting': []}");
 	assert_json(ask(as_user(ALICE), "job.cancel", "{'jobs': ['1_5', '1_[7-8]', '1_99', '1_5']}")
 			    ->reply.header,
-		    "{'denied': [], 'unknown': ['1_99'], 'ended': ['1_5']}");
+		    "{'denied': [], 'unknown': ['1_99'], 'ended': ['1_5'], 'waiting': []}");
 	assert_string_equal(waiting(), "3-4,6,9-10");
 	assert_string_equal(listed(admin("job.list", "{'jobs': ['1_[4-6]', '1_10']}"), 0, JOB_ARRAY_TASKS),
 			    "4,6,10");

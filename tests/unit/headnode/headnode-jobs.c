@@ -73,7 +73,7 @@ TEST(a_bad_submission_is_refused_and_takes_no_id)
 		{ "'shape': {'gpus_per_job': 1, 'min_nodes': 2}", "less than one for each", -EINVAL },
 		{ "'shape': {'gpus_per_job': 1, 'gpu_type': '1g.10gb'}", "is a MIG instance", -ENOTSUP },
 		{ "'required': 'n1', 'excluded': 'n1', 'held': true", "n1 is in both", -EINVAL },
-{ "'array': '9-1'", "runs backwards", -EINVAL },
+		{ "'array': '9-1'", "runs backwards", -EINVAL },
 		{ "'array': '1', 'interactive': true", "use sbatch", -EINVAL },
 		{ "'nice': -1", "only an admin", -EACCES },
 		{ "'mail_types': 'END,DONE'", "'DONE'", -EINVAL },
@@ -161,6 +161,11 @@ TEST(a_job_named_many_times_is_signalled_once)
 	assert_success(ask(as_user(ALICE), "job.cancel", "{'jobs': [1, 1, 1], 'signal': 10, 'batch': true}"));
 	assert_int_equal(machine->signals, 1);
 	assert_string_equal(state_of(job), "RUNNING");
+	submit(ALICE, "'held': true");
+	assert_json(
+		json_object_get(admin("job.cancel", "{'jobs': [2], 'signal': 10}")->reply.header, "waiting"),
+		"[2]");
+	assert_string_equal(listed(admin("job.history", "{'jobs': [2]}"), 0, JOB_REASON), "JobHeldUser");
 	assert_refused(ask(as_user(ALICE), "job.cancel", "{'jobs': [1], 'signal': 999}"), -EINVAL,
 		       "no signal 999");
 }

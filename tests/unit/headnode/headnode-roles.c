@@ -213,9 +213,9 @@ TEST(only_its_owner_or_an_admin_may_touch_a_job)
 {
 	populate();
 	assert_json(ask(as_user(BOB), "job.cancel", "{'jobs': [1, 99]}")->reply.header,
-		    "{'denied': [1], 'unknown': [99], 'ended': []}");
+		    "{'denied': [1], 'unknown': [99], 'ended': [], 'waiting': []}");
 	assert_json(ask(busy->link, "job.cancel", "{'jobs': [1], 'relayed_for': 0}")->reply.header,
-		    "{'denied': [1], 'unknown': [], 'ended': []}");
+		    "{'denied': [1], 'unknown': [], 'ended': [], 'waiting': []}");
 	assert_refused(ask(as_user(BOB), "job.hold", "{'job': 1}"), -EACCES, "belongs to u1000");
 	assert_refused(ask(as_user(BOB), "job.watch", "{'job': 1}"), -EACCES, "belongs to u1000");
 	assert_refused(ask(as_user(BOB), "step.start", "{'job': 1}"), -EACCES, "belongs to u1000");

@@ -87,16 +87,29 @@ static void add_memory(struct record *r, row_t job)
 	add_whole_size(&r->text, mb);
 }
 
+/* Slurm's own guesses for a job that waits. They are rougher than the head node's, which squeue shows. */
+static void guess_like_slurm(row_t job, int64_t *nodes, int64_t *cpus)
+{
+	int64_t tasks = cell_number(job, JOB_TASKS),
+		cpus_per_task = MAX(cell_number(job, JOB_CPUS_PER_TASK), 1);
+	if (tasks <= *cpus / cpus_per_task)
+		*cpus = tasks * cpus_per_task;
+	if (cpus_per_task > 1 && !cell_number(job, JOB_MIN_NODES) && !cell_number(job, JOB_TASKS_PER_NODE))
+		*nodes = howmany(tasks, MAX(tasks / cpus_per_task, 1));
+}
+
 static void add_shape(struct record *r, row_t job)
 {
 	int64_t most_nodes = MAX(cell_number(job, JOB_MIN_NODES), cell_number(job, JOB_MAX_NODES));
-	int64_t nodes = cell_number(job, JOB_NODE_COUNT);
+	int64_t nodes = cell_number(job, JOB_NODE_COUNT), cpus = cell_number(job, JOB_CPUS);
+	if (job_is(job, "PENDING"))
+		guess_like_slurm(job, &nodes, &cpus);
 	if (job_is(job, "PENDING") && most_nodes)
 		record_line(r, "NumNodes=%" PRId64 "-%" PRId64, MIN(nodes, most_nodes), most_nodes);
 	else
 		record_line(r, "NumNodes=%" PRId64, nodes);
-	buf_printf(&r->text, " NumCPUs=%s NumTasks=%s CPUs/Task=%" PRId64 " ReqB:S:C:T=0:0:*:*",
-		   job[JOB_CPUS], job[JOB_TASKS], MAX(cell_number(job, JOB_CPUS_PER_TASK), 1));
+	buf_printf(&r->text, " NumCPUs=%" PRId64 " NumTasks=%s CPUs/Task=%" PRId64 " ReqB:S:C:T=0:0:*:*",
+		   cpus, job[JOB_TASKS], MAX(cell_number(job, JOB_CPUS_PER_TASK), 1));
 	record_line(r, "TRES=");
 	job_cell_tres(NULL, job, &r->text);
 	record_line(r, "Socks/Node=* NtasksPerN:B:S:C=%" PRId64 ":0:*:* CoreSpec=*",

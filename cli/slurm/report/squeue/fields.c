@@ -156,7 +156,7 @@ JOB_CELL(path)
 #define NONE "(null)"
 #define MOMENT(column) FROM(moment, column), "N/A", order_time
 #define DURATION(column) FROM(duration, column), .order = order_limit, .overflow = OVERFLOW_KEEP
-#define GPUS(column) FROM(gpus, column, JOB_GPU_TYPE), .absent = "N/A"
+#define GPUS(column) FROM(gpus, column, JOB_GPU_TYPE, JOB_GPU_COUNT_IMPLIED), .absent = "N/A"
 #define PATH(column) FROM(path, column, READS_JOB_PATH)
 #define NAMED FROM(job_cell_id, READS_JOB_NAMED), .order = order_natural
 
