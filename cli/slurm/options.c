@@ -83,8 +83,9 @@ static int show_help(UNUSED const char *value, void *member, UNUSED struct err *
 static int show_version(UNUSED const char *value, UNUSED void *member, UNUSED struct err *err)
 {
 	puts("slurm " SLURM_RELEASE);
-	fflush(stdout);
-	fputs("drover " DROVER_VERSION "\n", stderr);
+	/* Only for a person: programs read the first line, and mpirun would pass on any other. */
+	if (isatty(STDOUT_FILENO))
+		puts("drover " DROVER_VERSION);
 	exit(0);
 }
 

@@ -143,8 +143,11 @@ static void complete(struct step *step, struct job *job, enum job_state outcome,
 	job->outcome = outcome;
 	job->run.end_ms = step->now_ms;
 	VEC_EACH(job_step, &job->steps)
-		if (job_step->state == STATE_RUNNING)
+		if (job_step->state == STATE_RUNNING) {
 			job_step->state = STATE_CANCELLED;
+			watch_tell_of_step(step, job, job_step,
+					   outcome == STATE_TIMEOUT ? outcome : STATE_CANCELLED);
+		}
 	VEC_EACH(part, &job->parts) {
 		if (part != lost && anything_runs(job, part))
 			order_job_end(step, node_by_id(step->cluster, part->share.node), job->sched.id,

@@ -54,7 +54,7 @@ void node_tell_access(struct step *step, struct node *node)
 {
 	const struct config *config = step->cluster->config;
 	node->told_open = open_to_all(config, node);
-	if (node->peer && node->mode != MODE_INITRAMFS)
+	if (node->peer)
 		node_order(
 			step, node, "agent.access",
 			js_pack("{s:b, s:s}", "open", node->told_open, "admin_groups", config->admin_groups));

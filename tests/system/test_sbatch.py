@@ -75,7 +75,7 @@ def test_a_variable_is_named_when_its_value_is_bad(cluster):
 
 def test_the_version_is_one_that_slurms_clients_can_read(cluster):
     done = cluster.run("sbatch", "--version")
-    assert re.fullmatch(r"slurm \d+\.\d+\.\d+\n", done.stdout) and "drover" in done.stderr
+    assert re.fullmatch(r"slurm \d+\.\d+\.\d+\n", done.stdout) and not done.stderr
 
 
 def test_a_trial_makes_no_job(cluster):
