@@ -177,8 +177,8 @@ static void recover(struct agent *agent, struct step_id id)
 {
 	bool alive = follow(agent, id);
 	AUTO_JSON *result = alive ? NULL : read_result(agent, id);
-	/* The head node sees the new boot id and requeues the job; or, with no order here, sends it again. */
-	if (!alive && !result && !launched_in_this_boot(agent, id)) {
+	/* The head node sees the new boot id and requeues the job; or, if it never began, sends it again. */
+	if (!alive && !result && (!spool_pid(agent->spool_fd, id) || !launched_in_this_boot(agent, id))) {
 		shepherds_forget(agent, id);
 		return;
 	}

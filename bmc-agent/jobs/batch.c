@@ -1,11 +1,8 @@
 /* A job's script, with its standard streams in files. */
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "bmc-agent/jobs/launch.h"
-#include "lib/text.h"
-#include "lib/units.h"
 
 static int open_output(const struct launch *launch, enum context_field field, enum file_use use,
 		       struct err *err)
@@ -37,14 +34,9 @@ int batch_run(const struct launch *launch, struct err *err)
 	user_exec(launch, 0, 0, 0);
 }
 
-void batch_announce_end(const struct launch *launch, const char *state)
+void batch_announce(const struct launch *launch, const char *line)
 {
 	AUTO(closep) int fd = open_output(launch, CONTEXT_STDERR, USE_LAST_WORDS, NULL);
-	const char *why = streq(state, "TIMEOUT")     ? " DUE TO TIME LIMIT"
-			  : streq(state, "NODE_FAIL") ? " DUE TO NODE FAILURE"
-			  : streq(state, "REQUEUED")  ? " DUE TO JOB REQUEUE"
-						      : "";
 	if (fd >= 0)
-		dprintf(fd, "drover: error: *** JOB %" PRId64 " ON %s CANCELLED AT %s%s ***\n", launch->job,
-			launch_variable(launch, "SLURMD_NODENAME"), format_time(clock_wall_ms()).s, why);
+		dprintf(fd, "%s\n", line);
 }

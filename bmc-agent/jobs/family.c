@@ -144,6 +144,27 @@ void family_signal(int signal, pid_t spared)
 			signal_process(&family.items[i], signal);
 }
 
+/*
+ * A process that keeps handing over to a child is gone before a walk through /proc reaches it. But no fork
+ * slips past a signal to a group; and our children's pids and groups are safe to use until we reap them.
+ */
+static void kill_children(void)
+{
+	AUTO(pid_list_free) pid_list children = { 0 };
+	add_children(getpid(), &children);
+	/* The newest is the likeliest to be alive. */
+	for (size_t i = children.count; i-- > 0;) {
+		pid_t group = getpgid(children.items[i]);
+		kill(group > 1 && group != getpgrp() ? -group : children.items[i], SIGKILL);
+	}
+}
+
+void family_kill(void)
+{
+	kill_children();
+	family_signal(SIGKILL, 0);
+}
+
 bool family_kill_orphans(pid_t session, uid_t uid)
 {
 	AUTO(process_list_free) process_list all = list_all();

@@ -38,8 +38,10 @@ DIR *process_open_listing(pid_t pid, const char *name);
  */
 void family_list(pid_t ancestor, pid_list *out);
 
-/* These two read all of /proc. */
+/* These read all of /proc. */
 /* Signals every descendant of this process but @spared. */
 void family_signal(int signal, pid_t spared);
+/* Kills them all. Call it until there is no child left to reap. */
+void family_kill(void);
 /* Kills what @uid runs in the session of a shepherd that has died, with its descendants. True if any was. */
 bool family_kill_orphans(pid_t session, uid_t uid);

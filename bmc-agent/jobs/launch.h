@@ -15,7 +15,8 @@ struct launch {
 	struct span arguments;
 	int64_t job, step;
 	char *script_path;
-	json_t *settings; /* CONTEXT_SETTINGS */
+	char *cgroup_path; /* the step's, or NULL */
+	json_t *settings;  /* NULL until user_take_settings() */
 	/* Variables that only the node can work out, such as CUDA_VISIBLE_DEVICES. They beat the order's. */
 	json_t *local_variables;
 };
@@ -25,6 +26,9 @@ typedef VEC(char *) string_list;
 
 /* user.c. All but the first are for a process that has called it. */
 int user_become(const struct launch *launch, struct err *err);
+/* Parses CONTEXT_SETTINGS and sets the umask. Not for root: the user writes it, and it can swell a
+ * hundredfold. */
+void user_take_settings(struct launch *launch);
 /* Enters the job's directory, or else /tmp with a warning on standard error. */
 void user_enter_directory(const struct launch *launch);
 /* Sets a variable, above all others, for a user_exec() in this process. A NULL @value unsets it. */
@@ -54,8 +58,14 @@ int user_open(const struct launch *launch, const char *pattern, enum file_use us
 
 /* batch.c: in the runner. batch_run() returns only if the script cannot start. */
 int batch_run(const struct launch *launch, struct err *err);
-/* Adds a line to the job's standard error, saying that it is being ended. */
-void batch_announce_end(const struct launch *launch, const char *state);
+/* Adds @line to the job's standard error. */
+void batch_announce(const struct launch *launch, const char *line);
+
+/* notices.c: these append a line, without its end, that tells the user what befell the job. */
+void notice_of_end(const struct launch *launch, const char *state, struct buf *out);
+/* Nothing, unless a process of the step was killed for memory. A script hears of its job's other steps too.
+ */
+void notice_of_oom_kills(const struct launch *launch, struct buf *out);
 
 /* tasks.c: in the runner. Runs srun's tasks and carries their streams. Returns the highest exit status. */
 int tasks_run(const struct launch *launch, struct err *err);

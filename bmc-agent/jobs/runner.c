@@ -1,4 +1,3 @@
-#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -63,7 +62,7 @@ static void respect_own_tmpdir(const struct shepherd *s)
 		json_object_del(s->launch.local_variables, "TMPDIR");
 }
 
-static __attribute__((noreturn)) void become_runner(const struct shepherd *s, int complaint_fd)
+static __attribute__((noreturn)) void become_runner(struct shepherd *s, int complaint_fd)
 {
 	struct err err;
 	/* InfiniBand pins its buffers. Only a root that is itself confined fails here. */
@@ -74,6 +73,7 @@ static __attribute__((noreturn)) void become_runner(const struct shepherd *s, in
 		complaint_fd = CONTROL_FD;
 	}
 	if (r >= 0) {
+		user_take_settings(&s->launch);
 		respect_own_tmpdir(s);
 		r = s->id.step == STEP_BATCH ? batch_run(&s->launch, &err) : tasks_run(&s->launch, &err);
 	}
@@ -103,15 +103,14 @@ int runner_start(struct shepherd *s, pid_t *ret_pid, struct err *err)
 	return r;
 }
 
-static void announce(const struct shepherd *s, void (*say)(const struct launch *, const char *),
-		     const char *what)
+static void announce(const struct shepherd *s, const struct buf *line)
 {
 	int ends[2];
-	if (pipe2(ends, O_CLOEXEC) < 0)
+	if (!line->len || pipe2(ends, O_CLOEXEC) < 0)
 		return;
 	if (fork() == 0) {
 		if (leave_root(s, ends[1], NULL) >= 0)
-			say(&s->launch, what);
+			batch_announce(&s->launch, buf_str(line));
 		_exit(0);
 	}
 	/* Its file system may hang. */
@@ -122,33 +121,14 @@ static void announce(const struct shepherd *s, void (*say)(const struct launch *
 
 void runner_announce_end(const struct shepherd *s)
 {
-	announce(s, batch_announce_end, s->end_state);
-}
-
-static void append_line(const struct launch *launch, const char *line)
-{
-	const char *pattern =
-		launch->context[*launch->context[CONTEXT_STDERR] ? CONTEXT_STDERR : CONTEXT_STDOUT];
-	const char *usual =
-		*launch_variable(launch, "SLURM_ARRAY_TASK_ID") ? "slurm-%A_%a.out" : "slurm-%j.out";
-	AUTO(closep) int fd = user_open(launch, *pattern ? pattern : usual, USE_LAST_WORDS, 0, 0, NULL);
-	if (fd >= 0)
-		dprintf(fd, "%s\n", line);
+	AUTO(buf_free) struct buf line = { 0 };
+	notice_of_end(&s->launch, s->end_state, &line);
+	announce(s, &line);
 }
 
 void runner_announce_oom(const struct shepherd *s)
 {
-	int64_t kills = cgroup_number(s->job_cgroup, "memory.events", "oom_kill");
-	if (kills <= 0)
-		return;
-	int64_t limit_bytes = cgroup_number(s->job_cgroup, "memory.max", NULL);
 	AUTO(buf_free) struct buf line = { 0 };
-	/* Tools and people search for Slurm's words. */
-	buf_printf(&line,
-		   "drover: error: Detected %" PRId64 " oom-kill event(s) on %s: the job ran out of memory",
-		   kills, launch_variable(&s->launch, "SLURMD_NODENAME"));
-	if (limit_bytes > 0)
-		buf_printf(&line, ", with a limit of %s", format_size(limit_bytes).s);
-	buf_printf(&line, ". See 'drover why %" PRId64 "'.", s->id.job);
-	announce(s, append_line, buf_str(&line));
+	notice_of_oom_kills(&s->launch, &line);
+	announce(s, &line);
 }

@@ -27,10 +27,6 @@ static int read_payload(struct launch *launch, struct err *err)
 	launch->arguments = launch->parts[PART_CONTEXT];
 	for (int i = 0; i < CONTEXT_COUNT; i++)
 		launch->context[i] = span_next_field(&launch->arguments);
-	const char *settings = launch->context[CONTEXT_SETTINGS];
-	launch->settings = *settings == '{'
-				   ? json_loads(settings, 0, NULL)
-				   : js_pack("{s:i}", "umask", (int)(strtol(settings, NULL, 8) & 0777));
 	return 0;
 }
 
@@ -123,11 +119,15 @@ static int serve(const char *folder, int (*work)(struct shepherd *s, struct err 
 		log_line("%s is not the folder of a step", folder);
 		return 1;
 	}
-	/* The first is read through a descriptor. The second comes when a FIFO's reader has just gone. */
+	/*
+	 * The first is read through a descriptor. The second comes when a FIFO's reader has just gone. The
+	 * kernel may send the third to our process group if a task joins it, stops and is orphaned.
+	 */
 	sigset_t blocked;
 	sigemptyset(&blocked);
 	sigaddset(&blocked, SIGCHLD);
 	sigaddset(&blocked, SIGPIPE);
+	sigaddset(&blocked, SIGHUP);
 	sigprocmask(SIG_BLOCK, &blocked, NULL);
 
 	struct err err;

@@ -147,7 +147,7 @@ static void watch_over(struct step *step)
 		if (overdue && step->s->step_cgroup >= 0)
 			cgroup_kill(step->s->step_cgroup);
 		if (overdue)
-			family_signal(SIGKILL, 0);
+			family_kill();
 		await_news(step, overdue || step->kill_at_ms ? SWEEP_MS : INT_MAX);
 	}
 }
@@ -159,7 +159,7 @@ static void record_end(const struct step *step)
 	js_set_int(s->result, "exit_code", WIFEXITED(status) ? WEXITSTATUS(status) : 0);
 	js_set_int(s->result, "signal", WIFSIGNALED(status) ? WTERMSIG(status) : 0);
 	json_object_set_new(s->result, "usage", meter_usage(&s->step_meter, s->step_cgroup));
-	if (s->id.step == STEP_BATCH && s->job_cgroup >= 0)
+	if (s->id.step == STEP_BATCH)
 		runner_announce_oom(s);
 	/*
 	 * A system that shuts down sends SIGTERM to the job and to its shepherd in either order. The job must
@@ -200,6 +200,8 @@ int step_run(struct shepherd *s, struct err *err)
 		s->step_cgroup = cgroup_make(s->job_cgroup, name.s, err);
 		if (s->step_cgroup < 0)
 			return s->step_cgroup;
+		s->launch.cgroup_path =
+			xasprintf("%s/%s/%s", js_str(s->node, "cgroup"), site_name(s->id).s, name.s);
 	}
 	meter_start(&s->step_meter);
 	if (s->id.step == STEP_EXTERN) {

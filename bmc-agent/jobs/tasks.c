@@ -94,6 +94,17 @@ static int start_tasks(struct runner *r, struct err *err)
 	return result;
 }
 
+/* The tasks may all have exited with 0, and srun does not wait for the head node's word on such a step. */
+static void tell_of_oom_kills(struct runner *r, const struct task *task)
+{
+	AUTO(buf_free) struct buf line = { 0 };
+	notice_of_oom_kills(r->launch, &line);
+	if (!line.len)
+		return;
+	buf_add_str(&line, task->has_terminal ? "\r\n" : "\n");
+	stream_put(&r->stream, RECORD_STDERR, task->number, buf_span(&line));
+}
+
 static void process_ended(struct runner *r, struct task *task, int status)
 {
 	if (!task->exited) {
@@ -104,7 +115,8 @@ static void process_ended(struct runner *r, struct task *task, int status)
 			return;
 	}
 	task->pid = 0;
-	r->running--;
+	if (!--r->running)
+		tell_of_oom_kills(r, task);
 	uint32_t wire = htonl(task->status);
 	stream_put(&r->stream, RECORD_EXIT, task->number, (struct span){ (char *)&wire, sizeof(wire) });
 }

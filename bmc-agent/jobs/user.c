@@ -4,9 +4,11 @@
 #include <grp.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <linux/keyctl.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "bmc-agent/agent.h"
 #include "bmc-agent/jobs/launch.h"
@@ -28,6 +30,14 @@ int user_become(const struct launch *launch, struct err *err)
 	    gid >= UINT32_MAX)
 		return err_set(err, -EINVAL, "the order does not name a user and a group");
 
+	/*
+	 * systemd gives the agent a session keyring, which all users' jobs would share. The new one is made
+	 * as root, because a user may own only 200 keys. A kernel or a container may have no keyrings.
+	 */
+	if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS && errno != EPERM &&
+	    errno != EACCES)
+		return err_sys(err, "cannot make a session keyring");
+
 	VEC(gid_t) groups = { 0 };
 	VEC_PUSH(&groups, gid);
 	AUTO(freep) char *list = xstrdup(js_str_or_empty(order, "groups"));
@@ -38,8 +48,19 @@ int user_become(const struct launch *launch, struct err *err)
 		    setresuid(uid, uid, uid) == 0;
 	int r = done ? 0 : err_sys(err, "cannot become user %" PRId64, uid);
 	VEC_FREE(&groups);
-	umask(js_int(launch->settings, "umask") & 0777);
+	/* As after a login. */
+	if (r >= 0)
+		syscall(SYS_keyctl, KEYCTL_LINK, KEY_SPEC_USER_KEYRING, KEY_SPEC_SESSION_KEYRING);
 	return r;
+}
+
+void user_take_settings(struct launch *launch)
+{
+	const char *text = launch->context[CONTEXT_SETTINGS];
+	launch->settings = *text == '{' ? json_loads(text, 0, NULL)
+					: js_pack("{s:i}", "umask", (int)(strtol(text, NULL, 8) & 0777));
+	if (json_is_integer(json_object_get(launch->settings, "umask")))
+		umask(js_int(launch->settings, "umask") & 0777);
 }
 
 void user_enter_directory(const struct launch *launch)

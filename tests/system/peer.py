@@ -21,9 +21,9 @@ def frame(payload_bytes=0, **header):
     return b"DR\1\1" + struct.pack("!III", 7, len(text), payload_bytes) + text
 
 
-def call(connection, **header):
+def call(connection, payload=b"", **header):
     """The header of the first answer."""
-    connection.sendall(frame(**header))
+    connection.sendall(frame(len(payload), **header) + payload)
     with connection.makefile("rb") as answer:
         header_bytes, payload_bytes = struct.unpack("!8xII", answer.read(16))
         return json.loads(answer.read(header_bytes + payload_bytes)[:header_bytes])

@@ -140,6 +140,7 @@ def test_a_child_killed_for_memory_is_recorded_though_the_script_succeeds(node, 
     job = node.finish(f"{launcher} sh -c '{hog(150)}; true'; echo carried on")
     assert "carried on" in node.output() and "ran out of memory" in node.output()
     assert node.account(f"{job}.{0 if launcher else 'batch'}", "State") == "OUT_OF_MEMORY"
+    assert (f"oom-kill event(s) in StepId={job}.0 on" in node.output()) == bool(launcher)
     assert "memory" in node.lab.out("drover", "why", job)
 
 

@@ -1,12 +1,13 @@
 """A job's keeper on nodes that cannot contain jobs: hooks, the temporary folder, usage, and faults."""
 import contextlib
 import json
+import platform
 import sys
 
 import pytest
 
 from lab import wait_for
-from support import (ALICE, BOB, UNTIL_GO, agent_pid, as_user, background, on_node, pids, text_of,
+from support import (ALICE, BOB, UNTIL_GO, agent_pid, as_user, background, on_node, pids, python, text_of,
                      wait_for_empty_queue, wait_for_text)
 
 pytest_plugins = ["local_labs"]
@@ -145,6 +146,72 @@ def test_a_killed_keeper_leaves_nothing(cluster, nodes):
     assert cluster.state(job) != "COMPLETED"
     assert not pids(cluster, "-u", ALICE, "-x", "sleep")
     assert left_on(cluster, "n1") == left_on(cluster, "n2") == ""
+
+
+@pytest.mark.parametrize("leave", ["", "setsid;"], ids=["in one group", "in new sessions"])
+def test_a_process_that_keeps_handing_over_to_a_child_ends_with_the_script(cluster, leave):
+    # The crowd makes /proc as slow to read as on a real node.
+    crowd = "for i in $(seq 400); do sleep 7104 & done; trap 'kill $(jobs -p)' EXIT; echo in; read"
+    hop = f'use POSIX; while (time < $^T + 30) {{ _exit 0 if fork; {leave} }} open F, ">survived"'
+    with background(cluster, "bash", "-c", crowd) as others:
+        assert others.stdout.readline() == "in\n"
+        cluster.run("sbatch", "-W", "--wrap", f"perl -e '{hop}'")
+        others.stdin.close()
+        others.wait()
+    assert not (cluster.home / "survived").exists()
+
+
+def test_jobs_share_no_session_keyring(cluster):
+    keyctl = {"x86_64": 250, "aarch64": 219}[platform.machine()]
+    code = f"import ctypes; print(ctypes.CDLL(None).syscall({keyctl}, 0, -3, 0))"  # the id of @s
+    rings = [cluster.out("srun", "-w", "n1", sys.executable, "-c", code, uid=u) for u in (ALICE, ALICE, BOB)]
+    if rings == ["-1"] * 3:
+        pytest.skip("this kernel or container has no keyrings")
+    assert len(set(rings)) == 3
+
+
+def test_settings_that_swell_when_parsed_cost_the_shepherd_nothing(cluster):
+    job = cluster.out(*python(f"""
+settings = json.dumps({{"umask": 0o22, "ballast": [{{}}] * 400000}})
+parts = [b"echo in; {UNTIL_GO}", b"", f"{{os.getcwd()}}\\0\\0out\\0\\0{{settings}}\\0".encode()]
+payload = b"".join(struct.pack("!I", len(part)) + part for part in parts)
+print(call(local(), payload, method="job.submit", request="ab" * 16, name="big", required="n1")["job"])
+"""), uid=ALICE)
+    wait_for_text(cluster.home / "out", "in")
+    kib = cluster.out("awk", "/^RssAnon/ { print $2 }", f"/proc/{keeper_pid(cluster, 'n1', job)}/status")
+    assert int(kib) < 50 << 10
+
+
+def test_pmix_serves_only_those_who_know_the_steps_secret_name(cluster):
+    cluster.submit("-w", "n1", "-o", "out", "--wrap", f"srun sh -c 'env | grep ^PMIX_; echo end; {UNTIL_GO}'",
+                   uid=ALICE)
+    wait_for_text(cluster.home / "out", "end\n")
+    told = dict(line.split("=", 1) for line in text_of(cluster.home / "out").split()[:-1])
+    code = ("import ctypes, os; pmix = ctypes.CDLL('libpmix.so.2'); "
+            "os._exit(pmix.PMIx_Init(ctypes.create_string_buffer(512), None, ctypes.c_size_t(0)) != 0)")
+
+    def connects(name):
+        return cluster.run(*on_node(cluster, "n1"), *as_user(ALICE), sys.executable, "-c", code, status=None,
+                           env={**told, "PMIX_NAMESPACE": name, "HOME": str(cluster.home)}).returncode == 0
+
+    assert not connects("drover") and not connects(told["PMIX_NAMESPACE"].rpartition(".")[0] + ".")
+    assert connects(told["PMIX_NAMESPACE"])
+
+
+def test_a_launch_that_an_agent_died_in_is_made_again(cluster):
+    job = cluster.submit("-w", "n1", "--no-requeue", "--wrap", f"echo $$ >>runs; {UNTIL_GO}")
+    wait_for_text(cluster.home / "runs", "\n")
+    agent = agent_pid(cluster, "n1")
+    cluster.run("kill", "-STOP", agent)
+    # Back to what the agent had made before it started the shepherd.
+    cluster.run("kill", "-KILL", keeper_pid(cluster, "n1", job), text_of(cluster.home / "runs").strip())
+    for file in cluster.dir.glob(f"nodes/n1/steps/{job}.*/*"):
+        if file.name not in ("order", "control"):
+            file.unlink()
+    cluster.run("kill", "-KILL", agent)
+    (cluster.home / "go").touch()
+    wait_for_empty_queue(cluster)
+    assert cluster.state(job) == "COMPLETED"
 
 
 def test_an_agent_that_starts_removes_only_what_no_job_holds(cluster):
