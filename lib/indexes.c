@@ -7,6 +7,8 @@
 
 /* Bounds the work that overlapping ranges can ask for. */
 #define VISITS_MAX (4 * INDEXES_COUNT_MAX)
+/* Up to here, a sort costs less than a bit for every index that there could be. */
+#define FEW_MAX 1024
 
 void indexes_free(struct indexes *set)
 {
@@ -74,7 +76,26 @@ static int read_run(const char *part, struct index_run *ret, struct err *err)
 	return 0;
 }
 
-static void sort_members(struct indexes *set)
+static int by_value(const void *pa, const void *pb)
+{
+	uint32_t a = *(const uint32_t *)pa, b = *(const uint32_t *)pb;
+	return (a > b) - (a < b);
+}
+
+static void sort_few(struct indexes *set)
+{
+	uint32_t members[FEW_MAX];
+	size_t count = 0;
+	INDEXES_EACH(index, set)
+		members[count++] = index;
+	qsort(members, count, sizeof(*members), by_value);
+	indexes_free(set);
+	for (size_t i = 0; i < count; i++)
+		if (!i || members[i] != members[i - 1])
+			indexes_append(set, members[i]);
+}
+
+static void sort_many(struct indexes *set)
 {
 	AUTO(freep) uint64_t *bits = xcalloc(INDEX_MAX / 64 + 1, sizeof(*bits));
 	INDEXES_EACH(index, set)
@@ -83,6 +104,21 @@ static void sort_members(struct indexes *set)
 	for (uint32_t word = 0; word <= INDEX_MAX / 64; word++)
 		for (; bits[word]; bits[word] &= bits[word] - 1)
 			indexes_append(set, word * 64 + __builtin_ctzll(bits[word]));
+}
+
+void indexes_sort(struct indexes *pile)
+{
+	if (pile->count <= FEW_MAX)
+		sort_few(pile);
+	else
+		sort_many(pile);
+}
+
+void indexes_pile(struct indexes *pile, const struct indexes *more)
+{
+	VEC_EACH(run, &more->runs)
+		VEC_PUSH(&pile->runs, *run);
+	pile->count += more->count;
 }
 
 static int too_many(struct indexes *set, struct err *err)
@@ -116,7 +152,7 @@ int indexes_parse(struct indexes *set, const char *text, struct err *err)
 			return too_many(set, err);
 	}
 	if (!rising)
-		sort_members(set);
+		indexes_sort(set);
 	return set->count > INDEXES_COUNT_MAX ? too_many(set, err) : 0;
 }
 
@@ -185,6 +221,15 @@ static struct index_run *find_run(const struct indexes *set, uint32_t index)
 bool indexes_has(const struct indexes *set, uint32_t index)
 {
 	return find_run(set, index);
+}
+
+bool indexes_overlap(const struct indexes *a, const struct indexes *b)
+{
+	bool fewer = a->count < b->count;
+	INDEXES_EACH(index, fewer ? a : b)
+		if (indexes_has(fewer ? b : a, index))
+			return true;
+	return false;
 }
 
 bool indexes_remove(struct indexes *set, uint32_t index)

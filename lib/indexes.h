@@ -28,12 +28,18 @@ void indexes_format(const struct indexes *set, struct buf *out);
 /* @index must be higher than every member. */
 void indexes_append(struct indexes *set, uint32_t index);
 bool indexes_has(const struct indexes *set, uint32_t index);
+bool indexes_overlap(const struct indexes *a, const struct indexes *b);
 /* Moves the members that are also in @wanted to @ret_taken, which must be empty. */
 void indexes_take(struct indexes *set, const struct indexes *wanted, struct indexes *ret_taken);
 /* False if it was no member. */
 bool indexes_remove(struct indexes *set, uint32_t index);
 
+/* For the union of many sets. A pile is a set again only once it has been sorted. */
+void indexes_pile(struct indexes *pile, const struct indexes *more);
+void indexes_sort(struct indexes *pile);
+
 /* A "break" leaves only the current run. */
-#define INDEXES_EACH(index, set) \
-	VEC_EACH(index##_run, &(set)->runs) \
-		for (uint32_t(index) = index##_run->first; (index) <= index##_run->last; (index) += index##_run->step)
+#define INDEXES_EACH(index, set)                                                                             \
+	VEC_EACH(index##_run, &(set)->runs)                                                                  \
+		for (uint32_t(index) = index##_run->first; (index) <= index##_run->last;                     \
+		     (index) += index##_run->step)

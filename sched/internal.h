@@ -19,7 +19,8 @@ struct sched {
 	VEC(struct sched_node) nodes;
 	node_numbers order; /* plainest first; empty when it must be worked out again */
 	struct sched_queue queue;
-	bool changed, nodes_changed; /* since the last pass */
+	uint32_t queued[SCHED_PARTITIONS_MAX]; /* how many of its jobs may use each */
+	bool changed, nodes_changed;           /* since the last pass */
 };
 
 /* Either may be NULL, for any. */

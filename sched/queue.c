@@ -6,11 +6,14 @@
 #include "sched/internal.h"
 
 /*
- * A pass gives up after this many jobs that must wait for room, so its cost does not grow with the queue.
- * One that asks for the same as an earlier one costs little, and counts only towards the second limit.
+ * A pass gives up on a partition after this many jobs that must wait for room, so a long queue costs little.
+ * One that asks for the same as an earlier one costs less, so it takes the second number of those.
  */
 #define BLOCKED_JOBS_MAX 100
 #define BLOCKED_TWINS_MAX 10000
+
+#define EACH_PARTITION(p, mask)                                                                              \
+	for (uint64_t left_ = (mask), p; left_ && (p = __builtin_ctzll(left_), true); left_ &= left_ - 1)
 
 struct sched *sched_new(void)
 {
@@ -92,6 +95,8 @@ void sched_enqueue(struct sched *sched, struct sched_job *job)
 		TAILQ_INSERT_AFTER(&sched->queue, before, job, entry);
 	else
 		TAILQ_INSERT_HEAD(&sched->queue, job, entry);
+	EACH_PARTITION(p, job->request.partitions)
+	sched->queued[p]++;
 	job->queued = true;
 	job->wait = WAIT_PRIORITY;
 	sched->changed = true;
@@ -102,6 +107,8 @@ void sched_dequeue(struct sched *sched, struct sched_job *job)
 	if (!job->queued)
 		return;
 	TAILQ_REMOVE(&sched->queue, job, entry);
+	EACH_PARTITION(p, job->request.partitions)
+	sched->queued[p]--;
 	job->queued = false;
 	sched->changed = true;
 }
@@ -227,6 +234,30 @@ static bool start_copy(struct sched *sched, struct sched_job *job, sched_start_f
 	return true;
 }
 
+/* Starts as many copies as can start. Returns the effort of finding that the rest must wait for room. */
+static uint32_t consider(struct sched *sched, struct sched_job *job, struct passed_over *earlier,
+			 sched_start_fn *start, void *context)
+{
+	if (waits_for_other_nodes(job))
+		return 0;
+	const struct sched_job *twin = throttled(job) ? NULL : find_twin(earlier, job);
+	if (twin) {
+		job->wait = waits_for_other_nodes(twin) ? twin->wait : WAIT_PRIORITY;
+		return !waits_for_other_nodes(job);
+	}
+	while (!throttled(job) && start_copy(sched, job, start, context))
+		if (!job->queued)
+			return 0;
+	if (throttled(job)) {
+		job->wait = WAIT_THROTTLE;
+		return 0;
+	}
+	set_aside(sched, job);
+	if (earlier->count < ARRAY_SIZE(earlier->jobs))
+		earlier->jobs[earlier->count++] = job;
+	return waits_for_other_nodes(job) ? 0 : BLOCKED_TWINS_MAX / BLOCKED_JOBS_MAX;
+}
+
 void sched_pass(struct sched *sched, sched_start_fn *start, void *context)
 {
 	if (!sched->changed)
@@ -237,27 +268,21 @@ void sched_pass(struct sched *sched, sched_start_fn *start, void *context)
 			job->wait = WAIT_PRIORITY;
 
 	struct passed_over earlier = { .count = 0 };
-	unsigned blocked = 0, twins = 0;
-	for (job = TAILQ_FIRST(&sched->queue); job && blocked < BLOCKED_JOBS_MAX && twins < BLOCKED_TWINS_MAX;
-	     job = next) {
+	uint32_t unseen[SCHED_PARTITIONS_MAX], effort[SCHED_PARTITIONS_MAX] = { 0 };
+	uint64_t open = 0;
+	for (int p = 0; p < SCHED_PARTITIONS_MAX; p++) {
+		unseen[p] = sched->queued[p];
+		open |= (uint64_t)(unseen[p] > 0) << p;
+	}
+	for (job = TAILQ_FIRST(&sched->queue); job && open; job = next) {
 		next = TAILQ_NEXT(job, entry);
-		if (waits_for_other_nodes(job))
-			continue;
-		if (throttled(job)) {
-			job->wait = WAIT_THROTTLE;
-			continue;
-		}
-		const struct sched_job *twin = find_twin(&earlier, job);
-		if (twin) {
-			job->wait = waits_for_other_nodes(twin) ? twin->wait : WAIT_PRIORITY;
-			twins += !waits_for_other_nodes(job);
-		} else if (start_copy(sched, job, start, context)) {
-			next = job->queued ? job : next;
-		} else {
-			set_aside(sched, job);
-			blocked += !waits_for_other_nodes(job);
-			if (earlier.count < ARRAY_SIZE(earlier.jobs))
-				earlier.jobs[earlier.count++] = job;
+		uint64_t partitions = job->request.partitions & open;
+		uint32_t cost = partitions ? consider(sched, job, &earlier, start, context) : 0;
+		EACH_PARTITION(p, partitions)
+		{
+			effort[p] += cost;
+			if (!--unseen[p] || effort[p] >= BLOCKED_TWINS_MAX)
+				open &= ~((uint64_t)1 << p);
 		}
 	}
 	drop_reservations(sched);

@@ -62,7 +62,7 @@ struct sched_throttle {
 	uint32_t running, most; /* @most is 0 for any number */
 };
 
-/* The caller embeds one in each job, and keeps it alive while it is queued. */
+/* The caller embeds one in each job, and keeps it alive and its request unchanged while it is queued. */
 struct sched_job {
 	int64_t id, arrival, nice;
 	int64_t time_limit_s;            /* negative for none */

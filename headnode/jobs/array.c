@@ -70,8 +70,7 @@ void array_join(struct array *array, struct job *job)
 {
 	job->array = array;
 	job->sched.throttle = &array->throttle;
-	if (!job_ended(job))
-		array->throttle.most = job->throttle;
+	array->throttle.most = job->throttle;
 	count_tasks(array, job->state, job->indexes.count);
 	VEC_PUSH(&array->jobs, job);
 }

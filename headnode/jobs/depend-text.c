@@ -17,6 +17,25 @@ const char *const term_names[TERM_KINDS] = {
 	[TERM_SINGLETON] = "singleton",
 };
 
+/* A gap within an array's indexes is not noticed, as only its first and last are remembered. */
+static bool never_was(const struct jobs *jobs, const struct job_ref *ref, struct buf *warnings)
+{
+	const struct array *array = array_find(jobs, ref->id);
+	uint32_t task = ref->tasks.count ? ref->tasks.runs.items[0].first : 0;
+	bool no_task = ref->tasks.count &&
+		       (array ? task < array->first || task > array->last : job_find(jobs, ref->id) != NULL);
+	if (!no_task && ref->id <= jobs->last_id)
+		return false;
+	if (warnings->len >= KIB)
+		return true;
+	if (no_task)
+		buf_printf(warnings, "job %" PRId64 " has no task %u", ref->id, task);
+	else
+		buf_printf(warnings, "there has never been a job %" PRId64, ref->id);
+	buf_add_str(warnings, ", so this one will not wait for it\n");
+	return true;
+}
+
 static int add_term(const struct jobs *jobs, struct job *job, enum term_kind kind, char *text,
 		    struct buf *warnings, struct err *err)
 {
@@ -33,16 +52,10 @@ static int add_term(const struct jobs *jobs, struct job *job, enum term_kind kin
 						     : "");
 	if (delay && parse_int(delay, 0, INT32_MAX, &minutes, NULL) < 0)
 		return err_set(err, -EINVAL, "expected minutes after '+', not '%.40s'", delay);
-	if (job->terms.count == TERMS_MAX)
+	if (job->terms.count >= TERMS_MAX)
 		return err_set(err, -E2BIG, "a job may wait for at most %d others", TERMS_MAX);
-	if (ref.id > jobs->last_id) {
-		if (warnings->len < KIB)
-			buf_printf(warnings,
-				   "there has never been a job %" PRId64
-				   ", so this one will not wait for it\n",
-				   ref.id);
+	if (never_was(jobs, &ref, warnings))
 		return 1;
-	}
 	VEC_PUSH(&job->terms, (struct term){ kind, ref.id, .of_task = ref.tasks.count,
 					     .of_array = !ref.tasks.count && array_find(jobs, ref.id),
 					     .task = ref.tasks.count ? ref.tasks.runs.items[0].first : 0,
@@ -79,6 +92,22 @@ static int add_clause(const struct jobs *jobs, struct job *job, char *text, stru
 	return fulfilled;
 }
 
+/* Each term may cost a search of all jobs, or of an array's tasks. */
+static void drop_repeats(struct job *job)
+{
+	AUTO_JSON *seen = json_object();
+	size_t kept = 0;
+	VEC_EACH(term, &job->terms) {
+		AUTO(freep)
+		char *key = xasprintf("%d %" PRId64 " %d %u %" PRId64, term->kind, term->job, term->of_task,
+				      term->task, term->delay_s);
+		if (!js_bool(seen, key))
+			job->terms.items[kept++] = *term;
+		js_set_bool(seen, key, true);
+	}
+	job->terms.count = kept;
+}
+
 int depend_parse(const struct jobs *jobs, struct job *job, const char *text, struct buf *warnings,
 		 struct err *err)
 {
@@ -102,6 +131,7 @@ int depend_parse(const struct jobs *jobs, struct job *job, const char *text, str
 		return err_prefix(err, r, "Job dependency problem in --dependency=%.80s", text);
 	if (fulfilled && job->any_term)
 		VEC_FREE(&job->terms);
+	drop_repeats(job);
 	return 0;
 }
 

@@ -8,6 +8,9 @@
 #include "lib/text.h"
 #include "lib/units.h"
 
+/* Storing a longer list for each verdict would take quadratic time. A restart judges its terms again. */
+#define TERMS_KEPT_FRESH_MAX 100
+
 enum verdict {
 	VERDICT_OPEN,
 	VERDICT_FULFILLED,
@@ -49,10 +52,11 @@ static enum verdict judge(const struct step *step, struct term *term, struct pro
 /* This may remove the term, or all of them, so callers go through a job's terms backwards. */
 static void decide(struct step *step, struct job *job, struct term *term, enum verdict verdict)
 {
-	if (verdict != VERDICT_OPEN || term->due_ms)
+	bool last = verdict == VERDICT_FULFILLED && job->any_term;
+	if ((verdict != VERDICT_OPEN || term->due_ms) && (last || job->terms.count <= TERMS_KEPT_FRESH_MAX))
 		job_changed(step, job);
 	term->failed |= verdict == VERDICT_FAILED;
-	if (verdict == VERDICT_FULFILLED && job->any_term)
+	if (last)
 		job->terms.count = 0;
 	else if (verdict == VERDICT_FULFILLED)
 		VEC_REMOVE(&job->terms, term);
@@ -121,10 +125,12 @@ static int64_t find_namesake(const struct jobs *jobs, const struct job *job)
 	return 0;
 }
 
-static enum verdict link_singleton(struct step *step, const struct job *job, struct term *term)
+/* @heard is a job or array that it listens to already, or 0. */
+static enum verdict link_singleton(struct step *step, const struct job *job, struct term *term, int64_t heard)
 {
 	term->job = find_namesake(jobs_of(step->cluster), job);
-	listen_to(step, job, term->job);
+	if (term->job != heard)
+		listen_to(step, job, term->job);
 	return term->job ? VERDICT_OPEN : VERDICT_FULFILLED;
 }
 
@@ -134,7 +140,7 @@ void depend_link(struct step *step, struct job *job)
 	EACH_OPEN_TERM(term, job) {
 		struct progress target;
 		if (term->kind == TERM_SINGLETON) {
-			decide(step, job, term, link_singleton(step, job, term));
+			decide(step, job, term, link_singleton(step, job, term, 0));
 			continue;
 		}
 		listen_to(step, job, term->job);
@@ -176,6 +182,13 @@ static bool concerns(const struct term *term, const struct job *about)
 	return term->job == about->sched.id;
 }
 
+/* A namesake that came later counts only while it runs. */
+static bool gives_way(const struct job *namesake, const struct job *job)
+{
+	return namesake->sched.arrival > job->sched.arrival &&
+	       (namesake->array ? !namesake->array->throttle.running : namesake->state == STATE_PENDING);
+}
+
 static void hear(struct step *step, struct job *job, const struct job *about)
 {
 	EACH_OPEN_TERM(term, job) {
@@ -186,8 +199,8 @@ static void hear(struct step *step, struct job *job, const struct job *about)
 		if (whole && by_task(job, term) && job_ended(about))
 			decide_tasks(step, job, term - job->terms.items, &about->indexes,
 				     about->state == STATE_COMPLETED ? VERDICT_FULFILLED : VERDICT_FAILED);
-		else if (term->kind == TERM_SINGLETON && target.ended)
-			decide(step, job, term, link_singleton(step, job, term));
+		else if (term->kind == TERM_SINGLETON && (target.ended || gives_way(about, job)))
+			decide(step, job, term, link_singleton(step, job, term, term->job));
 		else if (!(whole && by_task(job, term)))
 			decide(step, job, term, judge(step, term, target));
 	}
@@ -204,16 +217,15 @@ static bool waits_for(const struct job *job, const struct job *about)
 void depend_tell(struct step *step, struct job *about)
 {
 	job_ids *ids = about->array ? &about->array->dependants : &about->dependants;
-	size_t kept = 0, count = ids->count;
+	size_t kept = 0;
+	/* Tasks that are split off on the way join the end of the list. */
 	for (size_t i = 0; i < ids->count; i++) {
 		struct job *job = job_find(jobs_of(step->cluster), ids->items[i]);
 		if (!job || job->state != STATE_PENDING)
 			continue;
-		/* Those past @count were split off just now, and have heard. */
-		if (i < count) {
+		if (job->terms.count) {
 			hear(step, job, about);
-			if (job->unsaved)
-				job_queue(step, job);
+			job_queue(step, job);
 		}
 		if (waits_for(job, about))
 			ids->items[kept++] = job->sched.id;

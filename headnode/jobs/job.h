@@ -259,9 +259,12 @@ NONNULL_RESULT char *job_label(const struct job *job);
 
 /* select.c: the jobs that a request names. */
 int job_ref_read(struct job_ref *ref, const json_t *value, struct err *err);
+typedef VEC(struct job_ref) job_refs;
+void job_refs_free(job_refs *refs);
+/* Those of the request's "jobs", in their order. */
+int job_refs_read(const json_t *header, job_refs *refs, struct err *err);
 /* Appends the jobs that hold anything which @ref names. */
 void jobs_named(const struct jobs *jobs, const struct job_ref *ref, job_list *ret_jobs);
-bool job_holds_any(const struct job *job, const struct indexes *wanted);
 /* The same as jobs_named(), but it is an error if there are none, or if the caller may not act on them. */
 int jobs_allowed(const struct step *step, const struct request *request, const struct job_ref *ref,
 		 job_list *ret_jobs, struct err *err);
@@ -344,6 +347,9 @@ int job_apply(const struct cluster *cluster, const struct request *request, cons
 /* @warnings is lines. Takes over @header. */
 int reply_with_warnings(struct step *step, const struct request *request, json_t *header,
 			const struct buf *warnings);
+
+/* cancel.c: for a job that has not ended. */
+void job_cancel(struct step *step, const struct request *request, struct job *job);
 
 /* queue.c */
 int64_t job_least_time(const struct job *job); /* that it will start with */

@@ -78,6 +78,7 @@ static void return_to_queue(struct step *step, struct job *job)
 	job->eligible_ms = 0;
 	depend_link(step, job);
 	job_queue(step, job);
+	watch_notify(step, job);
 }
 
 static void finish_if_gone(struct step *step, struct job *job)

@@ -7,39 +7,19 @@
 
 #define NAMED_TASKS_MAX 100
 
-/* The jobs that a listing names, by id. */
-typedef VEC(struct job_ref) job_refs;
-
-static void job_refs_free(job_refs *refs)
-{
-	VEC_EACH(ref, refs)
-		job_ref_free(ref);
-	VEC_FREE(refs);
-}
-
 static int by_ref_id(const void *pa, const void *pb)
 {
 	int64_t a = ((const struct job_ref *)pa)->id, b = ((const struct job_ref *)pb)->id;
 	return (a > b) - (a < b);
 }
 
+/* The jobs that a listing names, by id. */
 static int read_refs(const json_t *header, job_refs *refs, struct err *err)
 {
-	size_t i, tasks = 0;
-	json_t *name;
-	json_array_foreach(json_object_get(header, "jobs"), i, name) {
-		VEC_PUSH(refs, (struct job_ref){ 0 });
-		int r = job_ref_read(&refs->items[i], name, err);
-		if (r < 0)
-			return r;
-		tasks += refs->items[i].tasks.count;
-		if (tasks > (size_t)2 * INDEXES_COUNT_MAX)
-			return err_set(err, -E2BIG,
-				       "too many array tasks are named; name their arrays instead");
-	}
+	int r = job_refs_read(header, refs, err);
 	if (refs->count)
 		qsort(refs->items, refs->count, sizeof(struct job_ref), by_ref_id);
-	return 0;
+	return r;
 }
 
 static const struct job_ref *first_ref(const job_refs *refs, int64_t id)
@@ -85,8 +65,22 @@ static bool has_uid(const json_t *uids, uint32_t uid)
 	return !uids;
 }
 
-static void write_live(const struct cluster *cluster, struct row_writer *writer, struct row_subject subject,
-		       bool steps)
+/* A frame that is too long would cost the connection, which may be a node's. */
+static int write_steps(struct row_writer *writer, const struct job *job, bool wanted, struct err *err)
+{
+	for (size_t i = 0; wanted && i < job->steps.count && writer->rows.len <= FRAME_PAYLOAD_MAX; i++)
+		row_write(writer, &(struct row_subject){ job, .step = &job->steps.items[i] });
+	if (writer->rows.len <= FRAME_PAYLOAD_MAX)
+		return 0;
+	buf_free(&writer->rows);
+	return err_set(err, -E2BIG,
+		       "job %" PRId64
+		       " has too many steps for so many fields; ask for fewer, or for no steps",
+		       job->sched.id);
+}
+
+static int write_live(const struct cluster *cluster, struct row_writer *writer, struct row_subject subject,
+		      bool steps, struct err *err)
 {
 	AUTO(freep) char *held = NULL;
 	if (subject.job->state == STATE_COMPLETING) {
@@ -94,8 +88,7 @@ static void write_live(const struct cluster *cluster, struct row_writer *writer,
 		subject.nodes = held = shares_nodes(cluster, &shares);
 	}
 	row_write(writer, &subject);
-	for (size_t i = 0; steps && i < subject.job->steps.count; i++)
-		row_write(writer, &(struct row_subject){ subject.job, .step = &subject.job->steps.items[i] });
+	return write_steps(writer, subject.job, steps, err);
 }
 
 /* The highest id that a listing of @refs can hold. */
@@ -124,7 +117,7 @@ int method_job_list(struct step *step, const struct request *request, struct err
 		MAX(MIN(js_int(asked, "after"), INT64_MAX - 1) + 1, refs.count ? refs.items[0].id : 0);
 	int64_t last = js_int(asked, "last") ? js_int(asked, "last") : last_named(jobs, &refs);
 	bool ended_too = js_bool(asked, "ended"), steps = js_bool(asked, "steps");
-	json_t *header = js_pack("{s:i}", "columns", JOB_COLUMNS);
+	AUTO_JSON *header = js_pack("{s:i}", "columns", JOB_COLUMNS);
 	struct row_writer writer;
 	row_writer_start(&writer, json_object_get(asked, "want"), step->now_ms);
 	for (size_t i = job_position(jobs, first);
@@ -132,14 +125,17 @@ int method_job_list(struct step *step, const struct request *request, struct err
 		const struct job *job = jobs->all.items[i];
 		AUTO(indexes_free) struct indexes tasks = { 0 };
 		if ((ended_too || !job_ended(job)) && has_uid(uids, job->uid) && is_named(&refs, job, &tasks))
-			write_live(step->cluster, &writer,
-				   (struct row_subject){ job, .tasks = tasks.count ? &tasks : NULL }, steps);
+			r = write_live(step->cluster, &writer,
+				       (struct row_subject){ job, .tasks = tasks.count ? &tasks : NULL },
+				       steps, err);
+		if (r < 0)
+			return r;
 		if (writer.rows.len >= PAGE_BYTES) {
 			js_set_int(header, "after", job->sched.id);
 			break;
 		}
 	}
-	return reply(step, request->ticket, header, &writer.rows);
+	return reply(step, request->ticket, TAKE(header), &writer.rows);
 }
 
 static int by_step_number(const void *pa, const void *pb)
@@ -191,15 +187,9 @@ static int digest_history(struct msg *msg, bool more, struct err *err)
 		if (!is_named(&refs, job, &tasks))
 			continue;
 		row_write(&writer, &(struct row_subject){ job, .tasks = tasks.count ? &tasks : NULL });
-		for (size_t i = 0;
-		     js_bool(asked, "steps") && i < job->steps.count && writer.rows.len <= FRAME_PAYLOAD_MAX;
-		     i++)
-			row_write(&writer, &(struct row_subject){ job, .step = &job->steps.items[i] });
+		r = write_steps(&writer, job, js_bool(asked, "steps"), err);
 	}
 	msg->payload = writer.rows;
-	if (r >= 0 && writer.rows.len > FRAME_PAYLOAD_MAX)
-		return err_set(err, -E2BIG,
-			       "a job has too many steps for so many fields; ask for fewer, or use -X");
 	return r;
 }
 

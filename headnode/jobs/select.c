@@ -11,13 +11,28 @@ int job_ref_read(struct job_ref *ref, const json_t *value, struct err *err)
 	return 0;
 }
 
-bool job_holds_any(const struct job *job, const struct indexes *wanted)
+void job_refs_free(job_refs *refs)
 {
-	bool fewer = job->indexes.count < wanted->count;
-	INDEXES_EACH(index, fewer ? &job->indexes : wanted)
-		if (indexes_has(fewer ? wanted : &job->indexes, index))
-			return true;
-	return false;
+	VEC_EACH(ref, refs)
+		job_ref_free(ref);
+	VEC_FREE(refs);
+}
+
+int job_refs_read(const json_t *header, job_refs *refs, struct err *err)
+{
+	size_t i, tasks = 0;
+	json_t *name;
+	json_array_foreach(json_object_get(header, "jobs"), i, name) {
+		VEC_PUSH(refs, (struct job_ref){ 0 });
+		int r = job_ref_read(&refs->items[i], name, err);
+		if (r < 0)
+			return r;
+		tasks += refs->items[i].tasks.count;
+		if (tasks > (size_t)2 * INDEXES_COUNT_MAX)
+			return err_set(err, -E2BIG,
+				       "too many array tasks are named; name their arrays instead");
+	}
+	return 0;
 }
 
 void jobs_named(const struct jobs *jobs, const struct job_ref *ref, job_list *ret_jobs)
@@ -25,7 +40,7 @@ void jobs_named(const struct jobs *jobs, const struct job_ref *ref, job_list *re
 	const struct array *array = array_find(jobs, ref->id);
 	if (array && (ref->tasks.count || !ref->has_step)) {
 		VEC_EACH(job, &array->jobs)
-			if (!ref->tasks.count || job_holds_any(*job, &ref->tasks))
+			if (!ref->tasks.count || indexes_overlap(&(*job)->indexes, &ref->tasks))
 				VEC_PUSH(ret_jobs, *job);
 		return;
 	}

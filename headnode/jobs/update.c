@@ -6,6 +6,9 @@
 #include "lib/text.h"
 #include "lib/units.h"
 
+/* Each job of an array gets a copy. */
+#define DEPENDENCIES_BYTES_MAX ((size_t)4 << 20)
+
 static bool needs_waiting_job(const json_t *changes)
 {
 	static const char *const keys[] = { "partition", "required",    "excluded",   "dependency",
@@ -65,13 +68,13 @@ static void update(struct step *step, const struct request *request, struct job 
 	job_queue(step, job);
 }
 
-/* An array has one throttle, whichever of its tasks were named. */
+/* An array has one throttle, whichever of its tasks were named. Those that have ended may run again. */
 static void share_throttle(struct step *step, const struct job *changed)
 {
 	changed->array->throttle.most = changed->throttle;
 	VEC_EACH(each, &changed->array->jobs) {
 		struct job *job = *each;
-		if (job->throttle == changed->throttle || job_ended(job))
+		if (job->throttle == changed->throttle)
 			continue;
 		job->throttle = changed->throttle;
 		job_changed(step, job);
@@ -100,6 +103,11 @@ int method_job_update(struct step *step, const struct request *request, struct e
 			       job_ended(named.items[0]) ? "has already finished"
 							 : "is no longer pending execution",
 			       named.items[0]->sched.id);
+
+	if (chosen.count * strlen(js_str_or_empty(request->header, "dependency")) > DEPENDENCIES_BYTES_MAX)
+		return err_set(err, -E2BIG,
+			       "the dependency is too long for %zu jobs at once; name fewer tasks",
+			       chosen.count);
 
 	/* Tried on copies first, so that a refusal changes nothing. */
 	VEC_EACH(job, &chosen) {

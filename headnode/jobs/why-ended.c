@@ -60,9 +60,23 @@ static void explain_memory(const struct cluster *cluster, const struct job *job,
 	advise(cluster, job, shape, job->sched.time_limit_s, option, sentences);
 }
 
+/* Twice what it had, or else the most that a partition which suits it allows, if that is any more. */
+static int64_t time_to_try(const struct cluster *cluster, const struct job *job)
+{
+	int64_t twice_s = MIN(roundup(2 * job->sched.time_limit_s, 60), INT32_MAX), most_s = 0;
+	struct sched_request shape = job->sched.request;
+	VEC_EACH(partition, &cluster->config->partitions) {
+		shape.partitions = (uint64_t)1 << (partition - cluster->config->partitions.items);
+		if (sched_place(jobs_of(cluster)->sched, &shape, OUTLOOK_ALL_UP, NULL) >= 0)
+			most_s =
+				MAX(most_s, (int64_t)MIN((uint64_t)partition->max_time_s, (uint64_t)twice_s));
+	}
+	return most_s > job->sched.time_limit_s ? most_s : twice_s;
+}
+
 static void explain_time(const struct cluster *cluster, const struct job *job, json_t *sentences)
 {
-	int64_t time_s = MIN(roundup(2 * job->sched.time_limit_s, 60), INT32_MAX);
+	int64_t time_s = time_to_try(cluster, job);
 	AUTO(freep) char *option = xasprintf("--time=%s", format_duration(time_s).s);
 	advise(cluster, job, job->sched.request, time_s, option, sentences);
 	if (!job->warn_signal && !job->interactive)
@@ -84,7 +98,9 @@ static void explain_failure(const struct job *job, const char *label, const char
 			  : result->exit_code > 128 ? result->exit_code - 128
 						    : 0;
 	const char *name = signal ? sigabbrev_np((int)signal) : NULL;
-	if (result->failure)
+	if (result->failure && job->run.ready && job_elapsed_s(job, 0) >= TELLING_S)
+		why_say(sentences, "Job %s failed after %s: %s.", label, took, result->failure);
+	else if (result->failure)
 		why_say(sentences, "Job %s could not run: %s.", label, result->failure);
 	else if (result->signal)
 		why_say(sentences, "Job %s was killed by signal %u (%s) after %s.", label, signal,
@@ -132,8 +148,8 @@ static void explain_outcome(const struct cluster *cluster, const struct job *job
 		break;
 	case STATE_DEADLINE:
 		why_say(sentences,
-			"Job %s never started, because it could no longer end by its deadline of %s.", label,
-			format_time(job->deadline_ms).s);
+			"Job %s never started%s, because it could no longer end by its deadline of %s.",
+			label, job->restarts ? " again" : "", format_time(job->deadline_ms).s);
 		break;
 	case STATE_CANCELLED:
 		why_say(sentences, "Job %s was cancelled %s%s at %s, %s%s.", label,
@@ -143,7 +159,9 @@ static void explain_outcome(const struct cluster *cluster, const struct job *job
 					   : "by request",
 			who ? who : "", format_time(run->end_ms).s,
 			run->start_ms ? "after running for " : "before it started",
-			run->start_ms ? took.s : "");
+			run->start_ms   ? took.s
+			: job->restarts ? " again"
+					: "");
 		break;
 	default:
 		explain_failure(job, label, took.s, sentences);

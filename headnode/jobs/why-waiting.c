@@ -48,6 +48,8 @@ static void explain_term(const struct step *step, const struct term *term, json_
 	buf_printf(&text, " to %s", needs[term->kind]);
 	if (term->due_ms)
 		buf_printf(&text, ", and the delay after that ends at %s", format_time(term->due_ms).s);
+	else if (term->failed && term->kind == TERM_AFTER_CORRESPONDING)
+		buf_add_str(&text, ", and it did not");
 	else if (target && target->array && !term->of_task && term->job == target->array_id)
 		buf_printf(&text, "; of its tasks, %u have yet to end and %u have failed",
 			   target->array->unfinished, target->array->failed);
@@ -73,21 +75,23 @@ void why_dependency(const struct step *step, const struct job *job, json_t *sent
 static void explain_stuck(const struct step *step, const struct job *job, const char *label,
 			  json_t *sentences)
 {
+	/* An array's id would stand for its other tasks too. */
+	AUTO(freep) char *id = xasprintf("%" PRId64, job->sched.id);
+	const char *name = job->indexes.count == 1 ? label : id;
 	if (job->held_by_admin && job->prolog_failures && job->prolog_failures % PROLOG_FAILURES_MAX == 0)
 		why_say(sentences,
 			"Job %s is held because the site's prolog has failed for it %u times. Ask an admin.",
 			label, job->prolog_failures);
 	else if (job->held)
-		why_say(sentences,
-			"Job %s is held by %s. It can start once %s 'scontrol release %" PRId64 "'.", label,
+		why_say(sentences, "Job %s is held by %s. It can start once %s 'scontrol release %s'.", label,
 			job->held_by_admin ? "an admin" : "its user",
-			job->held_by_admin ? "an admin runs" : "you run", job->sched.id);
+			job->held_by_admin ? "an admin runs" : "you run", name);
 	else if (job->doomed)
 		why_say(sentences,
 			"Job %s will never start, because its dependency can no longer be met. Cancel it, or "
 			"let it "
-			"run with 'scontrol update job=%" PRId64 " dependency='.",
-			label, job->sched.id);
+			"run with 'scontrol update job=%s dependency='.",
+			label, name);
 	else if (job->terms.count)
 		why_say(sentences, "Job %s waits for its dependency.", label);
 	why_dependency(step, job, sentences);
@@ -201,19 +205,29 @@ static void explain_room(const struct step *step, const struct job *job, json_t 
 	VEC_FREE(&survey.users);
 }
 
-static void explain_queue(const struct job *job, json_t *sentences)
+static bool want_same_node(const struct cluster *cluster, const struct sched_job *a,
+			   const struct sched_job *b)
+{
+	const struct sched *sched = jobs_of(cluster)->sched;
+	VEC_EACH(node, &cluster->nodes)
+		if (sched_could_use(sched, (*node)->id, &a->request, OUTLOOK_EMPTY) &&
+		    sched_could_use(sched, (*node)->id, &b->request, OUTLOOK_EMPTY))
+			return true;
+	return false;
+}
+
+static void explain_queue(const struct cluster *cluster, const struct job *job, json_t *sentences)
 {
 	const struct job *first = NULL;
 	int64_t ahead = 0;
 	for (const struct sched_job *other = sched_previous(&job->sched); other;
 	     other = sched_previous(other)) {
-		if (other->wait > WAIT_RESOURCES ||
-		    !(other->request.partitions & job->sched.request.partitions))
-			ahead += other->wait == WAIT_RESOURCES;
-		else
+		bool in_the_way =
+			other->wait == WAIT_RESOURCES && want_same_node(cluster, other, &job->sched);
+		if (in_the_way || (other->wait == WAIT_PRIORITY &&
+				   (other->request.partitions & job->sched.request.partitions)))
 			ahead += MAX(other->copies, 1);
-		if (other->wait == WAIT_RESOURCES &&
-		    (!first || (other->request.partitions & job->sched.request.partitions)))
+		if (in_the_way)
 			first = (const struct job *)other;
 	}
 	if (!first)
@@ -233,8 +247,9 @@ static void foretell(const struct step *step, const struct job *job, json_t *sen
 	AUTO(freep) char *nodes = shares_nodes(step->cluster, &shares);
 	if (in_s >= 0)
 		why_say(sentences,
-			"It should start by %s (in %s) on %s, and sooner if jobs end before their time "
+			"%s should start by %s (in %s) on %s, and sooner if jobs end before their time "
 			"limits.",
+			job->indexes.count > 1 ? "Its next task" : "It",
 			format_time(step->now_ms + in_s * SECOND_MS).s, format_duration(in_s).s, nodes);
 	else
 		why_say(sentences, "Its start cannot be foreseen, because %s.",
@@ -262,7 +277,7 @@ void why_waiting(const struct step *step, const struct job *job, json_t *sentenc
 		why_say(sentences, "Job %s waits %s.", label,
 			job->sched.wait == WAIT_RESOURCES ? "for running jobs to end" : "its turn");
 		if (job->sched.wait == WAIT_PRIORITY)
-			explain_queue(job, sentences);
+			explain_queue(step->cluster, job, sentences);
 		explain_room(step, job, sentences);
 		foretell(step, job, sentences);
 		why_smaller(step, job, sentences);

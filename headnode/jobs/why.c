@@ -87,6 +87,16 @@ void why_array(const struct array *array, json_t *sentences)
 		   sentences);
 }
 
+static void explain_array(const struct array *array, json_t *sentences)
+{
+	why_array(array, sentences);
+	if (array->failed)
+		why_say(sentences,
+			"'sacct -X -j %" PRId64 "' lists its tasks, and 'drover why %" PRId64
+			"_INDEX' explains one.",
+			array->id, array->id);
+}
+
 /* Failures of one kind are much alike, so one of each is shown, and one that went well only if all did. */
 static void explain_examples(const struct step *step, const job_list *jobs, json_t *sentences)
 {
@@ -133,8 +143,11 @@ int method_job_why(struct step *step, const struct request *request, struct err 
 	jobs_named(jobs, &ref, &named);
 	if (named.count) {
 		json_t *sentences = json_array();
-		if (named.count > 1 || named.items[0]->indexes.count > 1)
-			why_array(named.items[0]->array, sentences);
+		const struct array *array = named.items[0]->array;
+		if (array && array->count > 1 &&
+		    (named.count > 1 || named.items[0]->indexes.count > 1 ||
+		     (ref.id == array->id && !ref.tasks.count)))
+			explain_array(array, sentences);
 		return answer(step, request->ticket, &named, request->admin, sentences);
 	}
 	const char *name = js_str(request->header, "job");
@@ -163,7 +176,8 @@ static int read_recalled(const struct msg *recalled, job_list *ret_jobs, struct 
 	for (struct span rest = buf_span(&recalled->payload); r >= 0 && rest.len;) {
 		AUTO(job_freep) struct job *job = NULL;
 		r = job_read_history(&rest, &job, err);
-		if (r >= 0 && job_ended(job) && (!ref.tasks.count || job_holds_any(job, &ref.tasks)))
+		if (r >= 0 && job_ended(job) &&
+		    (!ref.tasks.count || indexes_overlap(&job->indexes, &ref.tasks)))
 			VEC_PUSH(ret_jobs, TAKE(job));
 	}
 	if (r >= 0 && !ret_jobs->count)

@@ -78,7 +78,12 @@ static void write_job_query(const struct history_query *query, struct buf *sql)
 	const json_t *filter = query->filter;
 	bool by_id = json_object_get(filter, "ids") || json_object_get(filter, "tasks");
 	bool by_name = json_object_get(filter, "names");
-	buf_add_str(sql, "SELECT id, body FROM jobs WHERE id > :after");
+	/* Given two lower bounds, it would start from the first and read every job since. */
+	bool from_oldest = !query->after && !by_id && !by_name && js_int(filter, "since_ms");
+	buf_printf(sql, "SELECT id, body FROM jobs WHERE id %s",
+		   from_oldest
+			   ? ">= (SELECT min(+id) FROM jobs INDEXED BY jobs_by_end WHERE end_ms >= :since)"
+			   : "> :after");
 	if (by_id)
 		buf_add_str(sql,
 			    " AND id IN (SELECT value FROM json_each(:ids)"
@@ -88,9 +93,6 @@ static void write_job_query(const struct history_query *query, struct buf *sql)
 					   "  ON j.array = t.value ->> 0 AND j.task = t.value ->> 1"
 					   " UNION ALL SELECT id FROM jobs WHERE task IS NULL"
 					   "  AND array IN (SELECT value ->> 0 FROM json_each(:tasks)))");
-	else if (!query->after && !by_name && js_int(filter, "since_ms"))
-		buf_add_str(sql, " AND id >= (SELECT min(+id) FROM jobs INDEXED BY jobs_by_end"
-				 " WHERE end_ms >= :since)");
 	if (by_name)
 		buf_printf(sql, " AND %sname IN " LIST("names"), by_id ? "+" : "");
 	if (json_array_size(json_object_get(filter, "uids")) == 1 && !by_id && !by_name)

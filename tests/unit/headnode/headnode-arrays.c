@@ -52,7 +52,10 @@ TEST(some_tasks_can_be_cancelled_or_held_apart_from_the_rest)
 		    "{'denied': ['1_5'], 'unknown': [], 'ended': [], 'waiting': []}");
 	assert_json(ask(as_user(ALICE), "job.cancel", "{'jobs': ['1_5', '1_[7-8]', '1_99', '1_5']}")
 			    ->reply.header,
-		    "{'denied': [], 'unknown': ['1_99'], 'ended': ['1_5'], 'waiting': []}");
+		    "{'denied': [], 'unknown': ['1_99'], 'ended': [], 'waiting': []}");
+	assert_json(admin("job.cancel", "{'jobs': ['1_5', '1_[4-5]', '1_[2-3]', '1_0'], 'signal': 10}")
+			    ->reply.header,
+		    "{'denied': [], 'unknown': ['1_0'], 'ended': ['1_5'], 'waiting': ['1_[4-5]']}");
 	assert_string_equal(waiting(), "3-4,6,9-10");
 	assert_string_equal(listed(admin("job.list", "{'jobs': ['1_[4-6]', '1_10']}"), 0, JOB_ARRAY_TASKS),
 			    "4,6,10");
@@ -99,6 +102,45 @@ TEST(each_task_runs_once_wherever_the_head_node_crashes)
 	crash_everywhere(run_array);
 }
 
+TEST(an_array_that_is_run_again_after_a_restart_keeps_its_throttle)
+{
+	struct machine *machine = machine_ready("");
+	submit(ALICE, "'array': '1-4', 'throttle': 1");
+	while (machine_running_steps(machine))
+		machine_end_step(machine, js_int(machine->last_launch, "job"), STEP_BATCH, 1);
+	world_crash();
+	world_run();
+	assert_success(admin("job.requeue", "{'job': 1}"));
+	assert_int_equal(machine_running_steps(machine), 1);
+}
+
+TEST(tasks_that_are_cancelled_by_one_command_stay_one_job)
+{
+	submit(ALICE, "'array': '1-1000000', 'held': true");
+	AUTO(buf_free) struct buf names = { 0 };
+	for (int task = 2; task <= 2000; task++)
+		buf_printf(&names, ", '1_%d'", task);
+	assert_json(admin("job.cancel", "{'jobs': ['1_0'%s]}", names.data)->reply.header,
+		    "{'denied': [], 'unknown': ['1_0'], 'ended': [], 'waiting': []}");
+	assert_string_equal(waiting(), "1,2001-1000000");
+	assert_int_equal(jobs_of(world.cluster)->all.count, 2);
+	assert_refused(admin("job.cancel", "{'jobs': ['1_[1-999999]', '1_[1-999999]', '1_[1-999999]']}"),
+		       -E2BIG, "name their arrays instead");
+}
+
+TEST(a_long_dependency_is_not_copied_into_any_number_of_tasks)
+{
+	submit(ALICE, "'held': true");
+	submit(ALICE, "'array': '1-50', 'held': true");
+	for (int task = 1; task < 50; task++)
+		assert_success(admin("job.hold", "{'job': '2_%d'}", task));
+	AUTO(buf_free) struct buf list = { 0 };
+	for (int minutes = 1; minutes <= 20000; minutes++)
+		buf_printf(&list, ":1+%d", minutes);
+	assert_refused(admin("job.update", "{'job': 2, 'dependency': 'after%s'}", list.data), -E2BIG,
+		       "name fewer tasks");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -107,6 +149,9 @@ int main(void)
 		WORLD_TEST(some_tasks_can_be_cancelled_or_held_apart_from_the_rest),
 		WORLD_TEST(a_slow_array_keeps_its_script_until_its_last_task_is_archived),
 		WORLD_TEST(each_task_runs_once_wherever_the_head_node_crashes),
+		WORLD_TEST(an_array_that_is_run_again_after_a_restart_keeps_its_throttle),
+		WORLD_TEST(tasks_that_are_cancelled_by_one_command_stay_one_job),
+		WORLD_TEST(a_long_dependency_is_not_copied_into_any_number_of_tasks),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -155,6 +155,82 @@ TEST(delays_begin_times_and_deadlines_outlast_a_restart)
 	assert_string_equal(state_of(delayed), "RUNNING");
 }
 
+TEST(a_task_that_news_splits_off_hears_all_of_that_news)
+{
+	struct machine *machine = machine_ready(ROOMY);
+	submit(ALICE, "'array': '1-2'");
+	submit(ALICE, "'array': '1-2', 'dependency': 'afterok:1_1,aftercorr:1'");
+	machine_end_step(machine, 2, STEP_BATCH, 0);
+	assert_int_equal(machine->launches, 3);
+}
+
+TEST(a_condition_that_is_repeated_counts_once)
+{
+	machine_ready("");
+	submit(ALICE, "");
+	assert_string_equal(left_of(after("singleton,afterok:1:1,singleton,afterany:1,afterok:1")),
+			    "singleton(unfulfilled),afterok:1(unfulfilled),afterany:1(unfulfilled)");
+}
+
+TEST(a_task_that_never_was_is_not_waited_for_but_warned_of)
+{
+	machine_ready(ROOMY);
+	submit(ALICE, "");
+	submit(ALICE, "'array': '1-2', 'held': true");
+	assert_contains(
+		js_str_or_empty(try_submit(as_user(ALICE), "'dependency': 'afterok:1_1'")->reply.header,
+				"warning"),
+		"job 1 has no task 1");
+	assert_contains(
+		js_str_or_empty(try_submit(as_user(ALICE), "'dependency': 'afterok:2_3'")->reply.header,
+				"warning"),
+		"job 2 has no task 3");
+}
+
+static size_t stored_terms(int64_t id)
+{
+	AUTO_JSON *filter = literal("{'ids': [%d]}", (int)id);
+	AUTO(buf_free) struct buf record = { 0 };
+	AUTO(job_freep) struct job *job = NULL;
+	store_history(world.store, &(struct history_query){ .type = HISTORY_JOBS, .filter = filter }, &record,
+		      NULL);
+	struct span rest = buf_span(&record);
+	assert_int_equal(job_read_history(&rest, &job, NULL), 0);
+	return job->terms.count;
+}
+
+TEST(a_long_list_is_not_stored_again_for_each_job_that_ends)
+{
+	machine_ready("");
+	AUTO(buf_free) struct buf list = { 0 };
+	buf_add_str(&list, "afterany");
+	for (int job = 1; job <= 120; job++)
+		buf_printf(&list, ":%d", (int)submit(ALICE, "'held': true"));
+	int64_t last = after(list.data);
+	for (int job = 1; job <= 120; job++) {
+		assert_string_equal(state_of(last), "PENDING");
+		assert_success(admin("job.cancel", "{'jobs': [%d]}", job));
+		if (job != 10)
+			continue;
+		assert_int_equal(stored_terms(last), 120);
+		world_wait(11 * MINUTE_MS);
+		world_crash();
+	}
+	assert_string_equal(state_of(last), "RUNNING");
+}
+
+TEST(a_singleton_waits_for_a_later_namesake_only_while_that_runs)
+{
+	machine_ready("");
+	submit(ALICE, "'held': true");
+	submit(ALICE, "");
+	assert_success(admin("job.update", "{'job': 1, 'dependency': 'singleton'}"));
+	assert_success(admin("job.hold", "{'job': 1, 'release': true}"));
+	assert_string_equal(state_of(1), "PENDING");
+	assert_success(admin("job.requeue", "{'job': 2, 'hold': true}"));
+	assert_string_equal(state_of(1), "RUNNING");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -167,6 +243,11 @@ int main(void)
 		WORLD_TEST(a_failure_cancels_a_whole_chain_that_asked_for_it),
 		WORLD_TEST(an_update_can_drop_a_dependency_but_not_close_a_ring),
 		WORLD_TEST(delays_begin_times_and_deadlines_outlast_a_restart),
+		WORLD_TEST(a_task_that_news_splits_off_hears_all_of_that_news),
+		WORLD_TEST(a_condition_that_is_repeated_counts_once),
+		WORLD_TEST(a_task_that_never_was_is_not_waited_for_but_warned_of),
+		WORLD_TEST(a_long_list_is_not_stored_again_for_each_job_that_ends),
+		WORLD_TEST(a_singleton_waits_for_a_later_namesake_only_while_that_runs),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,7 @@
 /* What sacct is told, and stores of an earlier format. */
 #include <sqlite3.h>
 
+#include "headnode/store/sqlite.h"
 #include "tests/unit/headnode/world.h"
 
 static PRINTF(2, 3) void assert_finds(const char *expected, const char *fmt, ...)
@@ -85,90 +86,21 @@ TEST(a_long_history_comes_in_pages_with_no_job_lost)
 
 TEST(a_store_of_format_1_opens_with_its_jobs_and_its_history)
 {
-	static const char downgrade
-		[] = "CREATE TABLE job_history (job INTEGER PRIMARY KEY, body TEXT NOT NULL);"
-		     "INSERT INTO job_history SELECT 1, " OLD_JOB(
-			     "'state', 'FAILED', 'exit_code', 3, 'end_ms', 9, " OLD_PARTS(
-				     "'released', json('true')")) " FROM jobs WHERE id = 2;"
-								  "INSERT INTO records SELECT 'job', "
-								  "2, " OLD_JOB(
-									  "'state', 'RUNNING', " OLD_PARTS(
-										  "'lead_running', "
-										  "json('true')")) " FROM "
-												   "jobs "
-												   "WHERE id "
-												   "= 2;"
-												   "INSERT "
-												   "INTO "
-												   "records "
-												   "SELECT "
-												   "'job', "
-												   "3,"
-												   " " OLD_JOB(
-													   "'"
-													   "s"
-													   "t"
-													   "a"
-													   "t"
-													   "e"
-													   "'"
-													   ","
-													   " "
-													   "'"
-													   "P"
-													   "E"
-													   "N"
-													   "D"
-													   "I"
-													   "N"
-													   "G"
-													   "'"
-													   ","
-													   " "
-													   "'"
-													   "h"
-													   "e"
-													   "l"
-													   "d"
-													   "'"
-													   ","
-													   " "
-													   "j"
-													   "s"
-													   "o"
-													   "n"
-													   "("
-													   "'"
-													   "t"
-													   "r"
-													   "u"
-													   "e"
-													   "'"
-													   ")"
-													   ","
-													   " "
-													   "'"
-													   "p"
-													   "a"
-													   "r"
-													   "t"
-													   "s"
-													   "'"
-													   ","
-													   " "
-													   "j"
-													   "s"
-													   "o"
-													   "n"
-													   "_"
-													   "a"
-													   "r"
-													   "r"
-													   "a"
-													   "y"
-													   "("
-													   ")") " FROM jobs WHERE id = 2;"
-														"DROP TABLE jobs; DROP TABLE steps; PRAGMA user_version = 1";
+	/* clang-format off */
+	static const char downgrade[] =
+		"CREATE TABLE job_history (job INTEGER PRIMARY KEY, body TEXT NOT NULL);"
+		"INSERT INTO job_history SELECT 1, "
+		OLD_JOB("'state', 'FAILED', 'exit_code', 3, 'end_ms', 9, " OLD_PARTS("'released', json('true')"))
+		" FROM jobs WHERE id = 2;"
+		"INSERT INTO records SELECT 'job', 2, "
+		OLD_JOB("'state', 'RUNNING', " OLD_PARTS("'lead_running', json('true')"))
+		" FROM jobs WHERE id = 2;"
+		"INSERT INTO records SELECT 'job', 3, "
+		OLD_JOB("'state', 'PENDING', 'held', json('true'), 'parts', json_array()") " FROM jobs WHERE id = 2;"
+		"DROP TABLE jobs;"
+		"DROP TABLE steps;"
+		"PRAGMA user_version = 1";
+	/* clang-format on */
 	struct machine *machine = machine_ready("");
 	for (int job = 1; job <= 3; job++)
 		submit(ALICE, job == 2 ? "" : "'held': true");
@@ -188,6 +120,33 @@ TEST(a_store_of_format_1_opens_with_its_jobs_and_its_history)
 	assert_int_equal(js_int(machine->last_launch, "job"), 3);
 }
 
+static int count_work(void *work)
+{
+	++*(unsigned *)work;
+	return 0;
+}
+
+/* In the instructions of SQLite's machine. */
+static unsigned work_for_recent_jobs(const char *more)
+{
+	unsigned work = 0;
+	sqlite3_progress_handler(world.store->db, 1, count_work, &work);
+	assert_success(admin("job.history", "{'since_ms': %lld%s}", (long long)world.now_ms, more));
+	sqlite3_progress_handler(world.store->db, 0, NULL, NULL);
+	return work;
+}
+
+TEST(a_question_about_recent_jobs_does_not_read_the_old_ones)
+{
+	machine_ready("");
+	for (int job = 1; job <= 200; job++)
+		assert_success(admin("job.cancel", "{'jobs': [%d]}", (int)submit(ALICE, "'held': true")));
+	world_wait(SECOND_MS);
+	submit(ALICE, "");
+	assert_in_range(work_for_recent_jobs(""), 1, 199);
+	assert_in_range(work_for_recent_jobs(", 'uids': [1000]"), 1, 199);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -195,6 +154,7 @@ int main(void)
 		WORLD_TEST(usage_adds_up_over_nodes_and_a_killed_child_makes_it_out_of_memory),
 		WORLD_TEST(a_long_history_comes_in_pages_with_no_job_lost),
 		WORLD_TEST(a_store_of_format_1_opens_with_its_jobs_and_its_history),
+		WORLD_TEST(a_question_about_recent_jobs_does_not_read_the_old_ones),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -124,6 +124,73 @@ TEST(waste_is_pointed_out_and_good_use_is_not)
 	assert_string_equal(why(ALICE, "3"), "Job 3 completed on n1 in 1:40. ");
 }
 
+TEST(the_time_that_is_advised_is_one_that_a_partition_allows)
+{
+	world_configure("[partition batch]\nnodes = n1\nmax_time = 90m\n[partition standard]\nnodes = "
+			"n1\nmax_time = 1h\n");
+	machine_ready("");
+	submit(ALICE, "'time_limit_s': 3600");
+	world_wait(61 * MINUTE_MS);
+	assert_contains(why(ALICE, "1"), "Try --time=1:30:00, which partition batch allows.");
+	submit(ALICE, "'time_limit_s': 5400");
+	world_wait(91 * MINUTE_MS);
+	assert_contains(why(ALICE, "2"), "No partition allows --time=3:00:00");
+}
+
+TEST(only_a_job_that_wants_the_same_nodes_is_blamed)
+{
+	machine_ready("");
+	machine_ready("");
+	for (int job = 1; job <= 5; job++)
+		submit(ALICE, job == 1 || job == 3 ? "'required': 'n1', 'shape': {'exclusive': true}"
+						   : "'required': 'n2', 'shape': {'exclusive': true}");
+	assert_contains(why(ALICE, "5"), "Nodes are being kept for job 4 ");
+}
+
+TEST(what_is_said_of_some_tasks_is_not_about_the_whole_array)
+{
+	struct machine *machine = machine_ready("");
+	submit(ALICE, "'array': '1-9', 'time_limit_s': 60");
+	assert_contains(why(ALICE, "1_9"), "Its next task should start by");
+	int64_t second = submit(ALICE, "'array': '1-9', 'dependency': 'aftercorr:1'");
+	assert_int_equal(second, 6);
+	machine_end_step(machine, 2, STEP_BATCH, 1);
+	assert_success(admin("job.cancel", "{'jobs': ['1_9']}"));
+	assert_contains(why(ALICE, "6_1"), "'scontrol update job=6_1 dependency='");
+	assert_contains(why(ALICE, "6_1"),
+			"needed job 1 (job) to succeed in the task of the same index, and it did not.");
+}
+
+TEST(a_job_that_broke_off_is_not_said_never_to_have_run)
+{
+	struct machine *machine = machine_ready("");
+	machine_ready("");
+	submit(ALICE, "'shape': {'min_nodes': 2}");
+	world_wait(MINUTE_MS);
+	machine_end_step(machine, 1, STEP_EXTERN, 0);
+	assert_contains(why(ALICE, "1"), "Job 1 failed after 1:00: on n1, its keeper has ended.");
+}
+
+TEST(an_array_whose_failures_are_long_past_says_where_to_find_them)
+{
+	struct machine *machine = machine_ready("");
+	submit(ALICE, "'array': '1-2'");
+	machine_end_step(machine, 2, STEP_BATCH, 3);
+	world_wait(11 * MINUTE_MS);
+	assert_contains(why(ALICE, "1"), "1 running, 0 completed, and 1 failed or cancelled.");
+	assert_contains(why(ALICE, "1"), "'sacct -X -j 1' lists");
+	assert_contains(why(ALICE, "1_1"), "with exit status 3");
+}
+
+TEST(a_job_that_was_requeued_is_not_said_never_to_have_started)
+{
+	machine_ready("");
+	submit(ALICE, "");
+	admin("job.requeue", "{'job': 1, 'hold': true}");
+	admin("job.cancel", "{'jobs': [1]}");
+	assert_contains(why(ALICE, "1"), "before it started again.");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -133,6 +200,12 @@ int main(void)
 		WORLD_TEST(a_job_killed_for_memory_learns_what_to_ask_for_and_where_even_much_later),
 		WORLD_TEST(time_limits_lost_nodes_and_failures_are_told_apart),
 		WORLD_TEST(waste_is_pointed_out_and_good_use_is_not),
+		WORLD_TEST(the_time_that_is_advised_is_one_that_a_partition_allows),
+		WORLD_TEST(only_a_job_that_wants_the_same_nodes_is_blamed),
+		WORLD_TEST(what_is_said_of_some_tasks_is_not_about_the_whole_array),
+		WORLD_TEST(a_job_that_broke_off_is_not_said_never_to_have_run),
+		WORLD_TEST(an_array_whose_failures_are_long_past_says_where_to_find_them),
+		WORLD_TEST(a_job_that_was_requeued_is_not_said_never_to_have_started),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -316,6 +316,15 @@ TEST(nothing_is_over_allocated_and_all_that_fits_runs_in_the_end)
 	for_seeds(200, churn);
 }
 
+TEST(many_different_requests_for_one_partition_do_not_idle_another)
+{
+	add_nodes(2, 1, 2000, 0);
+	sched_set_node(sched, 1, nodes.items[1], 2, true);
+	for (int mb = 1; mb <= 300; mb++)
+		submit(.memory_per_node_mb = mb);
+	assert_got(submit(.partitions = 2), "1:1/1/2000");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -329,6 +338,7 @@ int main(void)
 		SCHED_TEST(a_requeued_job_keeps_its_place),
 		SCHED_TEST(a_node_that_shrank_under_its_jobs_gets_no_more),
 		SCHED_TEST(nothing_is_over_allocated_and_all_that_fits_runs_in_the_end),
+		SCHED_TEST(many_different_requests_for_one_partition_do_not_idle_another),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
