@@ -61,11 +61,12 @@ static bool needs_value(const struct option_row *row)
 	return row->value && *row->value != '?';
 }
 
-static int show_help(UNUSED const char *value, void *member, UNUSED struct err *err)
+void options_print_help(const struct option_set *set)
 {
-	const struct parser *p = member;
-	printf("usage: %s\n", p->set->usage);
-	VEC_EACH(item, &p->rows) {
+	option_list rows = { 0 };
+	option_list_fill(&rows, set);
+	printf("usage: %s\n", set->usage);
+	VEC_EACH(item, &rows) {
 		const struct option_row *row = *item;
 		if (!row->help)
 			continue;
@@ -76,16 +77,27 @@ static int show_help(UNUSED const char *value, void *member, UNUSED struct err *
 						: xasprintf("--%s[=%s]", row->name, row->value + 1);
 		printf("  %-3s %-28s %s\n", row->letter ? letter : "", form, row->help);
 	}
-	exit(0);
+	VEC_FREE(&rows);
 }
 
 /* Programs take the first or the last word of the output apart, so our own version is not part of it. */
-static int show_version(UNUSED const char *value, UNUSED void *member, UNUSED struct err *err)
+void options_print_version(void)
 {
 	puts("slurm " SLURM_RELEASE);
 	/* Only for a person: programs read the first line, and mpirun would pass on any other. */
 	if (isatty(STDOUT_FILENO))
 		puts("drover " DROVER_VERSION);
+}
+
+static int show_help(UNUSED const char *value, void *member, UNUSED struct err *err)
+{
+	options_print_help(((const struct parser *)member)->set);
+	exit(0);
+}
+
+static int show_version(UNUSED const char *value, UNUSED void *member, UNUSED struct err *err)
+{
+	options_print_version();
 	exit(0);
 }
 

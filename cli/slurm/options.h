@@ -40,6 +40,9 @@ int options_parse(const struct option_set *set, int argc, char **argv, void *tar
 int options_parse_lines(const struct option_set *set, int count, char **words, const int *lines, void *target,
 			struct err *err);
 
+void options_print_help(const struct option_set *set);
+void options_print_version(void);
+
 /* Takes the value as if "--NAME=value" had been given. */
 int options_take(const struct option_row *row, const char *value, void *target, struct err *err);
 /* The same, with @origin, such as "$SBATCH_QOS", before any error or warning. */

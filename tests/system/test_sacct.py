@@ -86,3 +86,13 @@ def test_the_calls_of_workflow_tools(cluster):
 ])
 def test_misuse_names_the_cause(cluster, words, cause):
     assert cause in cluster.run("sacct", *words.split(), status=1).stderr
+
+
+def test_an_arrays_tasks_stand_together_in_order(cluster):
+    array = cluster.submit("-H", "-a", "1-3", "--wrap", "true")
+    other = cluster.submit("--wait", "--wrap", "true")
+    cluster.run("scontrol", "release", array)
+    wait_for_empty_queue(cluster)
+    jobs = [f"{array}_1", f"{array}_2", f"{array}_3", other]
+    assert lines(cluster, "sacct", "-nP", "-o", "JobID", "-j", f"{array},{other}") == [
+        job + step for job in jobs for step in ("", ".batch")]

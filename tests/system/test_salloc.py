@@ -40,7 +40,9 @@ def test_without_a_command_it_runs_the_users_shell(cluster):
 
 
 def test_a_missing_command_gives_the_job_back(cluster):
-    assert 'Unable to find command "nope"' in cluster.run("salloc", "nope", status=1).stderr
+    (cluster.home / "closed").mkdir(0o700)
+    done = cluster.run("sh", "-c", "PATH=$PWD/closed:$PATH salloc nope", uid=ALICE, status=1)
+    assert 'Unable to find command "nope"' in done.stderr
     wait_for_empty_queue(cluster)
 
 

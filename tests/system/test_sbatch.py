@@ -313,3 +313,10 @@ def test_a_cancelled_job_is_told_and_its_output_says_so(cluster):
 def test_a_bad_submission_is_refused_with_the_cause(cluster, arguments, script, status, cause):
     done = cluster.run("sbatch", *arguments, input=script, status=status)
     assert cause in done.stderr and not done.stdout
+
+
+def test_a_script_that_is_not_here_is_sought_in_path(cluster):
+    (cluster.home / "bin").mkdir()
+    (cluster.home / "bin/job.sh").write_text("#!/bin/sh\necho $SLURM_JOB_NAME\n")
+    cluster.run("sh", "-c", "PATH=$PATH:$PWD/bin sbatch -W -o out job.sh")
+    assert (cluster.home / "out").read_text() == "job.sh\n"

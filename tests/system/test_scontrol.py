@@ -122,3 +122,21 @@ def test_nodes_partitions_and_settings_are_shown(cluster):
 def test_misuse_names_the_cause(cluster, words, cause):
     done = cluster.run("scontrol", *words.split(), status=1)
     assert cause in done.stdout + done.stderr
+
+
+def test_cpus_are_shared_among_a_waiting_jobs_tasks(cluster):
+    job = cluster.submit("-H", "-n2", "--wrap", "true")
+    cluster.run("scontrol", "update", "job", job, "NumCPUs=8", "name", "wider")
+    assert cluster.out("squeue", "-h", "-o", "%j %C") == "wider 8"
+    assert "among 2 tasks" in cluster.run("scontrol", "update", f"job={job}", "NumCPUs=7", status=1).stderr
+
+
+def test_verbs_on_the_input_go_on_after_version_and_help(cluster):
+    said = cluster.out("scontrol", input="version\nhelp\nping\n").splitlines()
+    assert said[0].startswith("slurm ") and said[1].startswith("usage:") and said[-1].endswith("is UP")
+
+
+def test_details_show_a_running_jobs_gpus(cluster):
+    job = cluster.submit("--gres=gpu:a100:2", "--wrap", UNTIL_GO)
+    cluster.wait_for_state(job, "RUNNING")
+    assert "JOB_GRES=gpu:a100:2" in cluster.out("scontrol", "-dd", "show", "job", job).split()

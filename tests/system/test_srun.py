@@ -159,3 +159,25 @@ def test_cancelling_a_job_ends_its_steps_on_every_node(cluster):
     cluster.run("scancel", job)
     cluster.wait_for_state(job, "CANCELLED")
     assert not pids(cluster, "-u", ALICE)
+
+
+@pytest.mark.parametrize("misses_the_news", [False, True])
+def test_a_step_whose_order_is_lost_in_a_restart_starts_again(cluster, misses_the_news):
+    def step_is(state):
+        return cluster.out("sacct", "-nP", "-o", "State", "-j", f"{job}.0") == state
+
+    job = cluster.submit("-w", "n1", "--wrap", "touch began; sleep 600")
+    wait_for((cluster.home / "began").exists, "the script")
+    agent = agent_pid(cluster, "n1")
+    cluster.run("kill", "-STOP", agent)
+    with background(cluster, "srun", "--jobid", job, "echo", "ran") as srun:
+        wait_for(lambda: step_is("RUNNING"), "the step to be ordered")
+        [pid] = pids(cluster, "-x", "srun")
+        if misses_the_news:
+            cluster.run("kill", "-STOP", pid)
+            cluster.manage("crash")
+        cluster.run("kill", "-KILL", agent)
+        wait_for(lambda: step_is("FAILED"), "the loss to be noticed")
+        if misses_the_news:
+            cluster.run("kill", "-CONT", pid)
+        assert (srun.communicate(timeout=60)[0], srun.returncode) == ("ran\n", 0)

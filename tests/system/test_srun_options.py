@@ -251,3 +251,33 @@ def test_a_step_exports_what_its_job_did_unless_told_otherwise(cluster):
 def test_job_options_on_a_step_are_not_dropped_in_silence(cluster):
     said, = batch(cluster, ["--mem=2G", "-p", "debug"], "srun true; srun --mem=1G true")
     assert "--mem has no effect on a step" in said
+
+
+def test_a_step_gets_the_scripts_change_to_an_exported_variable(cluster):
+    script = "srun printenv MINE; MINE=2 srun printenv MINE"
+    assert batch(cluster, ["--export=ALL,MINE=1"], script) == ["1", "2"]
+
+
+def test_a_step_shares_out_gpus_as_its_job_said_or_goes_without(cluster):
+    show = "sh -c 'echo ${CUDA_VISIBLE_DEVICES-unset}'"
+    script = f"srun -l {show} | sort; srun -n1 {show}; srun -n1 --gres=none {show}; srun -n1 -G0 {show}"
+    assert batch(cluster, ["--gpus=2", "--ntasks-per-gpu=2"], script) == [
+        "0: 0", "1: 0", "2: 1", "3: 1", "0,1", "unset", "unset"]
+
+
+def test_a_running_task_of_an_array_is_joined_and_a_waiting_job_is_not(cluster):
+    array = cluster.submit("-a", "1-3%2", "--wrap", UNTIL_GO)
+    cluster.wait_for_state(f"{array}_2", "RUNNING")
+    assert cluster.out("srun", f"--jobid={array}_2", "printenv", "SLURM_ARRAY_TASK_ID") == "2"
+    assert "not one running task" in cluster.run("srun", f"--jobid={array}_3", "true", status=255).stderr
+    held = cluster.submit("-H", "--wrap", "true")
+    assert "Job is pending execution" in cluster.run("srun", "--jobid", held, "true", status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["srun", "salloc"])
+def test_a_program_is_sought_in_path_and_then_in_the_working_directory(cluster, command):
+    program(cluster, "mine", "echo here")
+    program(cluster, "echo", "exit 1")
+    assert cluster.out(command, "mine") == "here"
+    assert cluster.out(command, "-D", cluster.home, "mine", cwd="/") == "here"
+    assert cluster.out(command, "echo", "from path") == "from path"

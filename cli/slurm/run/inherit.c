@@ -54,11 +54,21 @@ static void inherit_nodes(const struct srun *srun, struct spec *step)
 	step->nodes = (struct node_range){ nodes, nodes };
 }
 
+bool inherit_no_gpus(const struct spec *step)
+{
+	return (step->gpus_per_task.none || step->gpus_per_node.none || step->gpus_per_job.none) &&
+	       !step->gpus_per_task.count && !step->gpus_per_node.count && !step->gpus_per_job.count;
+}
+
 static void inherit_gpus(const struct srun *srun, int without, struct spec *step)
 {
+	if (without || inherit_no_gpus(step))
+		return;
+	/* That shares out all of the job's GPUs, which fits only all of its tasks. */
+	if (!step->tasks_per_gpu && !srun->external_launcher && step->tasks == number_in("SLURM_NTASKS"))
+		step->tasks_per_gpu = number_in("SLURM_NTASKS_PER_GPU");
 	const char *each = getenv("SLURM_GPUS_PER_TASK"), *typed = each ? strrchr(each, ':') : NULL;
-	if (!each || step->gpus_per_task.count || step->gpus_per_node.count || step->gpus_per_job.count ||
-	    without)
+	if (!each || step->gpus_per_task.count || step->gpus_per_node.count || step->gpus_per_job.count)
 		return;
 	/* A launcher's one task on a node starts all of the ranks there. */
 	if (srun->external_launcher)

@@ -51,6 +51,7 @@ struct session {
 	size_t connected, running, within_mpi, ended_outside_mpi;
 	int signal_fd, status, ending_signal;
 	bool input_ended, given_up, aborted, raw;
+	bool lost;       /* see NEWS_STEP_LOST */
 	bool interfered; /* something other than srun has ended tasks, and the head node may say what */
 	/* Monotonic times; 0 for none. */
 	int64_t interrupted_ms, report_at_ms, stop_waiting_at_ms, mpi_fails_at_ms, kill_at_ms;

@@ -15,6 +15,12 @@ static int take_optional_bool(const char *value, void *member, struct err *err)
 	return parse_bool(value ? value : "1", member, err);
 }
 
+static int take_job(const char *value, void *member, struct err *err)
+{
+	return strchr(value, '_') ? lookup_task(value, member, err)
+				  : parse_int(value, 1, INT64_MAX, member, err);
+}
+
 /* For what srun does anyway. */
 static int take_as_given(UNUSED const char *value, UNUSED void *member, UNUSED struct err *err)
 {
@@ -35,6 +41,7 @@ static int take_unsupported(UNUSED const char *value, UNUSED void *member, struc
 
 /* clang-format off */
 static const struct option_row own_options[] = {
+	{ "jobid", 0, "JOB", take_job, AT(spec.job), .help = "run within this job, or this task of an array" },
 	{ "pty", 0, NULL, take_flag, AT(pty), .help = "give task 0 a terminal" },
 	{ "x11", 0, OPTIONAL("WHERE"), take_x11, AT(x11), .help = "forward X11 from all nodes, the first or the last" },
 	{ "unbuffered", 'u', NULL, take_flag, AT(unbuffered), .help = "pass output on as soon as it is printed" },
@@ -204,6 +211,9 @@ int srun_read_options(struct srun *srun, int argc, char **argv, struct err *err)
 	int r = inherit_job(&spec->job, err);
 	r = r < 0 || spec->job ? r : take_variables(job_variables, srun, err);
 	r = r < 0 ? r : take_variables(step_variables, srun, err);
+	/* The script got sbatch's NAME=VALUE as it began, and may have changed it since. */
+	if (spec->job && streq(spec->export, getenv("SLURM_EXPORT_ENV")) && spec_exports_all(spec))
+		spec->export = NULL;
 	spec_next_layer(spec);
 	int first = r < 0 ? r : options_parse(&srun_options, argc, argv, srun, err);
 	if (first < 0 || spec_check(spec, err) < 0)

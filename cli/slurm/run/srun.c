@@ -6,6 +6,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "cli/slurm/submit/command.h"
 #include "lib/file.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -52,6 +53,8 @@ static bool has_started(void *context, const struct msg *news)
 {
 	struct srun *srun = context;
 	bool pending = streq(js_str(news->header, "state"), "PENDING");
+	if (pending && !srun->owner)
+		return true;
 	if (pending && !srun->queued && srun->spec.immediate_s)
 		srun_set_alarm(srun->spec.immediate_s, true,
 			       "error: Unable to allocate resources: Requested nodes are busy");
@@ -101,20 +104,36 @@ bool srun_explain(struct srun *srun, const char *state, const char *failure)
 	return killed;
 }
 
-/* The tasks go on while the head node restarts, so losing it is no reason to stop. */
-enum news srun_take_news(struct srun *srun)
+/* News is not kept for a watcher who is away, and a node that never got the step will not bring any. */
+static enum news catch_up(struct srun *srun)
 {
+	const char *state = lookup_step_state(srun);
+	if (!state || streq(state, "RUNNING"))
+		return NEWS_NONE;
+	if (streq(state, "FAILED"))
+		return NEWS_STEP_LOST;
+	srun_explain(srun, state, NULL);
+	return NEWS_STEP_OVER;
+}
+
+/* The tasks go on while the head node restarts, so losing it is no reason to stop. */
+enum news srun_take_news(struct srun *srun, bool starting)
+{
+	bool was_away = srun->watch_fd < 0;
 	AUTO(msg_free) struct msg news = { 0 };
 	struct err err;
-	if ((srun->watch_fd < 0 ? watch(srun, NO_WAITING, &news, &err)
-				: client_receive(srun->watch_fd, &news, &err)) < 0)
+	if ((was_away ? watch(srun, NO_WAITING, &news, &err) : client_receive(srun->watch_fd, &news, &err)) <
+	    0)
 		closep(&srun->watch_fd);
 	const char *state = js_str(news.header, "state"), *step_state = js_str(news.header, "step_state");
 	const char *failure = js_str(news.header, "failure");
-	if (step_state && js_int(news.header, "step") == srun->step)
+	if (step_state && js_int(news.header, "step") == srun->step) {
+		if (starting && failure && strstr(failure, ORDER_LOST))
+			return NEWS_STEP_LOST;
 		return srun_explain(srun, step_state, failure) ? NEWS_STEP_ENDING : NEWS_STEP_OVER;
+	}
 	if (news.kind != MSG_REPLY)
-		return NEWS_NONE;
+		return starting && was_away && state ? catch_up(srun) : NEWS_NONE;
 	closep(&srun->watch_fd);
 	if (!state)
 		return NEWS_NONE; /* the agent has lost the head node */
@@ -157,6 +176,9 @@ static int await_job(struct srun *srun, struct msg *ret_news, struct err *err)
 {
 	int r = watch(srun, ASK_AGAIN, ret_news, err);
 	srun_clear_alarm();
+	if (r >= 0 && streq(js_str(ret_news->header, "state"), "PENDING"))
+		r = err_set(err, -EAGAIN, "Job is pending execution (%s)",
+			    js_str_or_empty(ret_news->header, "reason"));
 	if (r < 0)
 		return srun->owner ? r
 				   : err_prefix(err, r, "Unable to confirm allocation for job %" PRId64,
@@ -219,6 +241,8 @@ static int check(struct srun *srun, struct err *err)
 	srun->named = spec->name;
 	if (!spec->name)
 		spec->name = srun->command[0] ? basename(srun->command[0]) : "srun";
+	if (srun->command[0] && !srun->multi_prog)
+		srun->command[0] = (char *)command_locate(srun->command[0], spec->directory);
 	spec->command = srun->command[0];
 	int r = files_route(srun, err);
 	return r < 0 || !srun->multi_prog || !srun->command[0] ? r : read_programs(srun, err);

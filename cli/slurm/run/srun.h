@@ -84,10 +84,18 @@ enum {
 	WITHOUT_EITHER = 3,
 };
 void inherit_shape(const struct srun *srun, int without, struct spec *step);
+/* Whether the step said that it wants none of them, as with --gres=none. */
+bool inherit_no_gpus(const struct spec *step);
 /* Whether waiting for other steps' CPUs could be a wait for ever. */
 bool inherit_must_overlap(const struct srun *srun);
 /* Drops from srun's own environment what an outer step told it about MPI. */
 void inherit_forget_mpi(void);
+
+/* lookup.c */
+/* The job id of a running task, from a name such as "44_5". */
+int lookup_task(const char *name, int64_t *ret_job, struct err *err);
+/* Of srun's own step. NULL if the head node does not say. */
+const char *lookup_step_state(const struct srun *srun);
 
 /* multi-prog.c */
 int programs_parse(struct srun *srun, struct span text, struct err *err);
@@ -119,6 +127,7 @@ int display_connect(const struct display *display, struct span setup, struct buf
 int step_run(struct srun *srun, const char *address, struct err *err);
 
 /* srun.c */
+#define ORDER_LOST "the order to start it was lost" /* as the head node words it */
 /* Prints the line, and exits if it is @fatal, should a call to the head node still wait after @seconds. */
 void srun_set_alarm(int64_t seconds, bool fatal, const char *fmt, ...) PRINTF(3, 4);
 bool srun_clear_alarm(void); /* true if it rang */
@@ -130,6 +139,10 @@ enum news {
 	NEWS_NONE,
 	NEWS_STEP_ENDING,
 	NEWS_STEP_OVER,
+	NEWS_STEP_LOST, /* a restart swallowed the order to start it; the user has not been told */
 };
-/* Reads what the head node has sent about the job, and tells the user. Watches again if the link was lost. */
-enum news srun_take_news(struct srun *srun);
+/*
+ * Reads what the head node has sent about the job, and tells the user. Watches again if the link was lost.
+ * @starting: some of the step's nodes have yet to connect.
+ */
+enum news srun_take_news(struct srun *srun, bool starting);

@@ -15,6 +15,7 @@
 #define NODES_RETRY_MS 250
 /* How long srun lingers to hear why its tasks were killed, or so that its job is gone from squeue. */
 #define LAST_NEWS_MS (2 * SECOND_MS)
+#define STARTS_MAX 5
 #define MPI_SECRET_BYTES 16
 
 static int listen_at(const char *text, uint16_t *ret_port, struct err *err)
@@ -36,7 +37,12 @@ static json_t *more_variables(const struct srun *srun)
 {
 	static const char *const preserved[] = { "SLURM_NNODES", "SLURM_NTASKS", "SLURM_NPROCS",
 						 "SLURM_TASKS_PER_NODE" };
+	static const char *const gpu_lists[] = { "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",
+						 "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK",
+						 "SLURM_STEP_GPUS" };
 	json_t *variables = json_object();
+	for (size_t i = 0; inherit_no_gpus(&srun->spec) && i < ARRAY_SIZE(gpu_lists); i++)
+		json_object_set_new(variables, gpu_lists[i], json_null());
 	for (size_t i = 0; srun->preserve_env && i < ARRAY_SIZE(preserved); i++)
 		if (getenv(preserved[i]))
 			js_set_text(variables, preserved[i], getenv(preserved[i]));
@@ -214,10 +220,11 @@ static void await_last_news(struct srun *srun)
 	while (srun->watch_fd >= 0 && (srun->owner || !srun->explained) &&
 	       poll(&(struct pollfd){ .fd = srun->watch_fd, .events = POLLIN }, 1,
 		    MAX(until_ms - clock_monotonic_ms(), 0)) > 0)
-		srun_take_news(srun);
+		srun_take_news(srun, false);
 }
 
-int step_run(struct srun *srun, const char *address, struct err *err)
+/* Sets *@again if it may, and if the step was lost before any task had started. */
+static int run_step(struct srun *srun, const char *address, bool *again, struct err *err)
 {
 	uint16_t port = 0;
 	struct session s = { .srun = srun, .listener = listen_at(address, &port, err) };
@@ -231,6 +238,12 @@ int step_run(struct srun *srun, const char *address, struct err *err)
 	free(s.commands);
 	layout_free(&s.layout);
 
+	*again &= s.lost && !s.connected && !s.ending_signal;
+	for (int which = 0; *again && which < 3; which++)
+		if (srun->files[which])
+			closep(&s.fds[which]);
+	if (s.lost && !*again)
+		srun_explain(srun, "FAILED", ORDER_LOST);
 	srun->explained |= s.given_up && s.status > 128;
 	if (r >= 0 && (srun->owner || ((r == 128 + SIGKILL || s.interfered) && !s.ending_signal)))
 		await_last_news(srun);
@@ -238,4 +251,21 @@ int step_run(struct srun *srun, const char *address, struct err *err)
 	if (r >= 0 && s.interfered && !s.given_up && !s.ending_signal)
 		srun_explain(srun, "CANCELLED", NULL);
 	return r;
+}
+
+int step_run(struct srun *srun, const char *address, struct err *err)
+{
+	sigset_t mask;
+	struct rlimit files;
+	sigprocmask(SIG_SETMASK, NULL, &mask);
+	getrlimit(RLIMIT_NOFILE, &files);
+	for (int starts = 1;; starts++) {
+		/* A job that was made for the step has ended with it. */
+		bool again = !srun->owner && starts < STARTS_MAX;
+		int r = run_step(srun, address, &again, err);
+		if (!again)
+			return r;
+		sigprocmask(SIG_SETMASK, &mask, NULL);
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
 }

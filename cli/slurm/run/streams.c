@@ -233,10 +233,11 @@ static void take_news(struct session *s)
 {
 	bool raw = s->raw;
 	session_set_raw(s, false);
-	enum news news = srun_take_news(s->srun);
+	enum news news = srun_take_news(s->srun, s->connected < s->layout.nodes.count);
+	s->lost = news == NEWS_STEP_LOST;
 	if (news == NEWS_NONE)
 		session_set_raw(s, raw);
-	else if (news == NEWS_STEP_OVER)
+	else if (news != NEWS_STEP_ENDING)
 		session_give_up(s, 1);
 }
 

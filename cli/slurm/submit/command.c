@@ -1,5 +1,7 @@
 #include "cli/slurm/submit/command.h"
 
+#include <sys/stat.h>
+
 #include "cli/slurm/option-names.h"
 #include "lib/text.h"
 #include "lib/units.h"
@@ -80,4 +82,28 @@ int command_refuse(int code, const struct err *err)
 	return complain(code == -EINVAL || code == -ERANGE ? STATUS_BAD_OPTION
 							   : command_status("SLURM_EXIT_ERROR", 1),
 			"%s", err->text);
+}
+
+static bool is_file(const char *path, int mode)
+{
+	struct stat st;
+	return stat(path, &st) == 0 && S_ISREG(st.st_mode) && access(path, mode) == 0;
+}
+
+const char *command_in_path(const char *name, int mode)
+{
+	AUTO(freep) char *folders = xstrdup(getenv("PATH") ?: "/bin:/usr/bin");
+	for (char *rest = folders, *folder; !strchr(name, '/') && (folder = strsep(&rest, ":"));) {
+		AUTO(freep) char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
+		if (is_file(path, mode))
+			return options_keep(TAKE(path));
+	}
+	return NULL;
+}
+
+const char *command_locate(const char *name, const char *directory)
+{
+	AUTO(freep) char *path = xasprintf("%s/%s", directory && *directory ? directory : ".", name);
+	bool local = !strchr(name, '/') && is_file(path, X_OK) && !command_in_path(name, X_OK);
+	return local ? options_keep(xasprintf("./%s", name)) : name;
 }

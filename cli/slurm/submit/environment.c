@@ -90,14 +90,14 @@ static bool export_has(const struct spec *spec, const char *keyword)
 	return false;
 }
 
-static bool exports_all(const struct spec *spec)
+bool spec_exports_all(const struct spec *spec)
 {
 	return spec->export && *spec->export ? export_has(spec, "ALL") : !spec->export_file;
 }
 
 bool spec_implies_login(const struct spec *spec)
 {
-	return spec->export && *spec->export && !exports_all(spec) && !export_has(spec, "NIL");
+	return spec->export && *spec->export && !spec_exports_all(spec) && !export_has(spec, "NIL");
 }
 
 static void add_named(const struct spec *spec, struct buf *out)
@@ -169,7 +169,7 @@ int spec_environment(const struct spec *spec, bool batch, struct buf *out, struc
 	buf_truncate(&others, 0);
 	if (spec->export_file && read_export_file(spec->export_file, &others, err) < 0)
 		return -EINVAL;
-	bool all = exports_all(spec), nested = !spec->job && getenv("SLURM_JOB_ID");
+	bool all = spec_exports_all(spec), nested = !spec->job && getenv("SLURM_JOB_ID");
 	for (char **entry = environ; *entry && !spec->export_file; entry++)
 		if ((all || text_after(*entry, "SLURM_")) && !(nested && describes_enclosing_job(*entry)))
 			buf_add_field(&others, *entry);

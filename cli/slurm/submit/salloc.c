@@ -20,7 +20,10 @@ static void run_command(const struct allocation *a, struct span environment, cha
 		if (json_is_string(value))
 			setenv(name, json_string_value(value), true);
 	sigprocmask(SIG_SETMASK, &a->first_mask, NULL);
-	execvp(command[0], command);
+	execvp(command_locate(command[0], NULL), command);
+	/* A folder in PATH that the user may not enter gives EACCES too. */
+	if (errno == EACCES && !strchr(command[0], '/'))
+		errno = command_in_path(command[0], F_OK) ? EACCES : ENOENT;
 	_exit(complain(1, "Unable to %s command \"%s\": %s", errno == ENOENT ? "find" : "run", command[0],
 		       strerror(errno)));
 }

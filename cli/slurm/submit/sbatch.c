@@ -193,6 +193,8 @@ int sbatch_main(int argc, char **argv)
 	if (r < 0)
 		return command_refuse(r, &err);
 	s.operands = copy + r;
+	if (*s.operands && !s.given.wrap && access(*s.operands, F_OK) < 0)
+		*s.operands = (char *)command_in_path(*s.operands, R_OK) ?: *s.operands;
 	int failed = command_status("SLURM_EXIT_ERROR", 1);
 	if (read_script(&s, &err) < 0)
 		return complain(failed, "%s", err.text);

@@ -41,11 +41,6 @@ static int take_resources_per_task(const char *value, void *member, struct err *
 	return r;
 }
 
-static int take_job(const char *value, void *member, struct err *err)
-{
-	return parse_int(value, 1, INT64_MAX, member, err);
-}
-
 /* Nodes are never set aside for one user or label, so those forms get a node to the job alone. */
 static int take_exclusive(const char *value, void *member, struct err *err)
 {
@@ -110,6 +105,15 @@ static int take_text_with_warning(const char *value, void *member, struct err *e
 {
 	take_text(value, member, err);
 	return *value != '\0';
+}
+
+static int take_distribution_for_steps(const char *value, void *member, struct err *err)
+{
+	/* Every srun in the job would refuse it. */
+	if (strncasecmp(value, "arbitrary", strlen("arbitrary")) == 0)
+		return 1;
+	take_text(value, member, err);
+	return *value ? err_set(err, 1, "numbers the tasks of each srun, but does not place the job") : 0;
 }
 
 static int take_count_with_warning(const char *value, void *member, struct err *err)
@@ -236,14 +240,13 @@ const struct option_row spec_options[] = {
 	{ "bell", 0, NULL, take_flag, AT(bell), "ring when the job starts", FOR_SALLOC },
 	{ "no-bell", 0, NULL, take_off, AT(bell), "do not, which is the default", FOR_SALLOC },
 
-	{ "jobid", 0, "ID", take_job, AT(job), "run within this job", FOR_SRUN },
 	{ "label", 'l', NULL, take_flag, AT(label), "put the task's number before each line", FOR_SRUN },
 
 	{ "wait-all-nodes", 0, "0|1", take_as_usual, .only_for = FOR_JOBS },
 	{ "x11", 0, OPTIONAL("WHICH"), take_x11, .only_for = FOR_SALLOC },
 	{ "use-min-nodes", 0, NULL, .take = take_with_warning },
 	{ "qos", 'q', "NAME", take_text_with_warning, .offset = AT(qos) },
-	{ "distribution", 'm', "METHOD", take_text_with_warning, .offset = AT(distribution) },
+	{ "distribution", 'm', "METHOD", take_distribution_for_steps, .offset = AT(distribution) },
 	{ "sockets-per-node", 0, "COUNT", take_count_with_warning, .offset = AT(layout.sockets) },
 	{ "cores-per-socket", 0, "COUNT", take_count_with_warning, .offset = AT(layout.cores) },
 	{ "threads-per-core", 0, "COUNT", take_count_with_warning, .offset = AT(layout.threads) },

@@ -24,6 +24,7 @@ struct gpu_request {
 	char type[64]; /* empty for any */
 	int64_t count;
 	bool implied; /* no count was given */
+	bool none;    /* a count of 0 was */
 };
 
 enum memory_unit {
@@ -98,6 +99,7 @@ NONNULL_RESULT char *spec_directory(const struct spec *spec);
 
 /* Adds the variables that the job or step takes from here, each ended by a NUL. @out must be empty. */
 int spec_environment(const struct spec *spec, bool batch, struct buf *out, struct err *err);
+bool spec_exports_all(const struct spec *spec);
 /* Whether --export leaves so little that a script also gets the variables of a login, as in Slurm. */
 bool spec_implies_login(const struct spec *spec);
 

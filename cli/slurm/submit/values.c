@@ -99,8 +99,10 @@ static bool parse_gpus(const char *text, struct gpu_request *ret)
 	if (!count && !type[strspn(type, "0123456789.-")])
 		count = TAKE(type);
 	ret->implied = !count;
-	return !strchr(text, ',') && text_copy(ret->type, sizeof(ret->type), type ? type : "") &&
-	       parse_int(count ? count : "1", 0, COUNT_MAX, &ret->count, NULL) >= 0;
+	bool good = !strchr(text, ',') && text_copy(ret->type, sizeof(ret->type), type ? type : "") &&
+		    parse_int(count ? count : "1", 0, COUNT_MAX, &ret->count, NULL) >= 0;
+	ret->none = !ret->count;
+	return good;
 }
 
 int take_gpus(const char *value, void *member, struct err *err)
@@ -187,10 +189,37 @@ int take_memory_per_gpu(const char *value, void *member, struct err *err)
 	return take_memory(value, MEMORY_PER_GPU, member, err);
 }
 
+/* "1h30m" or "2 days 12 hours": each part has a unit, smaller than the one before. */
+static bool parse_spelt_time(const char *text, int64_t *ret_seconds)
+{
+	static const char *const units[] = { "d,day,days", "h,hr,hrs,hour,hours", "m,min,mins,minute,minutes",
+					     "s,sec,secs,second,seconds" };
+	int64_t total = 0;
+	for (size_t unit = 0; *text; unit++) {
+		int digits = (int)strspn(text, "0123456789.");
+		const char *word = text + digits + strspn(text + digits, " ");
+		AUTO(freep) char *name = xmemdup(word, strcspn(word, "0123456789 "));
+		while (unit < ARRAY_SIZE(units) && !text_list_has_any_case(units[unit], name))
+			unit++;
+		if (unit >= ARRAY_SIZE(units))
+			return false;
+		AUTO(freep) char *part = xasprintf("%.*s%c", digits, text, *units[unit]);
+		int64_t seconds = 0;
+		if (parse_duration(part, &seconds, NULL) < 0)
+			return false;
+		total += MAX(seconds, 0);
+		text = word + strlen(name);
+		text += strspn(text, " ");
+	}
+	if (total && total <= INT32_MAX)
+		*ret_seconds = total;
+	return total && total <= INT32_MAX;
+}
+
 int take_time_limit(const char *value, void *member, struct err *err)
 {
 	int64_t *seconds = member;
-	int r = parse_duration(value, seconds, err);
+	int r = parse_spelt_time(value, seconds) ? 0 : parse_duration(value, seconds, err);
 	/* As in Slurm, a limit is whole minutes. */
 	if (r >= 0 && *seconds > 0)
 		*seconds = roundup(*seconds, 60);

@@ -1,4 +1,6 @@
 #include "cli/slurm/submit/spec.h"
+#include "cli/slurm/submit/values.h"
+#include "lib/units.h"
 #include "tests/unit/unit.h"
 
 static const struct option_set sbatch = { "", spec_options, FOR_SBATCH, true, NULL };
@@ -155,11 +157,33 @@ TEST(a_refusal_names_the_value_or_the_fix)
 	}
 }
 
+TEST(a_time_may_be_spelt_in_several_units)
+{
+	static const struct {
+		const char *text;
+		int64_t seconds;
+	} good[] = { { "1h30m", 5400 },          { "1D2H", 93600 },  { "2 hours", 7200 },
+		     { "1 day 1.5 hrs", 91800 }, { "1h0m1s", 3660 }, { "45mins", 2700 },
+		     { "0h", TIME_UNLIMITED } };
+	static const char *const bad[] = {
+		"1h30", "30m1h", "1h1h", "h", "1..5h", "2 weeks", "24000d24000000h"
+	};
+	int64_t seconds = 0;
+	struct err err;
+	for (size_t i = 0; i < ARRAY_SIZE(good); i++) {
+		assert_int_equal(take_time_limit(good[i].text, &seconds, &err), 0);
+		assert_int_equal(seconds, good[i].seconds);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		assert_true(take_time_limit(bad[i], &seconds, &err) < 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(pasted_and_miscased_words_read_like_plain_ones),
 		cmocka_unit_test(free_text_and_the_scripts_arguments_stay_as_they_are),
+		cmocka_unit_test(a_time_may_be_spelt_in_several_units),
 		cmocka_unit_test(pasted_quotes_group_words),
 		cmocka_unit_test(operands_may_come_between_options_where_no_program_follows),
 		cmocka_unit_test(an_optional_value_must_be_attached),

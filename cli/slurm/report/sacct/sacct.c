@@ -2,6 +2,7 @@
 
 #include "cli/slurm/report/filter.h"
 #include "cli/slurm/report/listing.h"
+#include "cli/slurm/report/sacct/backlog.h"
 #include "cli/slurm/report/sacct/fields.h"
 #include "cli/slurm/report/sacct/window.h"
 #include "cli/slurm/report/values.h"
@@ -148,26 +149,33 @@ static void print_headings(const struct sacct *sacct)
 	putchar('\n');
 }
 
-/* A page at a time, as a year of jobs may not fit in memory. */
+static void choose(const struct sacct *sacct, const struct rows *page, struct backlog *backlog)
+{
+	bool job_matches = false;
+	for (size_t i = 0; i < page->count; i++) {
+		row_t row = rows_at(page, i);
+		if (!job_is_step(row))
+			job_matches = matches(sacct, row);
+		if (job_matches && job_filter_names(&sacct->filter, row))
+			backlog_add(backlog, row);
+	}
+}
+
 static int list(const struct sacct *sacct, struct err *err)
 {
-	AUTO(rows_free) struct rows page = { 0 };
-	bool first = true, job_matches = false;
-	for (int more = 1; more; first = false) {
+	struct backlog backlog = { 0 };
+	int more = 1;
+	for (bool first = true; more > 0; first = false) {
+		struct rows page = { 0 };
 		more = rows_fetch_page("job.history", sacct->filter.query, JOB_COLUMNS, &page, err);
-		if (more < 0)
-			return more;
-		if (first && !sacct->no_header)
+		if (first && more >= 0 && !sacct->no_header)
 			print_headings(sacct);
-		for (size_t i = 0; i < page.count; i++) {
-			row_t row = rows_at(&page, i);
-			if (!job_is_step(row))
-				job_matches = matches(sacct, row);
-			if (job_matches && job_filter_names(&sacct->filter, row))
-				job_print(&sacct->format, row, sacct->each_task);
-		}
+		choose(sacct, &page, &backlog);
+		VEC_PUSH(&backlog.pages, page);
+		if (more <= 0 || backlog_is_full(&backlog))
+			backlog_print(&backlog, &sacct->format, sacct->each_task);
 	}
-	return 0;
+	return more;
 }
 
 static int prepare_format(struct sacct *sacct, struct err *err)
@@ -189,7 +197,8 @@ static int prepare_format(struct sacct *sacct, struct err *err)
 
 static void prepare_query(const struct sacct *sacct, json_t *query)
 {
-	static const uint8_t needed[] = { READS_WINDOW, JOB_NODE_COUNT, JOB_CPUS, JOB_LIMIT_S };
+	static const uint8_t needed[] = { READS_WINDOW, READS_BACKLOG, JOB_NODE_COUNT, JOB_CPUS,
+					  JOB_LIMIT_S };
 	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
 		want_column(json_object_get(query, "want"), needed[i]);
 	format_want(&sacct->format, json_object_get(query, "want"));

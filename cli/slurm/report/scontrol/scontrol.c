@@ -84,8 +84,21 @@ static int show(const struct scontrol *scontrol, char **words)
 			name ? (char *[]){ entity, name, words[1], NULL } : words);
 }
 
+/* As in Slurm, "job 44" is "job=44". */
+static void join_keys(char **words)
+{
+	char **to = words;
+	for (; *words; words++) {
+		bool apart = !strchr(*words, '=') && words[1] && !strchr(words[1], '=');
+		*to++ = apart ? (char *)options_keep(xasprintf("%s=%s", words[0], words[1])) : *words;
+		words += apart;
+	}
+	*to = NULL;
+}
+
 static int update(const struct scontrol *scontrol, char **words)
 {
+	join_keys(words);
 	for (char **word = words; *word; word++) {
 		if (value_of(*word, "JobId", 3))
 			return update_job(scontrol, words);
@@ -131,21 +144,16 @@ static const struct option_row options[] = {
 
 static const struct option_set option_set = { USAGE, .rows = options };
 
-static int run_option(const char *option)
-{
-	struct err err;
-	char *argv[] = { program_invocation_name, (char *)option, NULL };
-	return options_parse(&option_set, 2, argv, NULL, &err) < 0;
-}
-
 static int help(UNUSED const struct scontrol *scontrol, UNUSED char **words)
 {
-	return run_option("--help");
+	options_print_help(&option_set);
+	return 0;
 }
 
 static int version(UNUSED const struct scontrol *scontrol, UNUSED char **words)
 {
-	return run_option("--version");
+	options_print_version();
+	return 0;
 }
 
 #define BY_CONFIGURATION                                                                                     \

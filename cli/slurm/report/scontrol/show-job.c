@@ -98,6 +98,16 @@ static void guess_like_slurm(row_t job, int64_t *nodes, int64_t *cpus)
 		*nodes = howmany(tasks, MAX(tasks / cpus_per_task, 1));
 }
 
+/* The listing has the job's totals, and not each node's part. */
+static void add_holdings(struct record *r, row_t job)
+{
+	const char *type = job[JOB_GPU_TYPE];
+	if (cell_number(job, JOB_GPUS))
+		record_line(r, "JOB_GRES=gpu:%s%s%s", type, *type ? ":" : "", job[JOB_GPUS]);
+	else
+		record_line(r, "JOB_GRES=(null)");
+}
+
 static void add_shape(struct record *r, row_t job)
 {
 	int64_t most_nodes = MAX(cell_number(job, JOB_MIN_NODES), cell_number(job, JOB_MAX_NODES));
@@ -114,6 +124,8 @@ static void add_shape(struct record *r, row_t job)
 	job_cell_tres(NULL, job, &r->text);
 	record_line(r, "Socks/Node=* NtasksPerN:B:S:C=%" PRId64 ":0:*:* CoreSpec=*",
 		    cell_number(job, JOB_TASKS_PER_NODE));
+	if (r->scontrol->details && *job[JOB_NODES])
+		add_holdings(r, job);
 	record_line(r, "MinCPUsNode=%" PRId64, job_min_cpus(job));
 	add_memory(r, job);
 	record_text(r, "MinTmpDiskNode", "0");

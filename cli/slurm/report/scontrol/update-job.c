@@ -1,4 +1,8 @@
 /* scontrol update JobId=... */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "cli/slurm/report/filter.h"
 #include "cli/slurm/report/scontrol/scontrol.h"
 #include "cli/slurm/submit/spec.h"
 #include "cli/slurm/submit/values.h"
@@ -132,6 +136,7 @@ static const struct change {
 	{ "MinMemoryNode", 10, "memory_per_node_mb", set_memory, true },
 	{ "Name", 2, "name", .set = set_text },
 	{ "Nice", 2, "nice", .set = set_nice },
+	{ "NumCPUs", 4, "cpus", .set = set_count },
 	{ "NumNodes", 4, "min_nodes", set_nodes, true },
 	{ "NumTasks", 4, "tasks", set_count, true },
 	{ "OverSubscribe", 2, "exclusive", set_opposite, true },
@@ -180,6 +185,36 @@ static int add_change(const char *word, json_t *fields, json_t *shape, struct er
 	return refuse(word, err);
 }
 
+/* A job's CPUs follow from its tasks. Those stay as they are, and each gets its share. */
+static int share_cpus(const char *list, bool by_name, int64_t cpus, json_t *shape, struct err *err)
+{
+	AUTO(job_filter_free)
+	struct job_filter filter = { .ids = by_name ? NULL : list, .names = by_name ? list : NULL };
+	AUTO(rows_free) struct rows all = { 0 };
+	AUTO(row_list_free) row_list jobs = { 0 };
+	int r = job_filter_prepare(&filter, err);
+	json_object_del(filter.query, "want");
+	r = r < 0 ? r : jobs_select(&filter, &all, &jobs, err);
+	if (r < 0)
+		return r;
+	int64_t tasks = js_int(shape, "tasks");
+	for (size_t i = 0; !js_int(shape, "tasks") && i < jobs.count; i++) {
+		if (i && tasks != cell_number(jobs.items[i], JOB_TASKS))
+			return err_set(err, -EINVAL,
+				       "the jobs differ in their tasks; give CPUsPerTask instead");
+		tasks = cell_number(jobs.items[i], JOB_TASKS);
+	}
+	tasks = MAX(tasks, 1);
+	int64_t each = js_int(shape, "cpus_per_task") ?: cpus / tasks;
+	if (each * tasks != cpus)
+		return err_set(err, -EINVAL,
+			       "%" PRId64 " CPUs do not share out among %" PRId64
+			       " tasks; give NumTasks and CPUsPerTask instead",
+			       cpus, tasks);
+	js_set_int(shape, "cpus_per_task", each);
+	return 0;
+}
+
 int update_job(UNUSED const struct scontrol *scontrol, char **words)
 {
 	AUTO_JSON *fields = json_object();
@@ -191,13 +226,16 @@ int update_job(UNUSED const struct scontrol *scontrol, char **words)
 			ids = value_of(*words, "JobId", 3);
 		else if (add_change(*words, fields, shape, &err) < 0)
 			return complain(1, "%s", err.text);
-	if (json_object_size(shape))
-		json_object_set(fields, "shape", shape);
 
 	/* Without an id, the name says which jobs to change. */
 	AUTO(freep) char *list = xstrdup(ids ? ids : js_str_or_empty(fields, "name"));
 	if (!ids)
 		json_object_del(fields, "name");
+	if (js_int(fields, "cpus") && share_cpus(list, !ids, js_int(fields, "cpus"), shape, &err) < 0)
+		return complain(1, "Invalid NumCPUs value: %s", err.text);
+	json_object_del(fields, "cpus");
+	if (json_object_size(shape))
+		json_object_set(fields, "shape", shape);
 	if (!json_object_size(fields))
 		return complain(1, "No changes specified");
 	return ask_for_jobs("job.update", fields, list, !ids);
