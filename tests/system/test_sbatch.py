@@ -174,7 +174,7 @@ def test_variables_may_come_from_a_file(cluster):
 
 
 def test_a_job_without_the_submitters_path_finds_the_job_commands(cluster):
-    assert "drover" in output_of(cluster, "--export=NIL", "--wrap", "squeue --version")
+    assert output_of(cluster, "--export=NIL", "--wrap", "squeue --version") == "slurm 22.05.8\n"
 
 
 def test_a_login_on_the_node_gives_the_variables_that_are_missing(pair):
