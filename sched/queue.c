@@ -13,7 +13,7 @@
 #define BLOCKED_TWINS_MAX 10000
 
 #define EACH_PARTITION(p, mask)                                                                              \
-	for (uint64_t left_ = (mask), p; left_ && (p = __builtin_ctzll(left_), true); left_ &= left_ - 1)
+	for (uint64_t left_ = (mask), (p); left_ && ((p) = __builtin_ctzll(left_), true); left_ &= left_ - 1)
 
 struct sched *sched_new(void)
 {

@@ -64,8 +64,8 @@ static void decide(struct step *step, struct job *job, struct term *term, enum v
 
 #define EACH_OPEN_TERM(term, job)                                                                            \
 	for (size_t i_ = (job)->terms.count; i_-- > 0 && (job)->terms.count;)                                \
-		for (struct term *term = &(job)->terms.items[i_]; term && !term->failed && !term->due_ms;    \
-		     term = NULL)
+		for (struct term * (term) = &(job)->terms.items[i_];                                         \
+		     (term) && !(term)->failed && !(term)->due_ms; (term) = NULL)
 
 /* Each of its tasks waits for the target's task of the same index. */
 static bool by_task(const struct job *job, const struct term *term)
@@ -194,7 +194,7 @@ static void hear(struct step *step, struct job *job, const struct job *about)
 	EACH_OPEN_TERM(term, job) {
 		if (!concerns(term, about))
 			continue;
-		bool whole = term->job == about->array_id && !term->of_task;
+		bool whole = about->array && term->job == about->array_id && !term->of_task;
 		struct progress target = whole ? progress_of_array(about->array) : progress_of_job(about);
 		if (whole && by_task(job, term) && job_ended(about))
 			decide_tasks(step, job, term - job->terms.items, &about->indexes,

@@ -32,8 +32,8 @@ static const struct job_ref *first_ref(const job_refs *refs, int64_t id)
 }
 
 #define EACH_REF(ref, refs, wanted)                                                                          \
-	for (const struct job_ref *ref = first_ref(refs, wanted);                                            \
-	     ref && ref < (refs)->items + (refs)->count && ref->id == (wanted); ref++)
+	for (const struct job_ref *(ref) = first_ref(refs, wanted);                                          \
+	     (ref) && (ref) < (refs)->items + (refs)->count && (ref)->id == (wanted); (ref)++)
 
 /* If only some of the job's tasks are named, they go into @ret_tasks. */
 static bool is_named(const job_refs *refs, const struct job *job, struct indexes *ret_tasks)

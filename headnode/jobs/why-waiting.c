@@ -48,15 +48,13 @@ static void explain_term(const struct step *step, const struct term *term, json_
 	buf_printf(&text, " to %s", needs[term->kind]);
 	if (term->due_ms)
 		buf_printf(&text, ", and the delay after that ends at %s", format_time(term->due_ms).s);
-	else if (term->failed && term->kind == TERM_AFTER_CORRESPONDING)
+	else if (term->failed && (!target || term->kind == TERM_AFTER_CORRESPONDING))
 		buf_add_str(&text, ", and it did not");
 	else if (target && target->array && !term->of_task && term->job == target->array_id)
 		buf_printf(&text, "; of its tasks, %u have yet to end and %u have failed",
 			   target->array->unfinished, target->array->failed);
 	else if (target)
 		buf_printf(&text, ", and that job is %s", job_state_names[target->state]);
-	else if (term->failed)
-		buf_add_str(&text, ", and it did not");
 	why_say(sentences, "%s.", text.data);
 }
 

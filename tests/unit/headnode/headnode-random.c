@@ -324,8 +324,9 @@ static void play(void)
 
 TEST(accounts_stay_true_and_everything_settles)
 {
-	unsigned first = getenv("SEED") ? strtoul(getenv("SEED"), NULL, 10) : 1;
-	unsigned count = getenv("SEEDS") ? strtoul(getenv("SEEDS"), NULL, 10) : getenv("SEED") ? 1 : 10;
+	const char *chosen = getenv("SEED"), *wanted = getenv("SEEDS");
+	unsigned first = chosen ? strtoul(chosen, NULL, 10) : 1;
+	unsigned count = wanted ? strtoul(wanted, NULL, 10) : chosen ? 1 : 10;
 	for (seed = first; seed < first + count; seed++) {
 		play();
 		world_end(NULL);
