@@ -25,6 +25,8 @@ extern const char *const agent_mode_names[MODE_COUNT];
 #define STEP_BATCH (-1)
 /* A step with no program, which only keeps the job's place on a node. */
 #define STEP_EXTERN (-2)
+/* The "failure" of a step that srun may start again. */
+#define ORDER_LOST "the order to start it was lost"
 
 /* The parts of the payload of "job.submit", "step.start" and "step.launch". */
 enum launch_part {

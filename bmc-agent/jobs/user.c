@@ -187,6 +187,18 @@ void user_set_variable(const struct launch *launch, const char *name, const char
 	json_object_set_new(launch->local_variables, name, value ? json_string_nocheck(value) : json_null());
 }
 
+/* execvp() reports a folder in PATH that the user may not enter as if the program were in it. */
+static bool on_path(const char *program)
+{
+	AUTO(freep) char *folders = xstrdup(getenv("PATH") ? getenv("PATH") : "");
+	for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+		AUTO(freep) char *path = xasprintf("%s/%s", *folder ? folder : ".", program);
+		if (access(path, F_OK) == 0)
+			return true;
+	}
+	return false;
+}
+
 void user_exec(const struct launch *launch, int64_t node, int64_t task, int64_t local)
 {
 	build_environment(launch);
@@ -211,11 +223,14 @@ void user_exec(const struct launch *launch, int64_t node, int64_t task, int64_t 
 	set_limits(launch);
 	const char *program = argv.items[0] ? argv.items[0] : "";
 	execvp(program, argv.items);
-	const char *hint = errno == E2BIG ? " (Linux takes at most 128 KiB in one variable or argument)"
-			   : launch->script_path && errno == ENOENT
+	int code = errno;
+	if (code == EACCES && !strchr(program, '/') && !on_path(program))
+		code = ENOENT;
+	const char *hint = code == E2BIG ? " (Linux takes at most 128 KiB in one variable or argument)"
+			   : launch->script_path && code == ENOENT
 				   ? " (the interpreter that its #! line names)"
 				   : "";
 	dprintf(STDERR_FILENO, "drover: error: on %s, execve(): %s: %s%s\n",
-		launch_variable(launch, "SLURMD_NODENAME"), program, strerror(errno), hint);
-	_exit(2);
+		launch_variable(launch, "SLURMD_NODENAME"), program, strerror(code), hint);
+	_exit(code == EACCES ? EACCES : ENOENT); /* as in Slurm */
 }

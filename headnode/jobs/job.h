@@ -55,6 +55,7 @@ struct part {
 struct step_part {
 	struct sched_share share; /* what it keeps from other steps, and its number of tasks */
 	bool running;
+	int64_t missed_ms; /* when its node turned out not to have had the order; lost at a restart */
 };
 
 /* Only running steps are in memory. */
@@ -404,6 +405,8 @@ struct step_part *job_step_part(const struct job_step *job_step, uint32_t node_i
 NONNULL_RESULT struct job_step *job_add_step(struct step *step, struct job *job, int64_t number,
 					     const char *name, const sched_shares *shares);
 void job_stop_step(struct step *step, struct job *job, struct job_step *job_step, enum job_state why);
+/* Time limits, and orders that were lost for good. May end the job. */
+void job_tick_steps(struct step *step, struct job *job);
 /* With @report NULL, the node has gone without one. May end the step, and the job. */
 void job_step_part_ended(struct step *step, struct job *job, struct job_step *job_step,
 			 struct step_part *part, const json_t *report);

@@ -132,7 +132,7 @@ static int find_job(const struct step *step, const struct request *request, stru
 	return 0;
 }
 
-static int check_step(const struct request *request, const struct job *job, struct err *err)
+static int check_step(const struct request *request, struct err *err)
 {
 	unsigned char key[STREAM_KEY_BYTES];
 	struct span parts[PART_COUNT];
@@ -142,8 +142,6 @@ static int check_step(const struct request *request, const struct job *job, stru
 		return err_set(err, -EINVAL, "a step needs a key and an unprivileged port");
 	if (strlen(js_str_or_empty(request->header, "request")) > STEP_NAME_BYTES_MAX || limit_s > INT32_MAX)
 		return err_set(err, -EINVAL, "the step's request id or time limit is too long");
-	if (job->run.next_step >= STEPS_MAX)
-		return err_set(err, -E2BIG, "Step limit reached for this job: it may have %d", STEPS_MAX);
 	return launch_parts_split(request->payload, parts, err);
 }
 
@@ -186,6 +184,20 @@ static void start(struct step *step, const struct request *request, struct job *
 	reply_layout(step, request, job_step);
 }
 
+/* Where the reply was lost, the orders may have been too. A node that has had one ignores it. */
+static int repeat(struct step *step, const struct request *request, struct job *job,
+		  struct job_step *job_step, struct err *err)
+{
+	AUTO(sched_shares_free) sched_shares shares = { 0 };
+	VEC_EACH(part, &job_step->parts)
+		VEC_PUSH(&shares, part->share);
+	int r = check_step(request, err);
+	r = r < 0 ? r : check_nodes(step, request, &shares, err);
+	if (r >= 0 && job_step->state == STATE_RUNNING)
+		order_tasks(step, request, job, job_step);
+	return r < 0 ? r : reply_layout(step, request, job_step);
+}
+
 int method_step_start(struct step *step, const struct request *request, struct err *err)
 {
 	/* No task starts before srun has had the reply, so a repeat of a step that has ended may start anew.
@@ -197,11 +209,13 @@ int method_step_start(struct step *step, const struct request *request, struct e
 		return r;
 	VEC_EACH(job_step, &job->steps)
 		if (request_id && streq(job_step->request_id, request_id))
-			return reply_layout(step, request, job_step);
+			return repeat(step, request, job, job_step, err);
 
+	if (job->run.next_step >= STEPS_MAX)
+		return err_set(err, -E2BIG, "Step limit reached for this job: it may have %d", STEPS_MAX);
 	AUTO(sched_freep) struct sched *room = room_within(step->cluster, job);
 	AUTO(sched_shares_free) sched_shares shares = { 0 };
-	r = check_step(request, job, err);
+	r = check_step(request, err);
 	r = r < 0 ? r : lay_out(step->cluster, room, job, request->header, &shares, err);
 	r = r < 0 ? r : check_nodes(step, request, &shares, err);
 	if (r >= 0)

@@ -143,8 +143,10 @@ static void complete(struct step *step, struct job *job, enum job_state outcome,
 	job_set_state(step, job, STATE_COMPLETING);
 	job->outcome = outcome;
 	job->run.end_ms = step->now_ms;
+	/* When a job ends by itself, a step may have finished whose report is still on its way. */
 	VEC_EACH(job_step, &job->steps)
-		if (job_step->state == STATE_RUNNING) {
+		if (job_step->state == STATE_RUNNING && outcome != STATE_COMPLETED &&
+		    outcome != STATE_FAILED) {
 			job_step->state = STATE_CANCELLED;
 			watch_tell_of_step(step, job, job_step,
 					   outcome == STATE_TIMEOUT ? outcome : STATE_CANCELLED);
@@ -217,12 +219,9 @@ static void give_warnings(struct step *step, struct job *job, int64_t left_s)
 
 void job_tick(struct step *step, struct job *job)
 {
+	job_tick_steps(step, job);
 	if (job->state != STATE_RUNNING)
 		return;
-	VEC_EACH(job_step, &job->steps)
-		if (job_step->time_limit_s > 0 &&
-		    step->now_ms - job_step->start_ms >= job_step->time_limit_s * SECOND_MS)
-			job_stop_step(step, job, job_step, STATE_TIMEOUT);
 	int64_t left_s = job_time_left_s(job, step->now_ms);
 	bool connected = node_by_id(step->cluster, job->parts.items[0].share.node)->peer;
 	if (left_s > 0 && connected && job->run.ready)

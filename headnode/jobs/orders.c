@@ -79,8 +79,13 @@ void order_tasks(struct step *step, const struct request *request, struct job *j
 		format_address(request->node ? request->node->address : step->cluster->site.address);
 	AUTO_JSON *variables = job_variables(step->cluster, job);
 	add_step_variables(variables, job_step, json_object_get(request->header, "shape"));
-	uint32_t first = 0;
+	uint32_t tasks = 0;
 	VEC_EACH(part, &job_step->parts) {
+		uint32_t first = tasks;
+		tasks += part->share.tasks;
+		if (!part->running)
+			continue;
+		part->missed_ms = 0;
 		struct msg *order = &launch(step, job, job_part(job, part->share.node), job_step->number,
 					    part->share.gpus, variables)
 					     ->msg;
@@ -92,7 +97,6 @@ void order_tasks(struct step *step, const struct request *request, struct job *j
 					    (json_int_t)js_int(request->header, "port"), "key",
 					    js_str(request->header, "key")));
 		buf_add(&order->payload, request->payload.data, request->payload.len);
-		first += part->share.tasks;
 	}
 }
 

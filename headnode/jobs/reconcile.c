@@ -85,9 +85,7 @@ static void catch_up_steps(struct step *step, const struct node *node, struct jo
 		if (part && !listed && job_step->number == STEP_BATCH && job_step->state == STATE_RUNNING) {
 			order_batch(step, job);
 		} else if (part && !listed) {
-			AUTO_JSON *result = js_pack("{s:i, s:s}", "exit_code", 1, "failure",
-						    "the order to start it was lost");
-			job_step_part_ended(step, job, job_step, part, result);
+			part->missed_ms = step->now_ms;
 		} else if (part && job_step->state != STATE_RUNNING) {
 			order_step_end(step, job, job_step, node);
 		}

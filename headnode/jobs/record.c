@@ -212,7 +212,7 @@ static void read_lead_of_format_1(const json_t *parts, struct job *job)
 				 .start_ms = job->run.start_ms };
 	for (size_t i = 0; i < job->parts.count; i++)
 		if (js_bool(json_array_get(parts, i), "lead_running"))
-			VEC_PUSH(&lead.parts, (struct step_part){ job->parts.items[i].share, true });
+			VEC_PUSH(&lead.parts, (struct step_part){ job->parts.items[i].share, true, 0 });
 	job->run.ready |= lead.parts.count > 0;
 	if (lead.parts.count)
 		VEC_PUSH(&job->steps, lead);

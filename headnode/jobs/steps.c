@@ -2,6 +2,10 @@
 #include <sys/param.h>
 
 #include "headnode/jobs/job.h"
+#include "lib/units.h"
+
+/* A step's payload is not stored, so only srun can make up for a lost order, by repeating its request. */
+#define REPEAT_PATIENCE_MS (10 * SECOND_MS)
 
 struct job_step *job_find_step(const struct job *job, int64_t number)
 {
@@ -29,7 +33,7 @@ struct job_step *job_add_step(struct step *step, struct job *job, int64_t number
 				  .state = STATE_RUNNING,
 				  .start_ms = step->now_ms };
 	VEC_EACH(share, shares)
-		VEC_PUSH(&added.parts, (struct step_part){ *share, true });
+		VEC_PUSH(&added.parts, (struct step_part){ *share, true, 0 });
 	VEC_PUSH(&job->steps, added);
 	job_changed(step, job);
 	return &job->steps.items[job->steps.count - 1];
@@ -100,6 +104,8 @@ void job_step_part_ended(struct step *step, struct job *job, struct job_step *jo
 	struct result *result = &job_step->result;
 	bool had_oom_kills = result->oom_kills;
 	part->running = false;
+	if (!report && job_step->state == STATE_RUNNING)
+		job_step->state = STATE_NODE_FAIL;
 	job_changed(step, job);
 	result_add_status(result, report);
 	result_add_usage(result, json_object_get(report, "usage"),
@@ -113,4 +119,27 @@ void job_step_part_ended(struct step *step, struct job *job, struct job_step *jo
 		if (other->running)
 			return;
 	finish(step, job, job_step);
+}
+
+static struct step_part *find_lost_part(const struct step *step, const struct job_step *job_step)
+{
+	VEC_EACH(part, &job_step->parts)
+		if (part->running && part->missed_ms && step->now_ms - part->missed_ms >= REPEAT_PATIENCE_MS)
+			return part;
+	return NULL;
+}
+
+void job_tick_steps(struct step *step, struct job *job)
+{
+	for (size_t i = job->steps.count; i-- > 0 && job->state == STATE_RUNNING;) {
+		struct job_step *job_step = &job->steps.items[i];
+		if (job_step->time_limit_s > 0 &&
+		    step->now_ms - job_step->start_ms >= job_step->time_limit_s * SECOND_MS)
+			job_stop_step(step, job, job_step, STATE_TIMEOUT);
+		struct step_part *lost = find_lost_part(step, job_step);
+		if (!lost)
+			continue;
+		AUTO_JSON *result = js_pack("{s:i, s:s}", "exit_code", 1, "failure", ORDER_LOST);
+		job_step_part_ended(step, job, job_step, lost, result);
+	}
 }

@@ -1,4 +1,6 @@
 /* Finding nodes: by one of their keys, or by what an admin typed. */
+#include <ctype.h>
+
 #include "headnode/nodes/node.h"
 #include "lib/hostlist.h"
 #include "lib/text.h"
@@ -47,6 +49,14 @@ void node_index(struct cluster *cluster, const struct node *node, bool present)
 	}
 }
 
+static struct node *look_up_any_case(const struct cluster *cluster, const char *name)
+{
+	struct index_key key = index_key(BY_NAME, name);
+	for (char *c = key.s; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	return look_up(cluster, BY_NAME, name) ?: node_by_id(cluster, js_int(cluster->index, key.s));
+}
+
 int nodes_select(const struct cluster *cluster, const char *text, enum selection how, node_list *ret_nodes,
 		 struct err *err)
 {
@@ -59,7 +69,7 @@ int nodes_select(const struct cluster *cluster, const char *text, enum selection
 	uint64_t partitions = 0;
 	bool all = false;
 	VEC_EACH(name, &list.names) {
-		const struct node *node = look_up(cluster, BY_NAME, *name);
+		const struct node *node = look_up_any_case(cluster, *name);
 		int partition = node ? -1 : config_find_partition(cluster->config, *name);
 		if (node)
 			named[node->id] = true;

@@ -54,8 +54,10 @@ class Node:
         return float(self.account(step, "MaxRSS").rstrip("M"))
 
     def leftovers(self):
+        """The dead do not count: busybox's init takes up to a second to reap them."""
         return self.root(f"ls -d {self.cgroup}/job_* /var/lib/drover-agent/tmp/* /run/drover/jobs/* "
-                         f"2>/dev/null; grep -ls '^Uid:.{USER1}' /proc/[0-9]*/status; true")
+                         f"2>/dev/null; grep -ls '^Uid:.{USER1}' /proc/[0-9]*/status | "
+                         "xargs -r grep -Ls '^State:.Z'; true")
 
     def agent(self):
         return self.root("echo $PPID", status=None)

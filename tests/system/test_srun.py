@@ -181,3 +181,17 @@ def test_a_step_whose_order_is_lost_in_a_restart_starts_again(cluster, misses_th
         if misses_the_news:
             cluster.run("kill", "-CONT", pid)
         assert (srun.communicate(timeout=60)[0], srun.returncode) == ("ran\n", 0)
+
+
+def test_a_missing_program_is_not_mistaken_for_a_closed_folder(cluster):
+    (cluster.home / "closed").mkdir(mode=0o700)
+    (cluster.home / "plain").write_text("")
+    done = cluster.run("sh", "-c", "PATH=$PWD/closed:$PATH srun nosuch", uid=ALICE, status=2)
+    assert "nosuch: No such file" in done.stderr
+    assert "Permission denied" in cluster.run("srun", "./plain", uid=ALICE, status=13).stderr
+
+
+def test_steps_that_succeed_are_recorded_so_however_soon_their_job_ends(cluster):
+    cluster.run("sbatch", "-W", "-J", "brief", "--array=1-20", "--wrap", "srun true")
+    cluster.run("sbatch", "-W", "-J", "brief", "--array=1-10", "-N2", "--wrap", "srun true")
+    assert cluster.out("sacct", "-nP", "--name=brief", "-o", "State").split() == ["COMPLETED"] * 90

@@ -98,7 +98,8 @@ def test_a_user_cannot_touch_anothers_job(cluster, node):
                     ["scontrol", "hold", held], ["scontrol", "requeue", running],
                     ["scontrol", "update", f"job={running}", "TimeLimit=1"],
                     ["scontrol", "update", f"job={held}", "MailUser=bob"],
-                    ["scontrol", "write", "batch_script", running, "-"], ["srun", f"--jobid={running}", "true"]]:
+                    ["scontrol", "write", "batch_script", running, "-"],
+                    ["srun", f"--jobid={running}", "true"]]:
         done = cluster.run(*bob, *command, status=None)
         assert done.returncode and "permission denied" in done.stderr and not done.stdout, command
     assert ask(cluster, "job.cancel", bob, jobs=[int(held)], relayed_for=ALICE, uid=ALICE)["denied"]
@@ -108,7 +109,8 @@ def test_a_user_cannot_touch_anothers_job(cluster, node):
 @pytest.mark.parametrize("uid", [ALICE, BOB])
 def test_a_user_cannot_do_an_admins_work_with_slurms_commands(cluster, uid):
     job = cluster.submit("-t", "5", "--wrap", UNTIL_GO, uid=uid)
-    for command in [["scontrol", "update", "nodename=n1", "state=drain", "reason=x"], ["scontrol", "reconfigure"],
+    for command in [["scontrol", "update", "nodename=n1", "state=drain", "reason=x"],
+                    ["scontrol", "reconfigure"],
                     ["scontrol", "update", f"job={job}", "TimeLimit=6"], ["sbatch", "--nice=-5", "--wrap=id"],
                     ["drover", "exec", "n1", "--", "id"]]:
         done = cluster.run(*command, uid=uid, status=None)

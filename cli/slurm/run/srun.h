@@ -127,7 +127,6 @@ int display_connect(const struct display *display, struct span setup, struct buf
 int step_run(struct srun *srun, const char *address, struct err *err);
 
 /* srun.c */
-#define ORDER_LOST "the order to start it was lost" /* as the head node words it */
 /* Prints the line, and exits if it is @fatal, should a call to the head node still wait after @seconds. */
 void srun_set_alarm(int64_t seconds, bool fatal, const char *fmt, ...) PRINTF(3, 4);
 bool srun_clear_alarm(void); /* true if it rang */

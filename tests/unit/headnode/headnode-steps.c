@@ -90,6 +90,36 @@ TEST(a_step_too_large_to_copy_to_all_its_nodes_is_refused)
 		       -E2BIG, "too large to send to 33 nodes");
 }
 
+TEST(a_step_whose_report_comes_after_its_jobs_end_has_still_completed)
+{
+	struct machine *machine = machine_ready("");
+	int64_t job = submit(ALICE, "");
+	assert_success(start_step(as_user(ALICE), job, ""));
+	machine_plug(machine, false);
+	machine_end_step(machine, job, 0, 0);
+	machine_end_step(machine, job, STEP_BATCH, 0);
+	machine_plug(machine, true);
+	assert_string_equal(listed(admin("job.history", "{'steps': true}"), 2, JOB_STATE), "COMPLETED");
+}
+
+static void run_srun(unsigned fuse)
+{
+	struct machine *machine = machine_ready("");
+	int64_t job = submit(ALICE, SRUN ", 'required': 'N1'");
+	world.fuse = fuse;
+	for (int tries = 0; start_step(as_user(ALICE), job, ", 'request': 'x'")->code == -EAGAIN; tries++)
+		assert_int_equal(tries, 0);
+	world_wait(11 * SECOND_MS);
+	machine_end_step(machine, job, 0, 0);
+	assert_string_equal(state_of(job), "COMPLETED");
+	assert_int_equal(machine->launches, 1);
+}
+
+TEST(an_srun_runs_once_wherever_the_head_node_crashes)
+{
+	crash_everywhere(run_srun);
+}
+
 TEST(an_srun_job_is_never_requeued)
 {
 	struct machine *machine = machine_ready("");
@@ -152,6 +182,8 @@ int main(void)
 		WORLD_TEST(the_end_of_the_script_ends_its_steps),
 		WORLD_TEST(a_step_is_refused_while_one_of_its_nodes_cannot_run_it),
 		WORLD_TEST(a_step_too_large_to_copy_to_all_its_nodes_is_refused),
+		WORLD_TEST(a_step_whose_report_comes_after_its_jobs_end_has_still_completed),
+		WORLD_TEST(an_srun_runs_once_wherever_the_head_node_crashes),
 		WORLD_TEST(an_srun_job_is_never_requeued),
 		WORLD_TEST(a_job_is_cancelled_when_its_srun_goes_before_starting_it),
 		WORLD_TEST(a_job_whose_srun_was_on_a_node_that_is_now_off_is_given_up),
