@@ -38,7 +38,7 @@ enum job_column {
 	JOB_ARRAY_TASKS, /* see lib/indexes.h; one index for a task that has started */
 	JOB_ARRAY_THROTTLE,
 	JOB_DEPENDENCY, /* what is left of it, as Slurm prints it */
-	JOB_PRIORITY,   /* 0 while it is held */
+	JOB_PRIORITY,   /* 0 while it is held; empty in the history */
 	JOB_NICE,
 	JOB_TIME_MIN_S,
 	JOB_EXIT_CODE, /* (S) */
@@ -80,6 +80,12 @@ enum job_column {
 	JOB_USER_MS, /* CPU time */
 	JOB_SYSTEM_MS,
 	JOB_GPU_COUNT_IMPLIED, /* 1 if a GPU was asked for without a count */
+	JOB_EXPECTED_MS,       /* the start of a job that waits, where it can be foreseen */
+	JOB_FAIR_SHARE_POINTS, /* these five, the parts of its priority, only while it may start */
+	JOB_AGE_POINTS,
+	JOB_BREVITY_POINTS,
+	JOB_SIZE_POINTS,
+	JOB_OVERDUE_POINTS,
 	JOB_COLUMNS,
 };
 
@@ -104,4 +110,16 @@ enum node_column {
 	NODE_HOLD_MS,
 	NODE_UNCONTAINED, /* why it cannot contain jobs, if it cannot */
 	NODE_COLUMNS,
+};
+
+/* Of "job.shares". The part and the usage are fractions, among the users who have jobs now. */
+enum share_column {
+	SHARE_USER,
+	SHARE_UID,
+	SHARE_SHARES,
+	SHARE_PART,
+	SHARE_CPU_S, /* faded */
+	SHARE_USAGE,
+	SHARE_FAIR_SHARE,
+	SHARE_COLUMNS,
 };

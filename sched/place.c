@@ -11,6 +11,8 @@ struct shape {
 	const struct sched_request *request;
 	uint64_t partitions;
 	enum outlook outlook;
+	int64_t end_s;
+	size_t rank;    /* what is kept for lower ranks than this is not free */
 	uint32_t tasks; /* 0 if each node that is chosen gets a fixed number */
 	uint32_t min_nodes, max_nodes, cpus_per_task;
 	uint32_t wanted_nodes; /* taken where they are free */
@@ -49,8 +51,6 @@ static struct shape shape_of(const struct sched_request *request, enum outlook o
 	return shape;
 }
 
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int by_number(const void *a, const void *b)
 {
 	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
@@ -76,14 +76,26 @@ static int64_t memory_per_node(const struct sched_node *node, const struct sched
 							       : request->memory_per_node_mb;
 }
 
-static bool may_use(const struct sched_node *node, const struct shape *shape)
+static struct load load_on(const struct sched_node *node, const struct shape *shape)
+{
+	if (shape->outlook != OUTLOOK_NOW)
+		return shape->outlook == OUTLOOK_PLANNED ? node->planned : (struct load){ 0 };
+	const struct keep *keep = &node->keep;
+	if (!keep->rank || keep->rank >= shape->rank || shape->end_s <= keep->from_s)
+		return node->used;
+	/* It would still be running when the job that waits is due. */
+	return (struct load){ MAX(node->used.cpus, keep->load.cpus),
+			      MAX(node->used.memory_mb, keep->load.memory_mb),
+			      node->used.gpus | keep->load.gpus };
+}
+
+static bool may_use(const struct sched_node *node, const struct shape *shape, struct load load)
 {
 	if (!(node->partitions & shape->partitions) || !node->size.cpus)
 		return false;
 	if (shape->outlook != OUTLOOK_ALL_UP && !node->up)
 		return false;
-	if (shape->outlook == OUTLOOK_NOW &&
-	    (node->reserved || (shape->request->exclusive && node->cpus_used)))
+	if (load.cpus >= node->size.cpus || (shape->request->exclusive && load.cpus))
 		return false;
 	return traits_meet_constraint(node, shape->request->constraint);
 }
@@ -108,14 +120,12 @@ static struct candidate measure(const struct sched *sched, uint32_t number, cons
 	const struct sched_request *request = shape->request;
 	const struct sched_node *node = &sched->nodes.items[number];
 	struct candidate found = { .node = number };
-	if (!may_use(node, shape) || listed(&request->excluded, number))
+	struct load load = load_on(node, shape);
+	if (!may_use(node, shape, load) || listed(&request->excluded, number))
 		return found;
 
-	bool now = shape->outlook == OUTLOOK_NOW;
-	int64_t cpus = (int64_t)node->size.cpus - (now ? node->cpus_used : 0);
-	int64_t memory = node->size.memory_mb - (now ? node->memory_used_mb : 0);
-	int64_t gpus = __builtin_popcountll(traits_gpus_of_type(node, request->gpu_type) &
-					    ~(now ? node->gpus_used : 0));
+	int64_t cpus = node->size.cpus - load.cpus, memory = node->size.memory_mb - load.memory_mb;
+	int64_t gpus = __builtin_popcountll(traits_gpus_of_type(node, request->gpu_type) & ~load.gpus);
 	if (memory_per_cpu(node, request))
 		cpus = MIN(cpus, memory / memory_per_cpu(node, request));
 	if (request->cpus_per_gpu)
@@ -148,25 +158,6 @@ bool sched_could_use(const struct sched *sched, uint32_t number, const struct sc
 	return shape.max_nodes == 1 ? takes_its_part(node, &shape) : node.room;
 }
 
-static int by_plainness(const void *pa, const void *pb, void *nodes)
-{
-	uint32_t a = *(const uint32_t *)pa, b = *(const uint32_t *)pb;
-	struct sched_size x = ((struct sched_node *)nodes)[a].size, y = ((struct sched_node *)nodes)[b].size;
-	/* Like nodes differ by a few MB, which must not reorder them. */
-	int r = COMPARE(x.gpus, y.gpus);
-	r = r ? r : COMPARE((x.memory_mb + 512) / 1024, (y.memory_mb + 512) / 1024);
-	return r ? r : COMPARE(a, b);
-}
-
-static void sort_nodes(struct sched *sched)
-{
-	if (sched->order.count || !sched->nodes.count)
-		return;
-	for (uint32_t n = 0; n < sched->nodes.count; n++)
-		VEC_PUSH(&sched->order, n);
-	qsort_r(sched->order.items, sched->order.count, sizeof(uint32_t), by_plainness, sched->nodes.items);
-}
-
 static int by_usefulness(const void *pa, const void *pb)
 {
 	const struct candidate *a = pa, *b = pb;
@@ -187,19 +178,31 @@ static uint32_t most_on_one(uint32_t total, uint32_t nodes)
 	return total >= nodes ? total - (nodes - 1) : MIN(total, 1);
 }
 
+/* The first place from @place on that is worth a look, or one past the end. */
+static size_t next_place(const struct sched *sched, const struct shape *shape, size_t place)
+{
+	for (; shape->outlook == OUTLOOK_NOW && place < sched->order.count; place = (place | 63) + 1) {
+		uint64_t open = sched->open.items[place / 64] >> place % 64;
+		if (open)
+			return place + __builtin_ctzll(open);
+	}
+	return place;
+}
+
 /* Lists the nodes with room, stopping once enough of them could each take all that one node ever would. */
 static void gather(const struct sched *sched, const struct shape *shape, candidates *found)
 {
 	uint32_t tasks = most_on_one(shape->tasks, shape->min_nodes), ample = 0;
 	uint32_t gpus = most_on_one(shape->loose_gpus, shape->min_nodes);
-	VEC_EACH(number, &sched->order) {
+	for (size_t place = 0; (place = next_place(sched, shape, place)) < sched->order.count; place++) {
+		const uint32_t *number = &sched->order.items[place];
 		struct candidate node = measure(sched, *number, shape);
 		if (!node.room)
 			continue;
 		ample += node.room >= tasks && node.gpu_room >= gpus;
 		node.room = tasks ? MIN(node.room, tasks) : node.room;
 		node.gpu_room = MIN(node.gpu_room, gpus);
-		node.rank = number - sched->order.items;
+		node.rank = place;
 		node.required = listed(&shape->request->required, *number);
 		VEC_PUSH(found, node);
 		if (ample >= shape->wanted_nodes && !shape->request->required.count)
@@ -249,11 +252,11 @@ static struct sched_share share_of(const struct sched *sched, const struct shape
 {
 	const struct sched_request *request = shape->request;
 	const struct sched_node *node = &sched->nodes.items[chosen->node];
-	bool now = shape->outlook == OUTLOOK_NOW;
+	struct load load = load_on(node, shape);
 	struct sched_share share = { .node = chosen->node, .tasks = chosen->tasks };
 	share.cpus = MAX((request->overcommit ? 1 : chosen->tasks) * shape->cpus_per_task,
 			 MAX(request->min_cpus, chosen->gpus * request->cpus_per_gpu));
-	uint64_t usable = traits_gpus_of_type(node, request->gpu_type) & ~(now ? node->gpus_used : 0);
+	uint64_t usable = traits_gpus_of_type(node, request->gpu_type) & ~load.gpus;
 	for (uint32_t wanted = chosen->gpus; wanted; wanted--, usable &= usable - 1)
 		share.gpus |= usable & -usable;
 	if (request->exclusive) {
@@ -262,7 +265,7 @@ static struct sched_share share_of(const struct sched *sched, const struct shape
 	}
 	share.memory_mb = memory_per_node(node, request) + share.cpus * memory_per_cpu(node, request) +
 			  chosen->gpus * request->memory_per_gpu_mb;
-	share.memory_mb = MIN(share.memory_mb, node->size.memory_mb - (now ? node->memory_used_mb : 0));
+	share.memory_mb = MIN(share.memory_mb, node->size.memory_mb - load.memory_mb);
 	return share;
 }
 
@@ -281,17 +284,39 @@ static bool place_within(const struct sched *sched, const struct shape *shape, s
 	return fits;
 }
 
-int sched_place(struct sched *sched, const struct sched_request *request, enum outlook outlook,
-		sched_shares *ret_shares)
+static int place(struct sched *sched, struct shape shape, sched_shares *ret_shares)
 {
-	struct shape shape = shape_of(request, outlook);
-	sort_nodes(sched);
-	for (uint64_t left = request->partitions; left; left &= left - 1) {
+	nodes_sort(sched);
+	for (uint64_t left = shape.request->partitions; left; left &= left - 1) {
 		shape.partitions = left & -left;
 		if (place_within(sched, &shape, ret_shares))
 			return __builtin_ctzll(left);
 	}
 	return -1;
+}
+
+int sched_place(struct sched *sched, const struct sched_request *request, enum outlook outlook,
+		sched_shares *ret_shares)
+{
+	return place(sched, shape_of(request, outlook), ret_shares);
+}
+
+int64_t place_least_cpus(const struct sched_request *request)
+{
+	struct shape shape = shape_of(request, OUTLOOK_NOW);
+	int64_t tasks = shape.tasks && !request->overcommit ? shape.tasks : shape.min_nodes;
+	if (!shape.tasks && !request->overcommit)
+		tasks = MIN(tasks * MAX(request->tasks_per_node, 1), UINT32_MAX);
+	return tasks * shape.cpus_per_task;
+}
+
+int place_around(struct sched *sched, const struct sched_request *request, int64_t end_s, size_t rank,
+		 sched_shares *ret_shares)
+{
+	struct shape shape = shape_of(request, OUTLOOK_NOW);
+	shape.end_s = end_s;
+	shape.rank = rank;
+	return place_least_cpus(request) > sched->free_cpus ? -1 : place(sched, shape, ret_shares);
 }
 
 bool sched_has_node_for(struct sched *sched, const struct sched_request *request)

@@ -1,9 +1,10 @@
 /*
  * sched.h - which waiting job starts where. A pure library: no I/O and no clock.
  *
- * Jobs start by niceness, and then in order of arrival. A job that must wait keeps later ones off the nodes
- * that it could use, and off no others, so nothing starves and a queue for one large node does not idle the
- * rest.
+ * Jobs start in order of priority (see priority.h). The first that must wait has room kept for it, from the
+ * earliest time that the running jobs' limits allow, and later jobs start only where they cannot delay it. So
+ * has each further job that could use a node which none before it could. Where no such time exists, because
+ * of jobs without a limit, the nodes that it could use take no later job at all.
  *
  * Invariant: a pass never grants more of a node than is free.
  */
@@ -11,7 +12,7 @@
 
 #include <sys/queue.h>
 
-#include "lib/mem.h"
+#include "sched/priority.h"
 
 #define SCHED_PARTITIONS_MAX 64
 #define SCHED_GPUS_MAX 64
@@ -62,16 +63,31 @@ struct sched_throttle {
 	uint32_t running, most; /* @most is 0 for any number */
 };
 
-/* The caller embeds one in each job, and keeps it alive and its request unchanged while it is queued. */
+#define SCHED_NEVER INT64_MAX
+
+/* What the scheduler needs to know of a running job. */
+struct sched_run {
+	int64_t end_s; /* by its limit, or SCHED_NEVER */
+	struct sched_owner *owner;
+	const struct sched_throttle *throttle;
+	uint64_t serial; /* set when it is claimed */
+};
+
+/* The caller embeds one in each job. While it is queued, it must stay alive, and only @copies may change. */
 struct sched_job {
 	int64_t id, arrival, nice;
-	int64_t time_limit_s;            /* negative for none */
-	uint32_t copies;                 /* how often it is to be started; 0 counts as 1 */
+	int64_t since_s;      /* when it began to wait */
+	int64_t time_limit_s; /* negative for none */
+	uint32_t copies;      /* how often it is to be started; 0 counts as 1 */
+	struct sched_owner *owner;
 	struct sched_throttle *throttle; /* may be NULL */
 	struct sched_request request;
+
+	/* Set by the scheduler. */
 	uint32_t partition; /* the bit's number, once it has started */
-	enum sched_wait wait;
-	bool queued;
+	struct sched_run run;
+	int64_t expected_s;      /* its start as last foreseen, or 0 */
+	struct sched_line *line; /* NULL unless it is queued */
 	TAILQ_ENTRY(sched_job) entry;
 };
 
@@ -80,6 +96,11 @@ struct sched;
 NONNULL_RESULT struct sched *sched_new(void);
 void sched_free(struct sched *sched);
 DEFINE_CLEANUP(struct sched *, sched_free)
+
+/* Time moves only here. After SCHED_REVIEW_S, the next pass looks at the queue even if nothing has changed.
+ */
+#define SCHED_REVIEW_S 30
+void sched_set_time(struct sched *sched, int64_t now_s);
 
 /* Adds or changes a node. What jobs hold of it stays held. */
 void sched_set_node(struct sched *sched, uint32_t node, struct sched_size size, uint64_t partitions, bool up);
@@ -92,11 +113,21 @@ struct sched_size sched_used(const struct sched *sched, uint32_t node);
 void sched_enqueue(struct sched *sched, struct sched_job *job);
 void sched_dequeue(struct sched *sched, struct sched_job *job); /* does nothing if it is not queued */
 
-const struct sched_job *sched_previous(const struct sched_job *job); /* in the queue; NULL for its first */
+enum sched_wait sched_wait_of(const struct sched_job *job); /* for a queued job */
 
-/* A pass claims what it grants. Call sched_claim() only for jobs that ran before a restart. */
-void sched_claim(struct sched *sched, const struct sched_share *share);
-void sched_release(struct sched *sched, const struct sched_share *share);
+/* For a queued job: how many are ahead of it in its partitions, and the first for which room is kept. */
+struct sched_rivals {
+	int64_t ahead;
+	const struct sched_job *first; /* or NULL */
+};
+struct sched_rivals sched_rivals_of(struct sched *sched, const struct sched_job *job);
+
+/*
+ * A pass claims what it grants. Call sched_claim() only for jobs that ran before a restart, or to change an
+ * end after releasing their shares. Without a @run, the shares are never expected back.
+ */
+void sched_claim(struct sched *sched, struct sched_run *run, const sched_shares *shares);
+void sched_release(struct sched *sched, const struct sched_run *run, const struct sched_share *share);
 
 /* Features joined by '&' or ',' (and) and '|' (or), with parentheses. Case does not matter. */
 bool sched_constraint_valid(const char *constraint);
@@ -107,8 +138,9 @@ bool sched_has_node_for(struct sched *sched, const struct sched_request *request
 /* What to assume of the nodes. */
 enum outlook {
 	OUTLOOK_NOW,
-	OUTLOOK_EMPTY,  /* every job has ended */
-	OUTLOOK_ALL_UP, /* and every node takes jobs */
+	OUTLOOK_PLANNED, /* for the scheduler itself: some jobs have ended */
+	OUTLOOK_EMPTY,   /* every job has ended */
+	OUTLOOK_ALL_UP,  /* and every node takes jobs */
 };
 
 /*
@@ -122,8 +154,9 @@ int sched_place(struct sched *sched, const struct sched_request *request, enum o
 bool sched_could_use(const struct sched *sched, uint32_t node, const struct sched_request *request,
 		     enum outlook outlook);
 
-/* Whether a job that asks for @request would start at once in the place of @job, which is queued. */
-bool sched_would_start(struct sched *sched, const struct sched_job *job, const struct sched_request *request);
+/* Whether @job, which is queued, would have started in the last pass had it asked for this instead. */
+bool sched_would_start(struct sched *sched, const struct sched_job *job, const struct sched_request *request,
+		       int64_t time_limit_s);
 
 /*
  * Calls @start for each copy that it starts, having counted it off. The last takes the job off the queue.
@@ -132,33 +165,19 @@ bool sched_would_start(struct sched *sched, const struct sched_job *job, const s
 typedef void sched_start_fn(void *context, struct sched_job *job, const sched_shares *shares);
 void sched_pass(struct sched *sched, sched_start_fn *start, void *context);
 
-/* Room that a running job will give back. */
-struct sched_return {
-	int64_t in_s; /* from now */
-	struct sched_share share;
-	const struct sched_throttle *throttle; /* for one share of the job; else NULL */
-};
-
-typedef VEC(struct sched_return) sched_returns;
-
 #define FORESEE_NEVER (-1)   /* it waits for jobs without a limit, or for nodes */
 #define FORESEE_TOO_FAR (-2) /* too much must happen first to work it out quickly */
 
 /*
- * In how many seconds @job would start if every job took all of its time, and no other came before it. @job
- * need not be queued. Uses up @returns. @ret_shares may be NULL.
+ * In how many seconds @job would start if every job took all of its time, and no other arrived. @job need not
+ * be queued. @ret_shares may be NULL.
  */
-int64_t sched_foresee(const struct sched *sched, const struct sched_job *job, sched_returns *returns,
-		      sched_shares *ret_shares);
+int64_t sched_foresee(struct sched *sched, const struct sched_job *job, sched_shares *ret_shares);
+/* Likewise sets @expected_s for as many queued jobs as it quickly can, unless it has done so since the last
+ * change. */
+void sched_foresee_all(struct sched *sched);
 
 static inline void sched_shares_free(sched_shares *shares)
 {
 	VEC_FREE(shares);
-}
-
-static inline bool sched_before(const struct sched_job *a, const struct sched_job *b)
-{
-	if (a->nice != b->nice)
-		return a->nice < b->nice;
-	return a->arrival != b->arrival ? a->arrival < b->arrival : a->id < b->id;
 }

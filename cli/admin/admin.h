@@ -20,6 +20,8 @@ enum option_id {
 	OPT_CONFIG,
 	OPT_ALLOW_DEFAULT_ROUTE,
 	OPT_ALLOW_OTHER_DHCP,
+	OPT_POLICY,
+	OPT_CPUS,
 	OPT_COUNT,
 };
 
@@ -36,6 +38,7 @@ verb_fn verb_node_list, verb_node_show;                      /* nodes.c */
 verb_fn verb_node_timeline, verb_node_wait;                  /* timeline.c */
 verb_fn verb_power, verb_node_operate, verb_node_hold;       /* operate.c */
 verb_fn verb_inventory;                                      /* inventory.c */
+verb_fn verb_simulate;                                       /* simulate.c */
 verb_fn verb_exec;                                           /* exec.c */
 verb_fn verb_image_import, verb_image_list, verb_image_pack; /* images.c */
 verb_fn verb_bmc_add, verb_cluster_pin, verb_config_reload;  /* setup.c */

@@ -28,6 +28,9 @@ static const struct {
 	[OPT_ALLOW_DEFAULT_ROUTE] = { "allow-default-route", NULL,
 				      "take the interface although the default route uses it" },
 	[OPT_ALLOW_OTHER_DHCP] = { "allow-other-dhcp", NULL, "do not check for another DHCP server" },
+	[OPT_POLICY] = { "policy", "POLICY",
+			 "default; easy, for order of arrival; or SETTING=VALUE,... as in [priority]" },
+	[OPT_CPUS] = { "cpus", "COUNT", "the cluster's size, instead of the trace's MaxProcs" },
 };
 
 #define O(name) (1u << OPT_##name)
@@ -76,6 +79,8 @@ static const struct command {
 	  "Run a command on nodes, as root" },
 	{ "why", NULL, verb_why, "JOB...", 1, ANY, O(JSON), 0,
 	  "Say why a job waits, how it ended, and what it wasted" },
+	{ "simulate", NULL, verb_simulate, "TRACE", 1, 1, O(POLICY) | O(CPUS) | O(JSON), 0,
+	  "Replay a Standard Workload Format trace through the scheduler" },
 	{ "bmc", "add", verb_bmc_add, "ADDRESS", 1, 1, O(NAME), O(USER) | O(PASSWORD_FILE),
 	  "Give Drover a BMC's login" },
 	{ "image", "import", verb_image_import, "NAME FOLDER", 2, 2, O(ROOT_OWNED), 0,

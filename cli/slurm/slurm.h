@@ -10,6 +10,8 @@ int sacct_main(int argc, char **argv);
 int squeue_main(int argc, char **argv);
 int sinfo_main(int argc, char **argv);
 int scancel_main(int argc, char **argv);
+int sprio_main(int argc, char **argv);
+int sshare_main(int argc, char **argv);
 int scontrol_main(int argc, char **argv);
 
 /* Slurm's status for a bad option. */

@@ -54,6 +54,7 @@ static const struct method methods[] = {
 	{ "step.start", method_step_start, .role = ROLE_USER },
 	{ "step.await", method_step_await, .role = ROLE_USER },
 	{ "job.history", method_job_history, .role = ROLE_PUBLIC },
+	{ "job.shares", method_job_shares, .role = ROLE_PUBLIC },
 	{ "job.settings", method_job_settings, .role = ROLE_PUBLIC },
 	{ "job.list", method_job_list, .role = ROLE_PUBLIC },
 	{ "partition.nodes", method_partition_nodes, .role = ROLE_PUBLIC },

@@ -4,6 +4,7 @@
 #include "headnode/hardware/rule.h"
 #include "lib/json.h"
 #include "lib/net.h"
+#include "sched/priority.h"
 
 enum admit_policy {
 	ADMIT_BLANK,
@@ -48,7 +49,8 @@ struct config {
 	bool class_partitions;
 	char *default_partition;
 	int64_t default_memory_per_cpu_bytes; /* 0: in proportion to the CPUs */
-	char *prolog, *epilog;                /* may be NULL */
+	struct sched_policy policy;
+	char *prolog, *epilog; /* may be NULL */
 	int64_t hook_timeout_s;
 	char *sendmail, *admin_groups;
 	bool ssh_needs_job;

@@ -184,6 +184,11 @@ const struct key config_keys[] = {
 	{ "jobs", "sendmail", parse_path, AT(sendmail), .fallback = "/usr/sbin/sendmail" },
 	{ "jobs", "ssh_needs_job", as_bool, AT(ssh_needs_job), .fallback = "yes" },
 
+	/* The scheduler reads these itself. */
+	{ "priority", .name = "fair_share_weight" }, { "priority", .name = "age_weight" },
+	{ "priority", .name = "brevity_weight" }, { "priority", .name = "size_weight" },
+	{ "priority", .name = "half_life" }, { "priority", .name = "max_age" }, { "priority", .name = "overdue_after" },
+
 	{ "partition", "nodes", parse_members, IN(struct partition, members) },
 	{ "partition", "rule", as_rule, IN(struct partition, rule) },
 	{ "partition", "max_time", as_duration, IN(struct partition, max_time_s) },

@@ -94,10 +94,11 @@ static int refuse_key(const char *section, const char *name, struct err *err)
 	if (known.len)
 		return err_set(err, -EINVAL, "unknown key '%s' in [%s]; expected one of %s", name, section,
 			       known.data);
-	return err_set(err, -EINVAL,
-		       "unknown section [%s]; expected headnode, network, nodes, classes, jobs, partition "
-		       "NAME or node NAME",
-		       section);
+	return err_set(
+		err, -EINVAL,
+		"unknown section [%s]; expected headnode, network, nodes, classes, jobs, priority, partition "
+		"NAME or node NAME",
+		section);
 }
 
 static int set_features(struct config *config, const struct key *key, const char *nodes, const char *value,
@@ -143,6 +144,8 @@ static int set_key(struct parser *p, const char *section, const char *subject, c
 	AUTO(freep) char *checked = NULL;
 	if (streq(section, "node"))
 		r = set_features(p->config, key, subject, value, &p->err);
+	else if (streq(section, "priority"))
+		r = sched_policy_set(&p->config->policy, name, value, &p->err);
 	else if (!named)
 		r = key->parse(value, (char *)p->config + key->offset, &p->err);
 	else if (parse_word(subject, &checked, &p->err) < 0)
@@ -302,6 +305,7 @@ int config_parse(const char *file_name, struct span text, struct config **ret_co
 	AUTO(config_freep) struct config *config = xcalloc(1, sizeof(*config));
 	AUTO_JSON *seen = json_object();
 	config->features = json_object();
+	config->policy = sched_default_policy;
 	struct parser p = { .config = config, .rest = text, .seen = seen };
 	int r = read_all(&p);
 	if (r < 0 && p.line)

@@ -123,7 +123,7 @@ struct job *array_split(struct step *step, struct job *job, const struct indexes
 	}
 	struct job *part = split_off(step, job, taken);
 	depend_register(step, part);
-	if (job->sched.queued) {
+	if (job->sched.line) {
 		part->sched.copies = taken.count;
 		sched_enqueue(jobs_of(step->cluster)->sched, &part->sched);
 	}

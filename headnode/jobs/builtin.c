@@ -23,6 +23,9 @@ static void destroy(struct engine *engine)
 		json_decref(watch->wanted_step);
 	VEC_FREE(&jobs->all);
 	VEC_FREE(&jobs->arrays);
+	VEC_EACH(user, &jobs->users)
+		free(user->name);
+	VEC_FREE(&jobs->users);
 	VEC_FREE(&jobs->news);
 	VEC_FREE(&jobs->unsaved);
 	VEC_FREE(&jobs->nodes);
@@ -37,6 +40,8 @@ static int load(void *cluster, enum record_kind kind, int64_t number, json_t *bo
 	if (kind == RECORD_JOB)
 		return job_load(cluster, number, body, err);
 	struct jobs *jobs = jobs_of(cluster);
+	if (kind == RECORD_USAGE)
+		return shares_load(jobs, number, body, err);
 	if (kind == RECORD_ARRAY)
 		return array_load(jobs, number, body, err);
 	jobs->last_id = jobs->saved_last_id = js_int(body, "last_id");
@@ -48,6 +53,8 @@ static void configured(struct step *step)
 	struct jobs *jobs = jobs_of(step->cluster);
 	if (!jobs->loaded_ms)
 		jobs->loaded_ms = step->now_ms;
+	sched_set_time(jobs->sched, step->now_ms / SECOND_MS);
+	sched_set_policy(jobs->sched, &step->cluster->config->policy);
 	/* Emptied first, so that each job then goes in at the end. */
 	VEC_EACH(job, &jobs->all) {
 		sched_dequeue(jobs->sched, &(*job)->sched);
@@ -100,6 +107,7 @@ static void sweep(struct step *step)
 	}
 	jobs->all.count = kept;
 	arrays_sweep(step);
+	shares_sweep(step);
 	VEC_EACH(job, &archived)
 		job_free(*job);
 	jobs->swept_ms = step->now_ms;
@@ -108,6 +116,7 @@ static void sweep(struct step *step)
 static void tick(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
+	sched_set_time(jobs->sched, step->now_ms / SECOND_MS);
 	VEC_EACH(there, &jobs->nodes)
 		EACH_JOB_BACKWARDS(i, there) {
 			struct job *job = there->jobs.items[i];
@@ -146,8 +155,11 @@ static void spread_news(struct step *step)
 static void settle(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
+	sched_set_time(jobs->sched, step->now_ms / SECOND_MS);
 	do {
 		spread_news(step);
+		VEC_EACH(job, &jobs->unsaved)
+			job_review_end(jobs, *job);
 		sched_pass(jobs->sched, start, step);
 	} while (jobs->news.count);
 

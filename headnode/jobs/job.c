@@ -5,6 +5,7 @@
 
 #include "lib/hostlist.h"
 #include "lib/text.h"
+#include "lib/units.h"
 
 static int check_links(const struct cluster *cluster, const struct job *job, struct err *err)
 {
@@ -20,6 +21,28 @@ static int check_links(const struct cluster *cluster, const struct job *job, str
 	return 0;
 }
 
+static int64_t end_by_limit_s(const struct job *job)
+{
+	return job->sched.time_limit_s < 0 ? SCHED_NEVER
+					   : job->run.start_ms / SECOND_MS + job->sched.time_limit_s;
+}
+
+static void claim(struct jobs *jobs, struct job *job)
+{
+	AUTO(sched_shares_free) sched_shares shares = job_shares(job);
+	job->sched.run = (struct sched_run){ end_by_limit_s(job), job->sched.owner, job->sched.throttle, 0 };
+	sched_claim(jobs->sched, &job->sched.run, &shares);
+}
+
+void job_review_end(struct jobs *jobs, struct job *job)
+{
+	if (job->state != STATE_RUNNING || job->sched.run.end_s == end_by_limit_s(job))
+		return;
+	VEC_EACH(part, &job->parts)
+		sched_release(jobs->sched, &job->sched.run, &part->share);
+	claim(jobs, job);
+}
+
 int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err *err)
 {
 	struct jobs *jobs = jobs_of(cluster);
@@ -32,11 +55,11 @@ int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err
 	VEC_EACH(part, &job->parts) {
 		if (part->released)
 			continue;
-		sched_claim(jobs->sched, &part->share);
 		struct node_jobs *there = jobs_on_node(jobs, part->share.node);
 		VEC_PUSH(&there->jobs, job);
 	}
-	job_add(jobs, TAKE(job));
+	job_add(jobs, job);
+	claim(jobs, TAKE(job));
 	return 0;
 }
 
@@ -82,6 +105,7 @@ void job_add(struct jobs *jobs, struct job *job)
 		AUTO(freep) char *key = job_request_key(job->uid, job->request_id);
 		js_set_int(jobs->requests, key, job->sched.id);
 	}
+	job->sched.owner = shares_owner(jobs, job->uid, job->user);
 	job->sched.arrival = job->array_id ? job->array_id : job->sched.id;
 	if (job->array_id)
 		array_join(array_find(jobs, job->array_id), job);

@@ -177,6 +177,13 @@ struct watch {
 	json_t *wanted_step; /* the header of a "step.await" */
 };
 
+struct sharer {
+	uint32_t uid;
+	char *name;
+	struct sched_owner *owner;
+	bool unsaved;
+};
+
 struct node_jobs {
 	job_list jobs; /* those with a part there that is not released */
 	bool quiescing;
@@ -190,6 +197,7 @@ struct jobs {
 	struct sched *sched;
 	job_list all;               /* by id: live ones, and those that ended a short while ago */
 	VEC(struct array *) arrays; /* by id */
+	VEC(struct sharer) users;   /* by uid */
 	job_list unsaved;
 	job_list news;               /* they have started or ended, and their dependants have yet to hear */
 	VEC(struct node_jobs) nodes; /* by node id */
@@ -243,6 +251,8 @@ int job_step_read(const json_t *body, struct job_step *job_step, struct err *err
 /* job.c: the jobs in memory. */
 int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err *err);
 void job_add(struct jobs *jobs, struct job *job);
+/* Tells the scheduler if a running job's start or limit has changed. */
+void job_review_end(struct jobs *jobs, struct job *job);
 void job_changed(struct step *step, struct job *job);
 /* For changes that must not be made twice when their request is repeated. */
 void job_note_change(struct step *step, const struct request *request, struct job *job);
@@ -352,6 +362,13 @@ int reply_with_warnings(struct step *step, const struct request *request, json_t
 /* cancel.c: for a job that has not ended. */
 void job_cancel(struct step *step, const struct request *request, struct job *job);
 
+/* shares.c */
+NONNULL_RESULT struct sched_owner *shares_owner(struct jobs *jobs, uint32_t uid, const char *name);
+int shares_load(struct jobs *jobs, int64_t uid, const json_t *body, struct err *err);
+/* The job has started, or has stopped running. */
+void shares_note(struct step *step, const struct job *job);
+void shares_sweep(struct step *step);
+
 /* queue.c */
 int64_t job_least_time(const struct job *job); /* that it will start with */
 int64_t job_time_left_s(const struct job *job, int64_t now_ms);
@@ -361,8 +378,6 @@ void job_queue(struct step *step, struct job *job);
 void job_wake_at(struct step *step, struct job *job, int64_t time_ms);
 void queue_tick(struct step *step);
 NONNULL_RESULT const char *job_reason(const struct job *job);
-/* As sched_foresee(). */
-int64_t job_foresee(const struct step *step, const struct job *job, sched_shares *ret_shares);
 
 /* lifecycle.c */
 void job_start(struct step *step, struct job *job, const sched_shares *shares);

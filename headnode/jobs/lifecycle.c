@@ -50,6 +50,7 @@ void job_start(struct step *step, struct job *job, const sched_shares *shares)
 		VEC_PUSH(&there->jobs, job);
 		VEC_PUSH(&job->parts, (struct part){ .share = *share });
 	}
+	shares_note(step, job);
 	mail_of_start(step, job, first_of_array);
 	if (job->run.lone)
 		begin(step, job);
@@ -87,6 +88,7 @@ static void finish_if_gone(struct step *step, struct job *job)
 		if (!part->released)
 			return;
 	if (job->outcome == STATE_PENDING) {
+		shares_note(step, job);
 		return_to_queue(step, job);
 		return;
 	}
@@ -94,6 +96,8 @@ static void finish_if_gone(struct step *step, struct job *job)
 	bool starved = job->run.result.oom_kills &&
 		       (job->outcome == STATE_COMPLETED || job->outcome == STATE_FAILED);
 	job_set_state(step, job, starved ? STATE_OUT_OF_MEMORY : job->outcome);
+	if (job->parts.count)
+		shares_note(step, job);
 	mail_of_end(step, job);
 	watch_notify(step, job);
 }
@@ -109,7 +113,7 @@ static void release(struct step *step, struct job *job, struct part *part)
 	}
 	part->released = true;
 	part->extern_running = false;
-	sched_release(jobs->sched, &part->share);
+	sched_release(jobs->sched, &job->sched.run, &part->share);
 	VEC_EACH(each, &there->jobs)
 		if (*each == job) {
 			VEC_REMOVE(&there->jobs, each);

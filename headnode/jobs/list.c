@@ -120,6 +120,7 @@ int method_job_list(struct step *step, const struct request *request, struct err
 	AUTO_JSON *header = js_pack("{s:i}", "columns", JOB_COLUMNS);
 	struct row_writer writer;
 	row_writer_start(&writer, json_object_get(asked, "want"), step->now_ms);
+	writer.sched = jobs->sched;
 	for (size_t i = job_position(jobs, first);
 	     i < jobs->all.count && jobs->all.items[i]->sched.id <= last; i++) {
 		const struct job *job = jobs->all.items[i];

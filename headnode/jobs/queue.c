@@ -84,6 +84,7 @@ void job_queue(struct step *step, struct job *job)
 	job->stuck = why_not_eligible(job, step->now_ms);
 	job->stuck = job->stuck ? job->stuck : unfit;
 	job->sched.copies = job->indexes.count;
+	job->sched.since_s = (job->eligible_ms ? job->eligible_ms : step->now_ms) / SECOND_MS;
 	if (!job->stuck)
 		sched_enqueue(sched, &job->sched);
 }
@@ -118,12 +119,12 @@ const char *job_reason(const struct job *job)
 		[STATE_OUT_OF_MEMORY] = "OutOfMemory",
 		[STATE_DEADLINE] = "DeadLine",
 	};
-	if (job->state == STATE_PENDING && !job->sched.queued)
+	if (job->state == STATE_PENDING && !job->sched.line)
 		return job->stuck ?: why_not_eligible(job, job->eligible_ms - 1) ?: "None";
 	if (job->state == STATE_PENDING)
-		return job->sched.wait == WAIT_TOO_LARGE && job->sched.request.min_nodes > 1
+		return sched_wait_of(&job->sched) == WAIT_TOO_LARGE && job->sched.request.min_nodes > 1
 			       ? "PartitionNodeLimit"
-			       : waits[job->sched.wait];
+			       : waits[sched_wait_of(&job->sched)];
 	if (job->run.result.failure)
 		return job->run.result.failure;
 	if (job->state == STATE_RUNNING && !job->run.ready)
@@ -138,21 +139,4 @@ int64_t job_time_left_s(const struct job *job, int64_t now_ms)
 	if (job->sched.time_limit_s == TIME_UNLIMITED)
 		return TIME_UNLIMITED;
 	return MAX(job->sched.time_limit_s - (now_ms - job->run.start_ms) / SECOND_MS, 0);
-}
-
-int64_t job_foresee(const struct step *step, const struct job *job, sched_shares *ret_shares)
-{
-	const struct jobs *jobs = jobs_of(step->cluster);
-	sched_returns returns = { 0 };
-	VEC_EACH(there, &jobs->nodes)
-		VEC_EACH(each, &there->jobs) {
-			const struct part *part = job_part(*each, there - jobs->nodes.items);
-			int64_t in_s = job_time_left_s(*each, step->now_ms);
-			if (in_s >= 0)
-				VEC_PUSH(&returns, (struct sched_return){ in_s, part->share,
-									  part == (*each)->parts.items
-										  ? (*each)->sched.throttle
-										  : NULL });
-		}
-	return sched_foresee(jobs->sched, &job->sched, &returns, ret_shares);
 }

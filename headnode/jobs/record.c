@@ -122,7 +122,8 @@ struct job *job_copy(const struct job *job)
 	copy->dependants = (job_ids){ 0 };
 	memset(&copy->parts, 0, sizeof(copy->parts));
 	memset(&copy->steps, 0, sizeof(copy->steps));
-	copy->sched.queued = copy->unsaved = copy->in_news = false;
+	copy->sched.line = NULL;
+	copy->unsaved = copy->in_news = false;
 	copy->request_id = NULL;
 	fields_unshare(job_fields, copy);
 	fields_unshare(shape_fields, &copy->sched.request);

@@ -6,9 +6,6 @@
 
 #include "lib/units.h"
 
-/* Where Slurm's priorities start when they only follow arrival. */
-#define TOP_PRIORITY 4294901760
-
 struct cell {
 	const char *text;
 	int64_t number;
@@ -122,10 +119,8 @@ static void fill_progress(struct cell *row, const struct job *job, int64_t now_m
 {
 	const struct run *run = &job->run;
 	struct job_size size = job_size(job);
-	int64_t arrival = job->array_id ? job->array_id : job->sched.id;
 	row[JOB_STATE] = TEXT(job_state_names[job->state]);
 	row[JOB_REASON] = TEXT(job_reason(job));
-	row[JOB_PRIORITY] = NUMBER(job->held ? 0 : MAX(TOP_PRIORITY - arrival - job->sched.nice, 1));
 	row[JOB_SUBMIT_MS] = NUMBER(job->submit_ms);
 	row[JOB_ELIGIBLE_MS] = GIVEN(job->eligible_ms);
 	row[JOB_START_MS] = NUMBER(run->start_ms);
@@ -140,6 +135,25 @@ static void fill_progress(struct cell *row, const struct job *job, int64_t now_m
 	row[JOB_BATCH_HOST] = TEXT(run->first_node);
 	fill_size(row, size);
 	fill_result(row, &run->result);
+}
+
+static void fill_prospects(struct cell *row, const struct row_writer *writer, const struct job *job)
+{
+	struct sched_job as_if_waiting = job->sched;
+	if (!job->sched.line)
+		as_if_waiting.since_s = writer->now_ms / SECOND_MS;
+	struct sched_priority priority = sched_priority_of(writer->sched, &as_if_waiting);
+	row[JOB_PRIORITY] = NUMBER(job->held ? 0 : MAX(priority.total, 1));
+	if (!job->sched.line)
+		return;
+	row[JOB_FAIR_SHARE_POINTS] = NUMBER(priority.fair_share);
+	row[JOB_AGE_POINTS] = NUMBER(priority.age);
+	row[JOB_BREVITY_POINTS] = NUMBER(priority.brevity);
+	row[JOB_SIZE_POINTS] = NUMBER(priority.size);
+	row[JOB_OVERDUE_POINTS] = NUMBER(priority.overdue);
+	if (writer->wanted[JOB_EXPECTED_MS])
+		sched_foresee_all(writer->sched);
+	row[JOB_EXPECTED_MS] = GIVEN(job->sched.expected_s * SECOND_MS);
 }
 
 static void fill_step(struct cell *row, const struct job_step *job_step, int64_t now_ms)
@@ -180,6 +194,8 @@ void row_write(struct row_writer *writer, const struct row_subject *subject)
 	fill_labels(row, job);
 	fill_request(row, job);
 	fill_progress(row, job, writer->now_ms);
+	if (writer->sched)
+		fill_prospects(row, writer, job);
 	if (subject->nodes)
 		row[JOB_NODES] = TEXT(subject->nodes);
 	if (subject->step)

@@ -7,6 +7,7 @@ struct row_writer {
 	struct buf rows; /* the caller's to free */
 	bool wanted[JOB_COLUMNS];
 	int64_t now_ms;
+	struct sched *sched; /* NULL for jobs out of the history */
 };
 
 /* Only @job is needed. The others stand in for what it has. */

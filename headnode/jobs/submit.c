@@ -160,16 +160,18 @@ int reply_with_warnings(struct step *step, const struct request *request, json_t
 	return reply(step, request->ticket, header, NULL);
 }
 
-static json_t *foretell(const struct step *step, struct job *job)
+static json_t *foretell(const struct step *step, const struct request *request, struct job *job)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
+	job->sched.owner = shares_owner(jobs, job->uid, request->submission->user);
+	job->sched.since_s = step->now_ms / SECOND_MS;
 	job->sched.id = job->sched.arrival = jobs->last_id + 1;
 	json_t *header = js_pack("{s:I, s:s, s:I}", "job", (json_int_t)job->sched.id, "partition",
 				 job->partition, "cpus", (json_int_t)job_size(job).cpus);
 	job->sched.request.partitions = partitions_allowing(
 		step->cluster->config, job->sched.request.partitions, job_least_time(job));
 	AUTO(sched_shares_free) sched_shares shares = { 0 };
-	int64_t in_s = job_foresee(step, job, &shares);
+	int64_t in_s = sched_foresee(jobs->sched, &job->sched, &shares);
 	if (in_s >= 0) {
 		AUTO(freep) char *nodes = shares_nodes(step->cluster, &shares);
 		int64_t start_ms = step->now_ms + in_s * SECOND_MS;
@@ -226,7 +228,7 @@ int method_job_submit(struct step *step, const struct request *request, struct e
 	if (r < 0)
 		return r;
 	if (js_bool(request->header, "test_only"))
-		return reply_with_warnings(step, request, foretell(step, job), &warnings);
+		return reply_with_warnings(step, request, foretell(step, request, job), &warnings);
 	enter(step, request, TAKE(job), parts);
 	return reply_with_warnings(step, request, js_pack("{s:I}", "job", (json_int_t)jobs->last_id),
 				   &warnings);

@@ -48,7 +48,7 @@ static struct sched_request with(struct sched_request shape, const struct knob *
 
 static bool starts(const struct trial *t, struct sched_request shape)
 {
-	return sched_would_start(t->sched, &t->job->sched, &shape);
+	return sched_would_start(t->sched, &t->job->sched, &shape, t->job->sched.time_limit_s);
 }
 
 /* The most of it that would start, or 0. */
@@ -103,6 +103,24 @@ static void try_all_knobs(struct trial *t)
 	}
 }
 
+/* A short enough job fits in before the one that room is kept for. */
+static void try_less_time(struct trial *t)
+{
+	const struct sched_job *job = &t->job->sched;
+	int64_t low = 0, high = (job->time_limit_s < 0 ? INT32_MAX : job->time_limit_s - 1) / 60;
+	while (low < high) {
+		int64_t middle = high - (high - low) / 2;
+		if (sched_would_start(t->sched, job, &job->request, middle * 60))
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	/* The gap shrinks while its user reads this. */
+	AUTO(freep) char *option = xasprintf("--time=%s", format_duration((low - 1) * 60).s);
+	if (low > 1)
+		offer(t, option);
+}
+
 static void try_other_places(struct trial *t, const struct config *config)
 {
 	const struct sched_request *asked = &t->job->sched.request;
@@ -130,6 +148,7 @@ void why_smaller(const struct step *step, const struct job *job, json_t *sentenc
 {
 	struct trial t = { jobs_of(step->cluster)->sched, job, { 0 } };
 	try_each_knob(&t);
+	try_less_time(&t);
 	try_other_places(&t, step->cluster->config);
 	if (!t.options.len)
 		try_all_knobs(&t);

@@ -7,6 +7,8 @@
 #include "lib/units.h"
 
 #define NAMED_MAX 3
+/* A fair share under this is about a fifth more use than is due. */
+#define OVER_SHARE 0.44
 
 static const char *plural(int64_t count)
 {
@@ -203,31 +205,11 @@ static void explain_room(const struct step *step, const struct job *job, json_t 
 	VEC_FREE(&survey.users);
 }
 
-static bool want_same_node(const struct cluster *cluster, const struct sched_job *a,
-			   const struct sched_job *b)
+static void explain_queue(const struct step *step, const struct job *job, json_t *sentences)
 {
-	const struct sched *sched = jobs_of(cluster)->sched;
-	VEC_EACH(node, &cluster->nodes)
-		if (sched_could_use(sched, (*node)->id, &a->request, OUTLOOK_EMPTY) &&
-		    sched_could_use(sched, (*node)->id, &b->request, OUTLOOK_EMPTY))
-			return true;
-	return false;
-}
-
-static void explain_queue(const struct cluster *cluster, const struct job *job, json_t *sentences)
-{
-	const struct job *first = NULL;
-	int64_t ahead = 0;
-	for (const struct sched_job *other = sched_previous(&job->sched); other;
-	     other = sched_previous(other)) {
-		bool in_the_way =
-			other->wait == WAIT_RESOURCES && want_same_node(cluster, other, &job->sched);
-		if (in_the_way || (other->wait == WAIT_PRIORITY &&
-				   (other->request.partitions & job->sched.request.partitions)))
-			ahead += MAX(other->copies, 1);
-		if (in_the_way)
-			first = (const struct job *)other;
-	}
+	struct sched_rivals rivals = sched_rivals_of(jobs_of(step->cluster)->sched, &job->sched);
+	const struct job *first = (const struct job *)rivals.first;
+	int64_t ahead = rivals.ahead;
 	if (!first)
 		return;
 	AUTO(freep) char *label = job_label(first);
@@ -238,15 +220,23 @@ static void explain_queue(const struct cluster *cluster, const struct job *job, 
 		ahead, ahead == 1 ? " is" : "s are", label, first->name, first->user, size.data);
 }
 
+static void explain_share(const struct step *step, const struct job *job, json_t *sentences)
+{
+	struct sched_standing standing = sched_standing_of(jobs_of(step->cluster)->sched, job->sched.owner);
+	if (standing.fair_share < OVER_SHARE && step->cluster->config->policy.fair_share_weight)
+		why_say(sentences,
+			"Among those who have jobs now, %s has had %.0f%% of the recent CPU time, with a "
+			"share of %.0f%%. That lowers its priority; sprio shows by how much.",
+			job->user, 100 * standing.usage, 100 * standing.shares);
+}
+
 static void foretell(const struct step *step, const struct job *job, json_t *sentences)
 {
 	AUTO(sched_shares_free) sched_shares shares = { 0 };
-	int64_t in_s = job_foresee(step, job, &shares);
+	int64_t in_s = sched_foresee(jobs_of(step->cluster)->sched, &job->sched, &shares);
 	AUTO(freep) char *nodes = shares_nodes(step->cluster, &shares);
 	if (in_s >= 0)
-		why_say(sentences,
-			"%s should start by %s (in %s) on %s, and sooner if jobs end before their time "
-			"limits.",
+		why_say(sentences, "%s should start by %s (in %s) on %s, unless other jobs come ahead of it.",
 			job->indexes.count > 1 ? "Its next task" : "It",
 			format_time(step->now_ms + in_s * SECOND_MS).s, format_duration(in_s).s, nodes);
 	else
@@ -262,20 +252,22 @@ void why_waiting(const struct step *step, const struct job *job, json_t *sentenc
 	explain_stuck(step, job, label, sentences);
 	if (fit_explain_never(step->cluster, job, &never)) {
 		why_say(sentences, "Job %s will never start as it is: %s.", label, never.data);
-	} else if (job->sched.queued && job->sched.wait == WAIT_THROTTLE) {
+	} else if (job->sched.line && sched_wait_of(&job->sched) == WAIT_THROTTLE) {
 		why_say(sentences,
 			"Job %s waits because its array may run only %u task%s at once. To change that, run "
 			"'scontrol update job=%" PRId64 " ArrayTaskThrottle=N'.",
 			label, job->throttle, plural(job->throttle), job->array_id);
-	} else if (job->sched.queued && job->sched.wait == WAIT_NODES_DOWN) {
+	} else if (job->sched.line && sched_wait_of(&job->sched) == WAIT_NODES_DOWN) {
 		why_say(sentences, "Job %s waits for nodes that are out of service.", label);
 		explain_nodes_down(step, job, sentences);
 		why_smaller(step, job, sentences);
-	} else if (job->sched.queued) {
+	} else if (job->sched.line) {
 		why_say(sentences, "Job %s waits %s.", label,
-			job->sched.wait == WAIT_RESOURCES ? "for running jobs to end" : "its turn");
-		if (job->sched.wait == WAIT_PRIORITY)
-			explain_queue(step->cluster, job, sentences);
+			sched_wait_of(&job->sched) == WAIT_RESOURCES ? "for running jobs to end"
+								     : "its turn");
+		if (sched_wait_of(&job->sched) == WAIT_PRIORITY)
+			explain_queue(step, job, sentences);
+		explain_share(step, job, sentences);
 		explain_room(step, job, sentences);
 		foretell(step, job, sentences);
 		why_smaller(step, job, sentences);

@@ -5,10 +5,15 @@
 #include "headnode/store/sqlite.h"
 
 static const char *const kind_names[RECORD_KINDS] = {
-	[RECORD_IMAGES] = "images",       [RECORD_NODE] = "node",
-	[RECORD_INVENTORY] = "inventory", [RECORD_BASELINE] = "baseline",
-	[RECORD_OPERATION] = "operation", [RECORD_JOB_COUNTER] = "job-counter",
-	[RECORD_ARRAY] = "array",         [RECORD_JOB] = "job",
+	[RECORD_IMAGES] = "images",
+	[RECORD_NODE] = "node",
+	[RECORD_INVENTORY] = "inventory",
+	[RECORD_BASELINE] = "baseline",
+	[RECORD_OPERATION] = "operation",
+	[RECORD_JOB_COUNTER] = "job-counter",
+	[RECORD_USAGE] = "usage",
+	[RECORD_ARRAY] = "array",
+	[RECORD_JOB] = "job",
 };
 
 /* ?1 is always a number, ?2 a short text, ?3 the body and ?4 a time. */

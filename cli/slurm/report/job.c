@@ -122,7 +122,7 @@ int64_t job_start_ms(row_t job)
 {
 	int64_t start = cell_number(job, JOB_START_MS), eligible = cell_number(job, JOB_ELIGIBLE_MS);
 	if (job_is(job, "PENDING"))
-		return start ? start : eligible > clock_wall_ms() ? eligible : 0;
+		return eligible > clock_wall_ms() ? eligible : cell_number(job, JOB_EXPECTED_MS);
 	/* Slurm gives a job that never ran a life of no length. */
 	return start ? start : cell_number(job, JOB_END_MS);
 }

@@ -48,7 +48,7 @@ void job_each_task(row_t job, void (*visit)(const void *context, row_t task), co
 /* Prints a line for the row, or for each of its tasks. */
 void job_print(const struct format *format, row_t job, bool each_task);
 
-#define READS_JOB_TIMES JOB_START_MS, JOB_END_MS, JOB_ELIGIBLE_MS, JOB_LIMIT_S, JOB_STATE
+#define READS_JOB_TIMES JOB_START_MS, JOB_END_MS, JOB_ELIGIBLE_MS, JOB_EXPECTED_MS, JOB_LIMIT_S, JOB_STATE
 /* Past or foreseen; 0 if unknown. */
 int64_t job_start_ms(row_t job);
 int64_t job_end_ms(row_t job);

@@ -290,7 +290,7 @@ static void settle(void)
 	check_reload();
 	const struct jobs *jobs = jobs_of(world.cluster);
 	VEC_EACH(job, &jobs->all)
-		ensure(job_ended(*job) || (*job)->stuck || (*job)->sched.wait == WAIT_TOO_LARGE);
+		ensure(job_ended(*job) || (*job)->stuck || sched_wait_of(&(*job)->sched) == WAIT_TOO_LARGE);
 	for (int id = (int)jobs->last_id; id > 0; id--)
 		if (job_find(jobs, id) && !job_ended(job_of(id)))
 			assert_success(admin("job.cancel", "{'jobs': [%d]}", id));

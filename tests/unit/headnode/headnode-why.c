@@ -27,7 +27,7 @@ TEST(a_waiting_job_learns_who_is_in_its_way_when_it_starts_and_what_would_start_
 	assert_contains(why(ALICE, "3"),
 			"1 job is ahead of it. Nodes are being kept for job 2 (next, of u1000)");
 	assert_contains(why(ALICE, "3"), "(in 1:00:00)");
-	assert_contains(why(ALICE, "3"), "No smaller request would start now.");
+	assert_contains(why(ALICE, "3"), "It would start now with --time=49:00.");
 }
 
 TEST(the_smaller_request_does_start)

@@ -53,7 +53,7 @@ TEST(names_are_twenty_wide_unless_a_colon_says_otherwise)
 TEST(sacct_marks_what_it_cuts_but_never_cuts_a_number)
 {
 	AUTO(format_free) struct format format = { 0 };
-	assert_int_equal(sacct_format_parse("jobid%3,state,jobname%-4,ncpu%1", &format, &err), 0);
+	assert_int_equal(ledger_parse("jobid%3,state,jobname%-4,ncpu%1", sacct_fields, &format, &err), 0);
 	assert_line(&format,
 		    JOB([JOB_ID] = "7", [JOB_STATE] = "CANCELLED", [JOB_CANCELLED_BY] = "0",
 			[JOB_NAME] = "ab", [JOB_CPUS] = "128"),

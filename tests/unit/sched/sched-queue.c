@@ -1,4 +1,4 @@
-/* Which job starts where. */
+/* Which job starts where, when none has a time limit. */
 #include <sys/param.h>
 
 #include "lib/buf.h"
@@ -13,12 +13,15 @@ struct job {
 };
 
 static struct sched *sched;
+static struct sched_owner *owner;
 static VEC(struct job *) jobs;
 static VEC(struct sched_size) nodes;
 
 static int begin(UNUSED void **state)
 {
 	sched = sched_new();
+	owner = sched_add_owner(sched, NULL, 1, NULL);
+	sched_set_policy(sched, &sched_arrival_policy);
 	return 0;
 }
 
@@ -59,7 +62,9 @@ static struct job *submit_request(struct sched_request request)
 	struct job *job = xcalloc(1, sizeof(*job));
 	VEC_PUSH(&jobs, job);
 	request.partitions = request.partitions ? request.partitions : 1;
-	job->sched = (struct sched_job){ .id = jobs.count, .request = request };
+	job->sched = (struct sched_job){
+		.id = jobs.count, .time_limit_s = -1, .owner = owner, .request = request
+	};
 	sched_enqueue(sched, &job->sched);
 	sched_pass(sched, started, NULL);
 	return job;
@@ -74,7 +79,7 @@ static struct job *submit_request(struct sched_request request)
 static void finish(struct job *job)
 {
 	VEC_EACH(share, &job->shares)
-		sched_release(sched, share);
+		sched_release(sched, &job->sched.run, share);
 	VEC_FREE(&job->shares);
 	sched_pass(sched, started, NULL);
 }
@@ -137,29 +142,6 @@ TEST(each_way_to_ask_for_gpus_gets_them)
 	assert_gpus(submit(.exclusive = true), "0:1/8/800", 3);
 }
 
-static void foresee(const struct job *job, int64_t first_ends_s, int64_t expected_s)
-{
-	sched_returns returns = { 0 };
-	if (first_ends_s)
-		VEC_PUSH(&returns,
-			 (struct sched_return){ first_ends_s, jobs.items[0]->shares.items[0], NULL });
-	assert_int_equal(sched_foresee(sched, &job->sched, &returns, NULL), expected_s);
-}
-
-TEST(a_start_is_foreseen_from_the_limits_of_the_jobs_before_it)
-{
-	add_nodes(1, 2, 200, 0);
-	submit(.tasks = 2);
-	struct job *array = submit(0), *last = submit(.tasks = 2);
-	array->sched.copies = 5;
-	array->sched.time_limit_s = 10;
-	foresee(array, 100, 100);
-	foresee(last, 100, 130);
-	foresee(last, 0, FORESEE_NEVER);
-	array->sched.copies = 10000000;
-	foresee(last, 100, FORESEE_TOO_FAR);
-}
-
 TEST(small_jobs_pack_onto_the_plainest_nodes)
 {
 	add_nodes(1, 2, 2000, 1);
@@ -169,8 +151,8 @@ TEST(small_jobs_pack_onto_the_plainest_nodes)
 	static const uint32_t expected[] = { 2, 2, 3, 3, 1, 1, 0, 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(expected); i++)
 		assert_int_equal(submit(0)->shares.items[0].node, expected[i]);
-	assert_int_equal(submit(0)->sched.wait, WAIT_RESOURCES);
-	assert_int_equal(submit(0)->sched.wait, WAIT_PRIORITY);
+	assert_int_equal(sched_wait_of(&submit(0)->sched), WAIT_RESOURCES);
+	assert_int_equal(sched_wait_of(&submit(0)->sched), WAIT_PRIORITY);
 }
 
 TEST(small_jobs_do_not_starve_a_wide_one)
@@ -197,8 +179,8 @@ TEST(a_job_that_cannot_run_yet_holds_nobody_up)
 	add_nodes(2, 2, 200, 0);
 	set_up(1, false);
 	struct job *huge = submit(.min_nodes = 3), *wide = submit(.min_nodes = 2);
-	assert_int_equal(huge->sched.wait, WAIT_TOO_LARGE);
-	assert_int_equal(wide->sched.wait, WAIT_NODES_DOWN);
+	assert_int_equal(sched_wait_of(&huge->sched), WAIT_TOO_LARGE);
+	assert_int_equal(sched_wait_of(&wide->sched), WAIT_NODES_DOWN);
 	assert_got(submit(0), "0:1/1/100");
 	set_up(1, true);
 	assert_got(wide, "0:1/1/100 1:1/1/100");
@@ -305,8 +287,7 @@ static const char *churn(uint64_t seed)
 		VEC_EACH(job, &jobs)
 			finish(*job);
 	VEC_EACH(job, &jobs)
-		if ((*job)->sched.queued &&
-		    sched_place(sched, &(*job)->sched.request, OUTLOOK_NOW, NULL) >= 0)
+		if ((*job)->sched.line && sched_place(sched, &(*job)->sched.request, OUTLOOK_NOW, NULL) >= 0)
 			return "a job that fits never started";
 	return NULL;
 }
@@ -330,7 +311,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCHED_TEST(each_shape_gets_what_it_asks_for),
 		SCHED_TEST(each_way_to_ask_for_gpus_gets_them),
-		SCHED_TEST(a_start_is_foreseen_from_the_limits_of_the_jobs_before_it),
+
 		SCHED_TEST(small_jobs_pack_onto_the_plainest_nodes),
 		SCHED_TEST(small_jobs_do_not_starve_a_wide_one),
 		SCHED_TEST(a_long_queue_for_one_node_does_not_idle_the_rest),

@@ -24,10 +24,11 @@
 
 struct sacct {
 	struct job_filter filter;
-	const char *fields, *since, *until, *delimiter, *clusters;
+	const char *fields, *since, *until, *clusters;
+	struct ledger_style style;
 	struct node_range node_count, cpu_count;
 	int64_t least_limit_s, most_limit_s;
-	bool all_users, no_steps, no_header, parsable, parsable2, each_task, help_fields, verbose, ignored;
+	bool all_users, no_steps, no_header, each_task, help_fields, verbose, ignored;
 	struct window window;
 	struct format format;
 };
@@ -103,9 +104,9 @@ static const struct option_row options[] = {
 	{ "brief", 'b', NULL, take_brief, AT(fields), .help = "fewer columns" },
 	{ "long", 'l', NULL, take_long, AT(fields), .help = "more columns" },
 	{ "noheader", 'n', NULL, take_flag, AT(no_header), .help = "no headings" },
-	{ "parsable", 'p', NULL, take_flag, AT(parsable), .help = "a '|' after each field" },
-	{ "parsable2", 'P', NULL, take_flag, AT(parsable2), .help = "a '|' between fields" },
-	{ "delimiter", 0, "TEXT", take_text, AT(delimiter), .help = "in place of that '|'" },
+	{ "parsable", 'p', NULL, take_flag, AT(style.parsable), .help = "a '|' after each field" },
+	{ "parsable2", 'P', NULL, take_flag, AT(style.parsable2), .help = "a '|' between fields" },
+	{ "delimiter", 0, "TEXT", take_text, AT(style.delimiter), .help = "in place of that '|'" },
 	{ "units", 0, "K|M|G|T|P", take_unit, .help = "sizes in this unit" },
 	{ "noconvert", 0, NULL, take_no_conversion, .help = "sizes in KiB and MiB" },
 	{ "clusters", 'M', "NAMES", take_text, AT(clusters), .help = "this cluster's name, or all" },
@@ -136,19 +137,6 @@ static bool matches(const struct sacct *sacct, row_t job)
 	       (!most || (limit >= least && limit <= most));
 }
 
-static void print_headings(const struct sacct *sacct)
-{
-	format_print(&sacct->format, NULL);
-	if (sacct->parsable || sacct->parsable2)
-		return;
-	VEC_EACH(item, &sacct->format.items) {
-		for (int i = 0; i < item->width; i++)
-			putchar('-');
-		putchar(' ');
-	}
-	putchar('\n');
-}
-
 static void choose(const struct sacct *sacct, const struct rows *page, struct backlog *backlog)
 {
 	bool job_matches = false;
@@ -169,7 +157,7 @@ static int list(const struct sacct *sacct, struct err *err)
 		struct rows page = { 0 };
 		more = rows_fetch_page("job.history", sacct->filter.query, JOB_COLUMNS, &page, err);
 		if (first && more >= 0 && !sacct->no_header)
-			print_headings(sacct);
+			ledger_print_headings(&sacct->format, &sacct->style);
 		choose(sacct, &page, &backlog);
 		VEC_PUSH(&backlog.pages, page);
 		if (more <= 0 || backlog_is_full(&backlog))
@@ -181,17 +169,11 @@ static int list(const struct sacct *sacct, struct err *err)
 static int prepare_format(struct sacct *sacct, struct err *err)
 {
 	const char *variable = getenv("SACCT_FORMAT");
-	int r = sacct_format_parse(sacct->fields           ? sacct->fields
-				   : variable && *variable ? variable
-							   : DEFAULT_FIELDS,
-				   &sacct->format, err);
-	bool parsable = sacct->parsable || sacct->parsable2;
-	const char *between = parsable ? sacct->delimiter : " ";
-	VEC_EACH(item, &sacct->format.items) {
-		bool last = item + 1 == sacct->format.items.items + sacct->format.items.count;
-		item->after = (struct span){ between, last && sacct->parsable2 ? 0 : strlen(between) };
-		item->width = parsable ? 0 : item->width;
-	}
+	int r = ledger_parse(sacct->fields           ? sacct->fields
+			     : variable && *variable ? variable
+						     : DEFAULT_FIELDS,
+			     sacct_fields, &sacct->format, err);
+	ledger_set_style(&sacct->format, &sacct->style);
 	return r;
 }
 
@@ -233,7 +215,7 @@ static void explain_window(const struct sacct *sacct)
 
 int sacct_main(int argc, char **argv)
 {
-	AUTO(sacct_free) struct sacct sacct = { .delimiter = "|" };
+	AUTO(sacct_free) struct sacct sacct = { .style.delimiter = "|" };
 	struct job_filter *filter = &sacct.filter;
 	struct err err;
 	int first = options_parse(&(struct option_set){ "sacct [OPTION...]", .rows = options }, argc, argv,

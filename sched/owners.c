@@ -1,0 +1,103 @@
+/* Fair share: what each owner has used, against what is its due. */
+#include <math.h>
+#include <sys/param.h>
+
+#include "sched/internal.h"
+
+/* Each level is counted as if the whole cluster had also run this long, shared out fairly. */
+#define FAIR_START_S 3600
+/* A level of the tree counts this much of the one above it, so an account's standing outweighs its users'. */
+#define LEVEL_WEIGHT 0.25
+
+struct sched_owner *sched_add_owner(struct sched *sched, struct sched_owner *parent, uint32_t shares,
+				    const struct sched_past *past)
+{
+	struct sched_owner *owner = xcalloc(1, sizeof(*owner));
+	*owner = (struct sched_owner){ parent, sched->owners.count, MAX(shares, 1), .as_of_s = sched->now_s };
+	TAILQ_INIT(&owner->lines);
+	if (past) {
+		owner->cpu_s = (double)past->cpu_s;
+		owner->as_of_s = past->as_of_s;
+		memcpy(owner->runs_s, past->runs_s, sizeof(owner->runs_s));
+	}
+	VEC_PUSH(&sched->owners, owner);
+	sched->standings_fresh = false;
+	return owner;
+}
+
+/* A clock that was set back charges nothing, nor does one that has yet to be set. */
+static void catch_up(const struct sched *sched, struct sched_owner *owner)
+{
+	if (owner->as_of_s && sched->now_s > owner->as_of_s && (owner->cpus || owner->cpu_s > 0)) {
+		double lifetime_s = (double)sched->policy.half_life_s / M_LN2;
+		double faded = -expm1((double)(owner->as_of_s - sched->now_s) / lifetime_s);
+		owner->cpu_s += ((double)owner->cpus * lifetime_s - owner->cpu_s) * faded;
+	}
+	owner->as_of_s = sched->now_s ? sched->now_s : owner->as_of_s;
+}
+
+void owner_charge(struct sched *sched, struct sched_owner *owner, int64_t cpus)
+{
+	for (; owner; owner = owner->parent) {
+		catch_up(sched, owner);
+		owner->cpus += cpus;
+	}
+}
+
+struct sched_past sched_owner_past(const struct sched *sched, struct sched_owner *owner)
+{
+	catch_up(sched, owner);
+	return (struct sched_past){ llround(owner->cpu_s),
+				    owner->as_of_s,
+				    { owner->runs_s[0], owner->runs_s[1] } };
+}
+
+void sched_owner_ran(struct sched_owner *owner, int64_t seconds)
+{
+	owner->runs_s[1] = owner->runs_s[0];
+	owner->runs_s[0] = MAX(seconds, 1);
+}
+
+/* Shares count only among owners that have jobs, so that those who are away leave theirs to the rest. */
+static void add_up(struct sched *sched, struct sched_owner *top)
+{
+	VEC_EACH(each, &sched->owners) {
+		catch_up(sched, *each);
+		(*each)->child_shares = (*each)->child_cpu_s = 0;
+	}
+	for (size_t i = sched->owners.count; i-- > 0;) {
+		struct sched_owner *owner = sched->owners.items[i],
+				   *parent = owner->parent ? owner->parent : top;
+		owner->active = owner->cpus || owner->child_shares > 0 || !TAILQ_EMPTY(&owner->lines);
+		parent->child_shares += owner->active ? owner->shares : 0;
+		parent->child_cpu_s += owner->active ? owner->cpu_s : 0;
+	}
+}
+
+static void work_out_standings(struct sched *sched)
+{
+	struct sched_owner top = { .standing.fair_share = 0.5 };
+	double start = (double)MAX(sched->cpus, 1) * FAIR_START_S;
+	add_up(sched, &top);
+	VEC_EACH(each, &sched->owners) {
+		struct sched_owner *owner = *each;
+		const struct sched_owner *parent = owner->parent ? owner->parent : &top;
+		double shares = owner->shares / (parent->child_shares + (owner->active ? 0 : owner->shares));
+		double cpu_s = parent->child_cpu_s + (owner->active ? 0 : owner->cpu_s), weight = 1;
+		for (const struct sched_owner *above = owner->parent; above; above = above->parent)
+			weight *= LEVEL_WEIGHT;
+		double level = exp2(-(owner->cpu_s + start * shares) / (cpu_s + start) / shares);
+		owner->standing = (struct sched_standing){
+			shares, cpu_s > 0 ? owner->cpu_s / cpu_s : 0,
+			MIN(MAX(parent->standing.fair_share + (level - 0.5) * weight, 0), 1)
+		};
+	}
+	sched->standings_fresh = true;
+}
+
+struct sched_standing sched_standing_of(struct sched *sched, struct sched_owner *owner)
+{
+	if (!sched->standings_fresh)
+		work_out_standings(sched);
+	return owner->standing;
+}

@@ -1,0 +1,63 @@
+/* Fair share and backfill in the head node. */
+#include "tests/unit/headnode/world.h"
+
+#define WHOLE(seconds) "'shape': {'exclusive': true}, 'time_limit_s': " #seconds
+
+static int64_t number(int64_t job, enum job_column column)
+{
+	return strtoll(listed(admin("job.list", "{'jobs': [%d]}", (int)job), 0, column), NULL, 10);
+}
+
+TEST(usage_outlasts_a_restart_and_lets_a_newcomer_go_first)
+{
+	struct machine *machine = machine_ready("");
+	int64_t first = submit(ALICE, WHOLE(90000));
+	world_wait(600 * MINUTE_MS);
+	machine_end_step(machine, first, STEP_BATCH, 0);
+	world_crash();
+	int64_t plug = submit(0, WHOLE(60)), heavy = submit(ALICE, WHOLE(60)), light = submit(BOB, WHOLE(60));
+	assert_true(number(light, JOB_FAIR_SHARE_POINTS) > 2 * number(heavy, JOB_FAIR_SHARE_POINTS));
+	assert_contains(why(ALICE, "3"), "u1000 has had 100% of the recent CPU time, with a share of 33%");
+	assert_in_range(strtol(listed(admin("job.shares", "{'after': 1}"), 0, (int)SHARE_CPU_S), NULL, 10),
+			142000, 144000);
+	machine_end_step(machine, plug, STEP_BATCH, 0);
+	assert_string_equal(state_of(light), "RUNNING");
+}
+
+TEST(without_weights_jobs_go_by_arrival)
+{
+	world_configure("[priority]\nfair_share_weight = 0\nbrevity_weight = 0\n");
+	struct machine *machine = machine_ready("");
+	int64_t first = submit(ALICE, WHOLE(90000));
+	world_wait(600 * MINUTE_MS);
+	int64_t heavy = submit(ALICE, WHOLE(60));
+	submit(BOB, WHOLE(60));
+	machine_end_step(machine, first, STEP_BATCH, 0);
+	assert_string_equal(state_of(heavy), "RUNNING");
+}
+
+TEST(backfill_and_the_expected_start_follow_a_restart_and_a_changed_limit)
+{
+	machine_ready("");
+	submit(ALICE, "'time_limit_s': 3600");
+	int64_t wide = submit(ALICE, WHOLE(60)), start_ms = world.now_ms;
+	world_crash();
+	world_run();
+	assert_int_equal(number(wide, JOB_EXPECTED_MS), start_ms + 60 * MINUTE_MS);
+	assert_string_equal(state_of(submit(ALICE, "'time_limit_s': 3600")), "RUNNING");
+	int64_t longer = submit(ALICE, "'time_limit_s': 7200, 'nice': 5000");
+	assert_contains(why(ALICE, "4"), "start now with --time=59:00");
+	assert_success(admin("job.update", "{'job': 1, 'time_limit_s': 7200}"));
+	assert_string_equal(state_of(longer), "RUNNING");
+	assert_int_equal(number(wide, JOB_EXPECTED_MS), start_ms + 120 * MINUTE_MS);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WORLD_TEST(usage_outlasts_a_restart_and_lets_a_newcomer_go_first),
+		WORLD_TEST(without_weights_jobs_go_by_arrival),
+		WORLD_TEST(backfill_and_the_expected_start_follow_a_restart_and_a_changed_limit),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
