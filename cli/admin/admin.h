@@ -22,6 +22,9 @@ enum option_id {
 	OPT_ALLOW_OTHER_DHCP,
 	OPT_POLICY,
 	OPT_CPUS,
+	OPT_BY,
+	OPT_SINCE,
+	OPT_UNTIL,
 	OPT_COUNT,
 };
 
@@ -39,6 +42,7 @@ verb_fn verb_node_timeline, verb_node_wait;                  /* timeline.c */
 verb_fn verb_power, verb_node_operate, verb_node_hold;       /* operate.c */
 verb_fn verb_inventory;                                      /* inventory.c */
 verb_fn verb_simulate;                                       /* simulate.c */
+verb_fn verb_usage;                                          /* usage.c */
 verb_fn verb_exec;                                           /* exec.c */
 verb_fn verb_image_import, verb_image_list, verb_image_pack; /* images.c */
 verb_fn verb_bmc_add, verb_cluster_pin, verb_config_reload;  /* setup.c */
@@ -60,6 +64,8 @@ void print_json(const json_t *value);
 int parse_json_lines(struct span lines, json_t *array, struct err *err);
 /* @rows is an array of arrays of strings. Columns get the width that they need. */
 void print_table(const json_t *rows);
+/* @after is ',' or '\n'. The text stays text, whoever chose it. */
+void print_csv_cell(const char *text, char after);
 /* One line of live progress, with the seconds since @start_ms. */
 void print_progress(FILE *to, int64_t start_ms, int64_t time_ms, const char *node, const char *text);
 /* @answers maps node names to text. Prints "NODES: text" once for each distinct text. */

@@ -100,28 +100,16 @@ static void print_group(const json_t *group)
 	}
 }
 
-/* Firmware chooses these strings. A spreadsheet runs a cell that starts like a formula, unless a quote comes
- * first. */
-static void print_cell(const char *text, char after)
-{
-	AUTO(freep) char *printable = text_printable(text, strlen(text));
-	char first = printable[strspn(printable, " ")];
-	fputs(first && strchr("=+-@", first) ? "\"'" : "\"", stdout);
-	for (const char *c = printable; *c; c++)
-		printf("%s%c", *c == '"' ? "\"" : "", *c);
-	fputs(after == '\n' ? "\"\r\n" : "\",", stdout);
-}
-
 static void print_row(const char *name, const char *class, const char *serial, json_t *profile, bool headings)
 {
 	size_t left = json_object_size(profile);
 	const char *aspect;
 	json_t *words;
-	print_cell(name, ',');
-	print_cell(class, ',');
-	print_cell(serial, ',');
+	print_csv_cell(name, ',');
+	print_csv_cell(class, ',');
+	print_csv_cell(serial, ',');
 	json_object_foreach(profile, aspect, words)
-		print_cell(headings ? aspect : json_string_value(words), --left ? ',' : '\n');
+		print_csv_cell(headings ? aspect : json_string_value(words), --left ? ',' : '\n');
 }
 
 static void print_csv(const json_t *nodes)

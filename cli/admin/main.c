@@ -12,7 +12,7 @@ static const struct {
 	const char *name, *value, *help;
 } options[OPT_COUNT] = {
 	[OPT_JSON] = { "json", NULL, "print JSON" },
-	[OPT_CSV] = { "csv", NULL, "print a row for each node, for a spreadsheet" },
+	[OPT_CSV] = { "csv", NULL, "print rows for a spreadsheet" },
 	[OPT_WAIT] = { "wait", NULL, "show progress, and return when the nodes are back" },
 	[OPT_FORCE] = { "force", NULL, "do not spare running jobs, or an operation under way" },
 	[OPT_DISK] = { "disk", "DISK", "erase this disk, by serial number, WWN or name" },
@@ -30,6 +30,9 @@ static const struct {
 	[OPT_ALLOW_OTHER_DHCP] = { "allow-other-dhcp", NULL, "do not check for another DHCP server" },
 	[OPT_POLICY] = { "policy", "POLICY",
 			 "default; easy, for order of arrival; or SETTING=VALUE,... as in [priority]" },
+	[OPT_BY] = { "by", "KEYS", "any of user, account and partition, with commas; user by default" },
+	[OPT_SINCE] = { "since", "TIME", "such as 2030-01-01 or now-7days; 30 days ago by default" },
+	[OPT_UNTIL] = { "until", "TIME", "now by default" },
 	[OPT_CPUS] = { "cpus", "COUNT", "the cluster's size, instead of the trace's MaxProcs" },
 };
 
@@ -79,6 +82,8 @@ static const struct command {
 	  "Run a command on nodes, as root" },
 	{ "why", NULL, verb_why, "JOB...", 1, ANY, O(JSON), 0,
 	  "Say why a job waits, how it ended, and what it wasted" },
+	{ "usage", NULL, verb_usage, "", 0, 0, O(BY) | O(SINCE) | O(UNTIL) | O(CSV) | O(JSON), 0,
+	  "Add up what jobs have held of the cluster" },
 	{ "simulate", NULL, verb_simulate, "TRACE", 1, 1, O(POLICY) | O(CPUS) | O(JSON), 0,
 	  "Replay a Standard Workload Format trace through the scheduler" },
 	{ "bmc", "add", verb_bmc_add, "ADDRESS", 1, 1, O(NAME), O(USER) | O(PASSWORD_FILE),

@@ -67,3 +67,14 @@ void print_grouped(FILE *to, json_t *answers)
 		fprintf(to, "%s: %s\n", list, key);
 	}
 }
+
+/* A spreadsheet runs a cell that starts like a formula, unless a quote comes first. */
+void print_csv_cell(const char *text, char after)
+{
+	AUTO(freep) char *printable = text_printable(text, strlen(text));
+	char first = printable[strspn(printable, " ")];
+	fputs(first && strchr("=+-@", first) ? "\"'" : "\"", stdout);
+	for (const char *c = printable; *c; c++)
+		printf("%s%c", *c == '"' ? "\"" : "", *c);
+	fputs(after == '\n' ? "\"\r\n" : "\",", stdout);
+}

@@ -1,7 +1,6 @@
 /* A job or a step as a row of lib/columns.h. It needs no cluster, so it serves for the history too. */
 #include "headnode/jobs/rows.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include "lib/units.h"
@@ -177,14 +176,29 @@ static void fill_step(struct cell *row, const struct job_step *job_step, int64_t
 	fill_result(row, &job_step->result);
 }
 
-static void write_cell(struct buf *out, struct cell cell)
+/* snprintf() would take most of the time of a long listing. */
+static void write_number(struct buf *out, int64_t number)
 {
-	char digits[24];
-	if (cell.type == CELL_NUMBER || cell.number) {
-		snprintf(digits, sizeof(digits), "%" PRId64, cell.number);
-		cell.text = digits;
-	}
-	buf_add_field(out, cell.text ? cell.text : "");
+	char digits[24], *end = digits + sizeof(digits), *first = end;
+	uint64_t left = number < 0 ? -(uint64_t)number : (uint64_t)number;
+	do
+		*--first = (char)('0' + left % 10);
+	while (left /= 10);
+	if (number < 0)
+		*--first = '-';
+	buf_add(out, first, end - first);
+}
+
+static void write_cell(struct buf *out, const struct row_subject *subject, int column, struct cell cell)
+{
+	if (column == JOB_ARRAY_TASKS)
+		indexes_format(subject->tasks ? subject->tasks : &subject->job->indexes, out);
+	else if (column == JOB_DEPENDENCY)
+		depend_format(subject->job, out);
+	else if (cell.type == CELL_NUMBER || cell.number)
+		write_number(out, cell.number);
+	else if (cell.text)
+		buf_add_str(out, cell.text);
 }
 
 void row_write(struct row_writer *writer, const struct row_subject *subject)
@@ -200,12 +214,13 @@ void row_write(struct row_writer *writer, const struct row_subject *subject)
 		row[JOB_NODES] = TEXT(subject->nodes);
 	if (subject->step)
 		fill_step(row, subject->step, writer->now_ms);
-	for (int column = 0; column < JOB_COLUMNS; column++) {
-		bool wanted = writer->wanted[column];
-		if (wanted && column == JOB_ARRAY_TASKS)
-			indexes_format(subject->tasks ? subject->tasks : &job->indexes, &writer->rows);
-		if (wanted && column == JOB_DEPENDENCY)
-			depend_format(job, &writer->rows);
-		write_cell(&writer->rows, wanted ? row[column] : TEXT(NULL));
+	size_t ends = 0;
+	for (int column = 0; column < JOB_COLUMNS; column++, ends++) {
+		if (!writer->wanted[column])
+			continue;
+		memset(buf_extend(&writer->rows, ends), 0, ends);
+		write_cell(&writer->rows, subject, column, row[column]);
+		ends = 0;
 	}
+	memset(buf_extend(&writer->rows, ends), 0, ends);
 }
