@@ -175,6 +175,16 @@ int64_t sched_foresee(struct sched *sched, const struct sched_job *job, sched_sh
 	return r < 0 ? r : MAX(copy->now_s - sched->now_s, 0);
 }
 
+static void forget_starts(struct sched *sched)
+{
+	struct sched_line *line;
+	struct sched_job *job;
+	VEC_EACH(owner, &sched->owners)
+		TAILQ_FOREACH(line, &(*owner)->lines, entry)
+			TAILQ_FOREACH(job, &line->jobs, entry)
+				job->expected_s = 0;
+}
+
 void sched_foresee_all(struct sched *sched)
 {
 	/* On a busy cluster there is a pass every moment, and asking must not cost this much each time. */
@@ -187,6 +197,7 @@ void sched_foresee_all(struct sched *sched)
 	copy_cluster(copy, sched);
 	copy_queue(&f, sched, NULL);
 	run(&f);
+	forget_starts(sched);
 	for (size_t i = 0; i < f.count; i++)
 		jobs[i].real->expected_s = jobs[i].job.expected_s;
 	sched->foreseen_pass = sched->passes + sched->enqueued;

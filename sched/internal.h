@@ -38,6 +38,7 @@ struct holding {
 struct sched_line {
 	TAILQ_HEAD(line_jobs, sched_job) jobs;
 	TAILQ_ENTRY(sched_line) entry;
+	struct sched_job *last_added; /* or the one before it once it has left; may be NULL */
 	size_t count;
 	enum sched_wait wait;
 	bool fits_when_empty; /* known since the nodes last changed */

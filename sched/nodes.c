@@ -147,14 +147,17 @@ void load_remove(struct load *load, const struct sched_share *share)
 	load->gpus &= ~share->gpus;
 }
 
-/* The place of the first holding that ends before the run, or with it and was claimed no later. */
-static size_t find_run(const struct sched *sched, const struct sched_run *run)
+/* Where the run's holding of @node is, or belongs. Those that end together go by claim, newest first, then by
+ * node. */
+static size_t find_holding(const struct sched *sched, const struct sched_run *run, uint32_t node)
 {
 	size_t low = 0, high = sched->holdings.count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		const struct sched_run *other = &sched->holdings.items[middle].run;
-		if (other->end_s != run->end_s ? other->end_s > run->end_s : other->serial > run->serial)
+		const struct holding *other = &sched->holdings.items[middle];
+		int r = COMPARE(other->run.end_s, run->end_s);
+		r = r ? r : COMPARE(other->run.serial, run->serial);
+		if (r ? r > 0 : other->share.node < node)
 			low = middle + 1;
 		else
 			high = middle;
@@ -164,7 +167,7 @@ static size_t find_run(const struct sched *sched, const struct sched_run *run)
 
 static void expect_back(struct sched *sched, const struct sched_run *run, const sched_shares *shares)
 {
-	size_t at = find_run(sched, run), after = sched->holdings.count - at;
+	size_t at = find_holding(sched, run, 0), after = sched->holdings.count - at;
 	for (size_t i = 0; i < shares->count; i++)
 		VEC_PUSH(&sched->holdings, (struct holding){ 0 });
 	struct holding *place = sched->holdings.items + at;
@@ -201,9 +204,7 @@ void sched_release(struct sched *sched, const struct sched_run *run, const struc
 	sched->changed = true;
 	if (run->end_s == SCHED_NEVER)
 		return;
-	size_t at = find_run(sched, run);
-	while (at < sched->holdings.count && sched->holdings.items[at].share.node != share->node)
-		at++;
+	size_t at = find_holding(sched, run, share->node);
 	assert(at < sched->holdings.count && sched->holdings.items[at].run.serial == run->serial);
 	VEC_REMOVE(&sched->holdings, &sched->holdings.items[at]);
 }

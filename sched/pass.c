@@ -7,13 +7,15 @@
 #define WAITING_LINES_MAX 1000
 #define WAITING_LINES_MIN 20
 #define NODE_VISITS_MAX 400000
+/* So many starts pay for another pass at once, which sees the lines that this one had no room for. */
+#define STARTS_FOR_ANOTHER_PASS 20
 
 struct pass {
 	struct sched *sched;
 	sched_start_fn *start;
 	void *context;
 	turns heap;
-	size_t waiting, judged;
+	size_t waiting, judged, started;
 };
 
 static bool start_copy(struct pass *pass, struct sched_job *job)
@@ -35,6 +37,7 @@ static bool start_copy(struct pass *pass, struct sched_job *job)
 		job->owner->oldest_since_s = sched->now_s;
 	sched_claim(sched, &job->run, &shares);
 	pass->start(pass->context, job, &shares);
+	pass->started++;
 	if (line && !job_throttled(line_first(line)))
 		turns_push(&pass->heap, turn_of(sched, line_first(line)));
 	return true;
@@ -98,7 +101,7 @@ void sched_pass(struct sched *sched, sched_start_fn *start, void *context)
 	sched->nodes_changed = false;
 	/* Lines that turned out unable to run have made room for others, which the next pass is to look at.
 	 */
-	sched->changed = pass.judged;
+	sched->changed = pass.judged || (pass.started >= STARTS_FOR_ANOTHER_PASS && sched->free_cpus);
 }
 
 bool sched_would_start(struct sched *sched, const struct sched_job *job, const struct sched_request *request,

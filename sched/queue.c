@@ -63,10 +63,16 @@ static bool came_before(const struct sched_job *a, const struct sched_job *b)
 	return a->arrival != b->arrival ? a->arrival < b->arrival : a->id < b->id;
 }
 
+/* Jobs that are released together come in order, so the place for one is usually next to the last. */
 static void insert(struct sched_line *line, struct sched_job *job)
 {
 	struct sched_job *before =
 		came_before(job, line_first(line)) ? NULL : TAILQ_LAST(&line->jobs, line_jobs);
+	if (before && came_before(job, before) && line->last_added) {
+		before = line->last_added;
+		while (came_before(TAILQ_NEXT(before, entry) ?: job, job))
+			before = TAILQ_NEXT(before, entry);
+	}
 	while (before && came_before(job, before))
 		before = TAILQ_PREV(before, line_jobs, entry);
 	if (before)
@@ -95,6 +101,7 @@ void sched_enqueue(struct sched *sched, struct sched_job *job)
 		insert(job->line, job);
 	}
 	job->line->count++;
+	job->line->last_added = job;
 	job->expected_s = 0;
 	sched->enqueued++;
 	/* Behind a job like it, it changes nothing. */
@@ -108,6 +115,8 @@ void sched_dequeue(struct sched *sched, struct sched_job *job)
 		return;
 	sched->changed |= job == line_first(line);
 	if (--line->count) {
+		if (line->last_added == job)
+			line->last_added = TAILQ_PREV(job, line_jobs, entry);
 		TAILQ_REMOVE(&line->jobs, job, entry);
 		return;
 	}

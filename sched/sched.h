@@ -124,7 +124,8 @@ struct sched_rivals sched_rivals_of(struct sched *sched, const struct sched_job 
 
 /*
  * A pass claims what it grants. Call sched_claim() only for jobs that ran before a restart, or to change an
- * end after releasing their shares. Without a @run, the shares are never expected back.
+ * end after releasing their shares. Without a @run, the shares are never expected back. With one, they must
+ * be in node order.
  */
 void sched_claim(struct sched *sched, struct sched_run *run, const sched_shares *shares);
 void sched_release(struct sched *sched, const struct sched_run *run, const struct sched_share *share);
@@ -160,7 +161,7 @@ bool sched_would_start(struct sched *sched, const struct sched_job *job, const s
 
 /*
  * Calls @start for each copy that it starts, having counted it off. The last takes the job off the queue.
- * @start must not call into the scheduler.
+ * @start must not call into the scheduler. A pass that starts any may leave more for the next.
  */
 typedef void sched_start_fn(void *context, struct sched_job *job, const sched_shares *shares);
 void sched_pass(struct sched *sched, sched_start_fn *start, void *context);

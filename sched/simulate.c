@@ -5,6 +5,8 @@
 
 /* The usual bound, so that the shortest jobs do not swamp the mean. */
 #define SLOWDOWN_RUN_MIN_S 10
+/* Traces start at 0, which the scheduler takes for a clock that has yet to be set. */
+#define EPOCH_S 1
 
 struct replayed {
 	struct sched_job job; /* first, so that one is the other */
@@ -49,7 +51,7 @@ static void submit(struct replay *replay, const struct traced_job *traced, int64
 	replayed->traced = traced;
 	replayed->job = (struct sched_job){ .id = id,
 					    .arrival = id,
-					    .since_s = traced->submit_s,
+					    .since_s = EPOCH_S + traced->submit_s,
 					    .time_limit_s = traced->limit_s,
 					    .owner = owner_of(replay, traced->user),
 					    .request = { .partitions = 1, .cpus_per_task = traced->cpus } };
@@ -60,7 +62,7 @@ static void start(void *context, struct sched_job *job, const sched_shares *shar
 {
 	struct replay *replay = context;
 	struct replayed *replayed = (struct replayed *)job;
-	int64_t run_s = replayed->traced->run_s, wait_s = replay->now_s - job->since_s;
+	int64_t run_s = replayed->traced->run_s, wait_s = replay->now_s - replayed->traced->submit_s;
 	replayed->share = shares->items[0];
 	replayed->end_s = replay->now_s + run_s;
 	size_t at = replay->running.count;
@@ -97,12 +99,15 @@ struct simulation simulate(const struct trace *trace, const struct sched_policy 
 	const struct traced_job *next = trace->jobs.items, *end = next + trace->jobs.count;
 	while (next < end || replay.running.count) {
 		replay.now_s = MIN(next < end ? next->submit_s : SCHED_NEVER, next_end_s(&replay));
-		sched_set_time(sched, replay.now_s);
+		sched_set_time(sched, EPOCH_S + replay.now_s);
 		while (next_end_s(&replay) == replay.now_s)
 			end_next(&replay);
 		for (; next < end && next->submit_s == replay.now_s; next++)
 			submit(&replay, next, next - trace->jobs.items + 1);
-		sched_pass(sched, start, &replay);
+		for (size_t before = SIZE_MAX; before != replay.running.count;) {
+			before = replay.running.count;
+			sched_pass(sched, start, &replay);
+		}
 	}
 	tdestroy(replay.users, free);
 	VEC_FREE(&replay.running);

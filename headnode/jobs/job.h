@@ -181,6 +181,7 @@ struct sharer {
 	uint32_t uid;
 	char *name;
 	struct sched_owner *owner;
+	int64_t saved_s;
 	bool unsaved;
 };
 

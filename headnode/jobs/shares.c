@@ -5,7 +5,10 @@
 #include "headnode/jobs/methods.h"
 #include "lib/units.h"
 
-/* The usage of shorter jobs is stored at the next sweep, and may be lost in a crash. */
+/*
+ * A restart charges running jobs from when their user's usage was stored, so that must never be much older
+ * than a job's start or end. Sooner than this after the last time, it can wait for the next sweep.
+ */
 #define STORED_AT_ONCE_S 60
 #define EQUAL_SHARES 1
 
@@ -40,7 +43,7 @@ static struct sharer *find_or_add(struct jobs *jobs, uint32_t uid, const char *n
 		struct sharer *place = &jobs->users.items[at];
 		memmove(place + 1, place, (jobs->users.count - at - 1) * sizeof(*place));
 		*place = (struct sharer){ uid, xstrdup(name),
-					  sched_add_owner(jobs->sched, NULL, EQUAL_SHARES, past), false };
+					  .owner = sched_add_owner(jobs->sched, NULL, EQUAL_SHARES, past) };
 	}
 	return &jobs->users.items[at];
 }
@@ -66,16 +69,16 @@ static void save(struct step *step, struct sharer *user)
 	js_set_text(body, "name", user->name);
 	batch_put(&step->out->batch, RECORD_USAGE, user->uid, body);
 	user->unsaved = false;
+	user->saved_s = past.as_of_s;
 }
 
 void shares_note(struct step *step, const struct job *job)
 {
 	struct sharer *user = find_or_add(jobs_of(step->cluster), job->uid, job->user, NULL);
-	int64_t elapsed_s = job_elapsed_s(job, step->now_ms);
 	if (job_ended(job))
-		sched_owner_ran(user->owner, elapsed_s);
+		sched_owner_ran(user->owner, job_elapsed_s(job, step->now_ms));
 	user->unsaved = true;
-	if (elapsed_s >= STORED_AT_ONCE_S)
+	if (llabs(step->now_ms / SECOND_MS - user->saved_s) >= STORED_AT_ONCE_S)
 		save(step, user);
 }
 

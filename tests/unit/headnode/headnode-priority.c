@@ -52,12 +52,28 @@ TEST(backfill_and_the_expected_start_follow_a_restart_and_a_changed_limit)
 	assert_int_equal(number(wide, JOB_EXPECTED_MS), start_ms + 120 * MINUTE_MS);
 }
 
+TEST(a_restart_charges_a_job_for_just_the_time_that_it_has_run)
+{
+	struct machine *machine = machine_ready("");
+	machine_end_step(machine, submit(ALICE, WHOLE(60)), STEP_BATCH, 0);
+	world_wait(600 * MINUTE_MS);
+	submit(ALICE, WHOLE(90000));
+	for (int minutes = 0; minutes <= 60; minutes += 30) {
+		world_crash();
+		world_run();
+		assert_in_range(strtol(listed(admin("job.shares", "{}"), 0, (int)SHARE_CPU_S), NULL, 10),
+				minutes * 238, minutes * 240 + 20);
+		world_wait(30 * MINUTE_MS);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(usage_outlasts_a_restart_and_lets_a_newcomer_go_first),
 		WORLD_TEST(without_weights_jobs_go_by_arrival),
 		WORLD_TEST(backfill_and_the_expected_start_follow_a_restart_and_a_changed_limit),
+		WORLD_TEST(a_restart_charges_a_job_for_just_the_time_that_it_has_run),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -306,6 +306,37 @@ TEST(a_user_whose_jobs_have_been_brief_goes_first)
 	assert_true(later->start_s && !earlier->start_s);
 }
 
+TEST(an_expected_start_is_withdrawn_when_the_nodes_go_down)
+{
+	add_node(1, 0);
+	submit(100, .copies = 1);
+	struct job *next = submit(100, .copies = 1);
+	sched_foresee_all(sched);
+	assert_int_equal(next->sched.expected_s, 101);
+	sched_set_node(sched, 0, nodes.items[0], 1, false);
+	run_until(2);
+	sched_foresee_all(sched);
+	assert_int_equal(next->sched.expected_s, 0);
+}
+
+TEST(like_jobs_start_by_arrival_in_whatever_order_they_were_queued)
+{
+	add_node(1, 0);
+	for (int i = 0; i < 101; i++)
+		submit(10, .copies = 1);
+	for (size_t i = 0; i < 300; i++) {
+		struct sched_job *job = &jobs.items[1 + i * i * 37 % 100]->sched;
+		struct sched_job *other = &jobs.items[1 + (i * i * 37 + 1 + i % 99) % 100]->sched;
+		sched_dequeue(sched, job);
+		sched_dequeue(sched, other);
+		sched_enqueue(sched, job);
+		sched_enqueue(sched, other);
+	}
+	run_until(2000);
+	for (size_t i = 0; i < jobs.count; i++)
+		assert_int_equal(jobs.items[i]->start_s, 1 + 10 * i);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -318,6 +349,8 @@ int main(void)
 		SCHED_TEST(no_job_starves),
 		SCHED_TEST(usage_halves_in_a_half_life_and_counts_while_a_job_runs),
 		SCHED_TEST(a_user_whose_jobs_have_been_brief_goes_first),
+		SCHED_TEST(an_expected_start_is_withdrawn_when_the_nodes_go_down),
+		SCHED_TEST(like_jobs_start_by_arrival_in_whatever_order_they_were_queued),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -64,12 +64,33 @@ TEST(a_bad_setting_is_refused_and_changes_nothing)
 	assert_int_equal(policy.half_life_s, 7200);
 }
 
+TEST(all_of_a_users_unlike_jobs_start_at_once_if_they_fit)
+{
+	AUTO(trace_free) struct trace trace = { .cpus = 500 };
+	for (int64_t i = 0; i < 500; i++)
+		VEC_PUSH(&trace.jobs, (struct traced_job){ .run_s = 100, .limit_s = 100 + i, .cpus = 1 });
+	assert_int_equal(simulate(&trace, &sched_arrival_policy).max_wait_s, 0);
+}
+
+TEST(a_job_that_starts_at_time_0_is_charged)
+{
+	AUTO(trace_free) struct trace trace = { .cpus = 1 };
+	for (int64_t i = 0; i < 3; i++)
+		VEC_PUSH(&trace.jobs,
+			 (struct traced_job){
+				 .run_s = i < 2 ? 9000 : 3000, .limit_s = 9000, .cpus = 1, .user = i / 2 });
+	/* The other user's job goes second. */
+	assert_int_equal(simulate(&trace, &sched_default_policy).max_wait_s, 12000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_small_trace_gives_the_figures_worked_out_by_hand),
 		cmocka_unit_test(a_bad_trace_is_refused_with_its_line),
 		cmocka_unit_test(a_bad_setting_is_refused_and_changes_nothing),
+		cmocka_unit_test(all_of_a_users_unlike_jobs_start_at_once_if_they_fit),
+		cmocka_unit_test(a_job_that_starts_at_time_0_is_charged),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
