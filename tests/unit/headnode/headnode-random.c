@@ -1,13 +1,17 @@
 /* Users, nodes and crashes at random. SEED=N replays one run, and SEEDS=N makes that many. */
+#include "sched/internal.h"
 #include "tests/unit/headnode/world.h"
 #include "tests/unit/seed.h"
 
 #define TURNS 120
 #define TASKS_MAX 8
 #define PARTITIONS "[partition batch]\nnodes = n[1-3]\n[partition short]\nnodes = n[2-3]\nmax_time = 5m\n"
+#define PROLOG "[jobs]\nprolog = /bin/true\n"
+#define BY_ARRIVAL "[priority]\nfair_share_weight = 0\nbrevity_weight = 0\nage_weight = 0\nsize_weight = 0\n"
 
 static unsigned seed, turn;
 static uint64_t dice;
+static int64_t set_back_ms;
 static const char *configuration;
 
 #define ensure(condition)                                                                                    \
@@ -75,6 +79,8 @@ static void submit_one(void)
 				 ", 'array': '1-3', 'throttle': 1", ", 'interactive': true",
 				 ", 'interactive': true, 'allocation': true, 'detached': true"));
 	buf_add_str(&fields, ANY("", "", ", 'held': true", ", 'no_requeue': true", ", 'time_limit_s': 90",
+				 ", 'time_limit_s': 200", ", 'time_limit_s': 3000",
+				 ", 'time_limit_s': 3000, 'time_min_s': 60, 'partition': 'short'",
 				 ", 'kill_on_invalid_dependency': true", ", 'partition': 'short,batch'"));
 	if (!roll(6))
 		buf_printf(&fields, ", '%s': %lld", ANY("begin_ms", "deadline_ms"),
@@ -99,6 +105,9 @@ static void command_one(void)
 		{ "job.update", ", 'throttle': 3" },
 		{ "job.update", ", 'nice': 5" },
 		{ "job.update", ", 'time_limit_s': 30" },
+		{ "job.update", ", 'time_limit_s': 250" },
+		{ "job.update", ", 'time_limit_s': -1" },
+		{ "job.update", ", 'time_change_s': -20" },
 		{ "job.update", ", 'shape': {'cpus_per_task': 2}" },
 		{ "job.update", ", " },
 		{ "step.await", "" },
@@ -176,6 +185,14 @@ static void let_time_pass(void)
 	world_wait(SECOND_MS);
 }
 
+static void set_the_clock_back(void)
+{
+	int64_t by_ms = roll(4) ? 40 * SECOND_MS : 11 * MINUTE_MS;
+	world.now_ms -= by_ms;
+	set_back_ms += by_ms;
+	world_wait(SECOND_MS);
+}
+
 static void describe_jobs(struct buf *out)
 {
 	VEC_EACH(each, &jobs_of(world.cluster)->all) {
@@ -192,6 +209,8 @@ static void check_reload(void)
 	AUTO(buf_free) struct buf before = { 0 };
 	AUTO(buf_free) struct buf after = { 0 };
 	world.fuse = 0;
+	/* With weights, time alone reorders the queue, and that may wait for the next review. */
+	jobs_of(world.cluster)->sched->changed |= !strstr(configuration, BY_ARRIVAL);
 	world_wait(SECOND_MS);
 	describe_jobs(&before);
 	world_configure(configuration);
@@ -253,8 +272,32 @@ static void check_array(const struct array *array)
 	ensure(!array->throttle.most || running <= array->throttle.most || array->throttle.most == 3);
 }
 
+/* What backfill counts on, and that looking ahead disturbs none of it. */
+static void check_ends(void)
+{
+	struct sched *sched = jobs_of(world.cluster)->sched;
+	size_t holdings = 0;
+	int64_t cpus = 0;
+	sched_foresee_all(sched);
+	VEC_EACH(each, &jobs_of(world.cluster)->all) {
+		const struct job *job = *each;
+		int64_t limit_s = job->sched.time_limit_s, end_s = job->sched.run.end_s;
+		ensure(job->state != STATE_RUNNING ||
+		       end_s == (limit_s < 0 ? SCHED_NEVER : job->run.start_ms / SECOND_MS + limit_s));
+		ensure(!job->sched.line || job->sched.copies == job->indexes.count);
+		VEC_EACH(part, &job->parts) {
+			holdings += !part->released && end_s != SCHED_NEVER;
+			cpus += part->released ? 0 : part->share.cpus;
+		}
+	}
+	VEC_EACH(owner, &sched->owners)
+		cpus -= (*owner)->cpus;
+	ensure(holdings == sched->holdings.count && !cpus);
+}
+
 static void check(void)
 {
+	check_ends();
 	VEC_EACH(machine, &world.machines)
 		check_node(*machine);
 	VEC_EACH(array, &jobs_of(world.cluster)->arrays)
@@ -278,6 +321,8 @@ static bool end_all_steps(void)
 /* Without faults, only jobs that can never start are left, and cancelling those leaves nothing. */
 static void settle(void)
 {
+	world.now_ms += set_back_ms;
+	set_back_ms = 0;
 	world.fuse = 0;
 	VEC_EACH(machine, &world.machines) {
 		(*machine)->slow_prolog = false;
@@ -306,10 +351,12 @@ static void play(void)
 	static void (*const moves[])(void) = {
 		submit_one,   submit_one,     submit_one,     command_one,   command_one,  command_one,
 		cancel_some,  end_a_step,     end_a_step,     end_a_step,    end_a_step,   end_a_step,
-		start_a_step, disturb_a_node, light_the_fuse, let_time_pass, check_reload,
+		start_a_step, disturb_a_node, light_the_fuse, let_time_pass, check_reload, set_the_clock_back,
 	};
+	static const char *const configurations[] = { PARTITIONS PROLOG, PARTITIONS,
+						      PARTITIONS PROLOG BY_ARRIVAL, PARTITIONS BY_ARRIVAL };
 	dice = seed;
-	configuration = seed % 2 ? PARTITIONS : PARTITIONS "[jobs]\nprolog = /bin/true\n";
+	configuration = configurations[seed % ARRAY_SIZE(configurations)];
 	world_configure(configuration);
 	machine_ready("");
 	machine_ready("");
