@@ -100,7 +100,7 @@ struct simulation simulate(const struct trace *trace, const struct sched_policy 
 	while (next < end || replay.running.count) {
 		replay.now_s = MIN(next < end ? next->submit_s : SCHED_NEVER, next_end_s(&replay));
 		sched_set_time(sched, EPOCH_S + replay.now_s);
-		while (next_end_s(&replay) == replay.now_s)
+		while (replay.running.count && next_end_s(&replay) == replay.now_s)
 			end_next(&replay);
 		for (; next < end && next->submit_s == replay.now_s; next++)
 			submit(&replay, next, next - trace->jobs.items + 1);
