@@ -54,18 +54,19 @@ int verb_simulate(const struct invocation *in, struct err *err)
 	if (trace.too_large)
 		log_line("warning: %zu jobs ask for more than %u CPUs, and are left out", trace.too_large,
 			 trace.cpus);
+	size_t left_out = trace.never_ran + trace.too_large;
 	struct simulation result = simulate(&trace, &policy);
 	if (in->options[OPT_JSON]) {
 		AUTO_JSON *answer = js_pack(
 			"{s:I, s:f, s:I, s:f, s:f, s:I}", "jobs", (json_int_t)trace.jobs.count, "mean_wait_s",
 			result.mean_wait_s, "max_wait_s", (json_int_t)result.max_wait_s,
 			"mean_bounded_slowdown", result.mean_bounded_slowdown, "utilization",
-			result.utilization, "left_out", (json_int_t)(trace.never_ran + trace.too_large));
+			result.utilization, "left_out", (json_int_t)left_out);
 		print_json(answer);
 		return 0;
 	}
 	printf("Jobs:                   %zu on %u CPUs (%zu left out)\n", trace.jobs.count, trace.cpus,
-	       trace.never_ran + trace.too_large);
+	       left_out);
 	printf("Mean wait:              %s\n", format_duration((int64_t)(result.mean_wait_s + 0.5)).s);
 	printf("Longest wait:           %s\n", format_duration(result.max_wait_s).s);
 	printf("Mean bounded slowdown:  %.1f\n", result.mean_bounded_slowdown);

@@ -51,7 +51,7 @@ struct config {
 	int64_t default_memory_per_cpu_bytes; /* 0: in proportion to the CPUs */
 	struct sched_policy policy;
 	char *prolog, *epilog; /* may be NULL */
-	int64_t hook_timeout_s;
+	int64_t hook_timeout_s, keep_history_s;
 	char *sendmail, *admin_groups;
 	bool ssh_needs_job;
 	VEC(struct partition) partitions;

@@ -123,6 +123,16 @@ static int parse_nodes(const char *value, void *member, struct err *err)
 	return r;
 }
 
+/* A bare number is minutes, and whoever meant days would lose the history. */
+static int as_history(const char *value, void *member, struct err *err)
+{
+	int r = parse_duration(value, member, err);
+	if (r >= 0 && (*(uint64_t *)member < (uint64_t)24 * 3600 || !value[strspn(value, "0123456789")]))
+		return err_set(err, -EINVAL, "expected unlimited, or a day or more such as 365d, not '%s'",
+			       value);
+	return r;
+}
+
 #define PARSER(name, call)                                                                                   \
 	static int name(const char *value, void *member, struct err *err)                                    \
 	{                                                                                                    \
@@ -181,6 +191,7 @@ const struct key config_keys[] = {
 	{ "jobs", "prolog", parse_path, AT(prolog) },
 	{ "jobs", "epilog", parse_path, AT(epilog) },
 	{ "jobs", "hook_timeout", as_duration, AT(hook_timeout_s), .fallback = "5m" },
+	{ "jobs", "keep_history", as_history, AT(keep_history_s), .fallback = "unlimited" },
 	{ "jobs", "sendmail", parse_path, AT(sendmail), .fallback = "/usr/sbin/sendmail" },
 	{ "jobs", "ssh_needs_job", as_bool, AT(ssh_needs_job), .fallback = "yes" },
 

@@ -9,6 +9,7 @@
 #define KEEP_UNWATCHED_MS (2 * MINUTE_MS)
 #define SWEEP_INTERVAL_MS (10 * SECOND_MS)
 #define ARCHIVED_PER_SWEEP_MAX 20000
+#define PRUNED_PER_SWEEP_MAX 10000
 
 static void destroy(struct engine *engine)
 {
@@ -108,6 +109,10 @@ static void sweep(struct step *step)
 	jobs->all.count = kept;
 	arrays_sweep(step);
 	shares_sweep(step);
+	int64_t keep_s = step->cluster->config->keep_history_s;
+	if (keep_s != TIME_UNLIMITED && keep_s < step->now_ms / SECOND_MS)
+		batch_add(&step->out->batch, CHANGE_PRUNE_JOBS, PRUNED_PER_SWEEP_MAX, (struct span){ 0 })
+			->time_ms = step->now_ms - keep_s * SECOND_MS;
 	VEC_EACH(job, &archived)
 		job_free(*job);
 	jobs->swept_ms = step->now_ms;

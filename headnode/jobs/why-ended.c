@@ -211,7 +211,10 @@ static void explain_waste(const struct job *job, json_t *sentences)
 	if (!result->measured || elapsed_ms < TELLING_S * SECOND_MS)
 		return;
 	explain_cpus(job, elapsed_ms, sentences);
-	if (job->run.idle_gpus)
+	if (job->run.idle_gpus && job_size(job).gpus == 1)
+		why_say(sentences,
+			"It never used its GPU. Ask for none, or check that the program can use one.");
+	else if (job->run.idle_gpus)
 		why_say(sentences,
 			"It never used %u of its %" PRId64
 			" GPUs. Ask for fewer, or check that the program can use them.",

@@ -182,7 +182,7 @@ static int read_recalled(const struct msg *recalled, job_list *ret_jobs, struct 
 	}
 	if (r >= 0 && !ret_jobs->count)
 		return err_set(err, -ESRCH,
-			       "Invalid job id specified: there has never been a job %" PRId64 "%s", ref.id,
+			       "Invalid job id specified: there is no record of a job %" PRId64 "%s", ref.id,
 			       ref.tasks.count ? " with such a task" : "");
 	return r;
 }

@@ -23,6 +23,7 @@ enum change_type {
 	CHANGE_DELETE,        /* kind, number */
 	CHANGE_ARCHIVE_JOB,   /* number: from now on its record is only in the history */
 	CHANGE_ADD_STEP,      /* number (the job), body: an ended step, for the history */
+	CHANGE_PRUNE_JOBS,    /* time_ms: deletes up to @number archived jobs that ended before then */
 	CHANGE_KEEP_BLOB,     /* number (the job that needs it), hash, body */
 	CHANGE_RELEASE_BLOBS, /* number: a blob that no job needs is deleted */
 	CHANGE_TIMELINE,      /* number (a node id), time_ms, body (a sentence) */

@@ -16,6 +16,8 @@ static const char *const kind_names[RECORD_KINDS] = {
 	[RECORD_JOB] = "job",
 };
 
+#define OLD_JOBS "(SELECT id FROM jobs WHERE end_ms < ?4 AND NOT live ORDER BY end_ms, id LIMIT ?1)"
+
 /* ?1 is always a number, ?2 a short text, ?3 the body and ?4 a time. */
 static const char *const statements[SQL_COUNT] = {
 	[SQL_BEGIN] = "BEGIN IMMEDIATE",
@@ -32,6 +34,8 @@ static const char *const statements[SQL_COUNT] = {
 		      "excluded.body"),
 	[SQL_ARCHIVE] = "UPDATE jobs SET live = 0 WHERE id = ?1",
 	[SQL_ADD_STEP] = "INSERT INTO steps (job, body) VALUES (?1, ?3)",
+	[SQL_PRUNE_STEPS] = ("DELETE FROM steps WHERE job IN " OLD_JOBS),
+	[SQL_PRUNE_JOBS] = ("DELETE FROM jobs WHERE id IN " OLD_JOBS),
 	[SQL_ADD_BLOB] = "INSERT OR IGNORE INTO blobs VALUES (?2, ?3)",
 	[SQL_USE_BLOB] = "INSERT OR IGNORE INTO blob_uses VALUES (?1, ?2)",
 	[SQL_DELETE_BLOBS] =
@@ -162,6 +166,8 @@ static bool apply(struct store *store, const struct change *change)
 		return run(store, SQL_ADD_STEP, change, NULL);
 	case CHANGE_ARCHIVE_JOB:
 		return run(store, SQL_ARCHIVE, change, NULL);
+	case CHANGE_PRUNE_JOBS:
+		return run(store, SQL_PRUNE_STEPS, change, NULL) && run(store, SQL_PRUNE_JOBS, change, NULL);
 	case CHANGE_KEEP_BLOB:
 		return run(store, SQL_ADD_BLOB, change, change->hash) &&
 		       run(store, SQL_USE_BLOB, change, change->hash);

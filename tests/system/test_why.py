@@ -32,7 +32,7 @@ def test_a_job_on_a_gpu_partition_without_a_gpu_is_told_from_within(cluster):
 def test_an_unknown_job_is_an_error_that_does_not_hide_the_others(cluster):
     job = cluster.submit("--hold", "--wrap", "true")
     done = cluster.run("drover", "why", "99999", "abc", job, status=1)
-    assert "never been a job 99999" in done.stderr and "Invalid job id abc" in done.stderr
+    assert "no record of a job 99999" in done.stderr and "Invalid job id abc" in done.stderr
     assert f"scontrol release {job}" in done.stdout
 
 

@@ -55,6 +55,25 @@ TEST(usage_adds_up_over_nodes_and_a_killed_child_makes_it_out_of_memory)
 	assert_string_equal(listed(rows, 1, JOB_PEAK_BYTES), "");
 }
 
+TEST(old_jobs_are_pruned_only_if_the_site_asks_and_never_one_that_runs)
+{
+	struct machine *machine = machine_ready("");
+	machine_end_step(machine, submit(ALICE, ""), STEP_BATCH, 0);
+	submit(ALICE, "");
+	world_wait(1500 * MINUTE_MS);
+	machine_end_step(machine, submit(ALICE, ""), STEP_BATCH, 0);
+	world_wait(20 * MINUTE_MS);
+	assert_finds("1 1 2 2 3 3", "'steps': true");
+	world_configure("[jobs]\nkeep_history = 1d\n");
+	world_wait(MINUTE_MS);
+	assert_finds("2 2 3 3", "'steps': true");
+	static const char slip[] = "[jobs]\nkeep_history = 3650\n";
+	struct err err;
+	assert_true(config_parse("f", (struct span){ slip, strlen(slip) }, &(struct config *){ NULL }, &err) <
+		    0);
+	assert_contains(err.text, "such as 365d");
+}
+
 TEST(a_long_history_comes_in_pages_with_no_job_lost)
 {
 	machine_ready("");
@@ -152,6 +171,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(jobs_are_found_by_id_user_name_and_time_whether_live_or_archived),
 		WORLD_TEST(usage_adds_up_over_nodes_and_a_killed_child_makes_it_out_of_memory),
+		WORLD_TEST(old_jobs_are_pruned_only_if_the_site_asks_and_never_one_that_runs),
 		WORLD_TEST(a_long_history_comes_in_pages_with_no_job_lost),
 		WORLD_TEST(a_store_of_format_1_opens_with_its_jobs_and_its_history),
 		WORLD_TEST(a_question_about_recent_jobs_does_not_read_the_old_ones),

@@ -65,7 +65,7 @@ TEST(every_other_wait_names_its_cause)
 	admin("job.cancel", "{'jobs': [1]}");
 	assert_contains(why(ALICE, "1"), "cancelled by an admin");
 	assert_contains(why(ALICE, "2"), "will never start, because its dependency");
-	assert_refused(admin("job.why", "{'job': '99'}"), -ESRCH, "never been a job 99");
+	assert_refused(admin("job.why", "{'job': '99'}"), -ESRCH, "no record of a job 99");
 }
 
 TEST(a_job_killed_for_memory_learns_what_to_ask_for_and_where_even_much_later)
