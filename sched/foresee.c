@@ -140,7 +140,7 @@ static void advance(struct future *f)
 		if (last.run.serial != serial)
 			count_running(f, last.run.throttle, -1);
 		serial = last.run.serial;
-		sched_release(sched, &last.run, &last.share);
+		give_back(sched, &last.run, &last.share);
 	}
 }
 

@@ -28,6 +28,15 @@ struct sched_node {
 	bool up;
 };
 
+struct sched_run {
+	int64_t end_s;
+	struct sched_owner *owner;
+	const struct sched_throttle *throttle;
+	uint64_t serial;
+	sched_shares held;
+	LIST_ENTRY(sched_run) entry;
+};
+
 /* A running job's share of one node. */
 struct holding {
 	struct sched_run run;
@@ -71,6 +80,7 @@ struct sched {
 	uint64_t unwanted;  /* in a pass, the partitions that may have a node which no waiting job wants */
 	int64_t cpus, free_cpus;      /* of the nodes that are up */
 	VEC(struct holding) holdings; /* the last to end first; those that never do are left out */
+	LIST_HEAD(, sched_run) runs;
 	uint64_t last_serial, passes, enqueued;
 
 	VEC(struct sched_owner *) owners;
@@ -99,6 +109,7 @@ static inline int64_t end_if_started(const struct sched *sched, int64_t time_lim
 
 /* nodes.c */
 void nodes_sort(struct sched *sched);
+void give_back(struct sched *sched, const struct sched_run *run, const struct sched_share *share);
 void load_add(struct load *load, const struct sched_share *share);
 void load_remove(struct load *load, const struct sched_share *share);
 

@@ -21,6 +21,11 @@ void sched_free(struct sched *sched)
 	}
 	VEC_EACH(owner, &sched->owners)
 		free(*owner);
+	for (struct sched_run *run = LIST_FIRST(&sched->runs), *next; run; run = next) {
+		next = LIST_NEXT(run, entry);
+		VEC_FREE(&run->held);
+		free(run);
+	}
 	tdestroy(sched->lines, free);
 	VEC_FREE(&sched->nodes);
 	VEC_FREE(&sched->order);
@@ -176,7 +181,7 @@ static void expect_back(struct sched *sched, const struct sched_run *run, const 
 		place[i] = (struct holding){ *run, shares->items[i] };
 }
 
-void sched_claim(struct sched *sched, struct sched_run *run, const sched_shares *shares)
+static void take(struct sched *sched, struct sched_run *run, const sched_shares *shares)
 {
 	VEC_EACH(share, shares) {
 		struct sched_node *node = node_at(sched, share->node);
@@ -194,7 +199,7 @@ void sched_claim(struct sched *sched, struct sched_run *run, const sched_shares 
 		expect_back(sched, run, shares);
 }
 
-void sched_release(struct sched *sched, const struct sched_run *run, const struct sched_share *share)
+void give_back(struct sched *sched, const struct sched_run *run, const struct sched_share *share)
 {
 	struct sched_node *node = node_at(sched, share->node);
 	count_node(sched, node, -1);
@@ -207,4 +212,52 @@ void sched_release(struct sched *sched, const struct sched_run *run, const struc
 	size_t at = find_holding(sched, run, share->node);
 	assert(at < sched->holdings.count && sched->holdings.items[at].run.serial == run->serial);
 	VEC_REMOVE(&sched->holdings, &sched->holdings.items[at]);
+}
+
+void sched_occupy(struct sched *sched, const sched_shares *shares)
+{
+	take(sched, NULL, shares);
+}
+
+struct sched_run *sched_claim(struct sched *sched, const struct sched_job *job, int64_t end_s,
+			      const sched_shares *shares)
+{
+	struct sched_run *run = xcalloc(1, sizeof(*run));
+	*run = (struct sched_run){ end_s, job->owner, .throttle = job->throttle };
+	VEC_EACH(share, shares)
+		VEC_PUSH(&run->held, *share);
+	LIST_INSERT_HEAD(&sched->runs, run, entry);
+	take(sched, run, shares);
+	return run;
+}
+
+int64_t sched_run_end_s(const struct sched_run *run)
+{
+	return run->end_s;
+}
+
+bool sched_release(struct sched *sched, struct sched_run *run, const struct sched_share *share)
+{
+	give_back(sched, run, share);
+	struct sched_share *held = run->held.items;
+	while (held->node != share->node)
+		held++;
+	VEC_REMOVE(&run->held, held);
+	if (run->held.count)
+		return false;
+	LIST_REMOVE(run, entry);
+	VEC_FREE(&run->held);
+	free(run);
+	return true;
+}
+
+void sched_review_run(struct sched *sched, struct sched_run *run, UNUSED int64_t id, int64_t end_s,
+		      bool leaving)
+{
+	if (leaving || run->end_s == end_s)
+		return;
+	VEC_EACH(share, &run->held)
+		give_back(sched, run, share);
+	run->end_s = end_s;
+	take(sched, run, &run->held);
 }

@@ -28,14 +28,13 @@ static bool start_copy(struct pass *pass, struct sched_job *job)
 		return false;
 	struct sched_line *line = job->copies > 1 || job->line->count > 1 ? job->line : NULL;
 	job->partition = partition;
-	job->run = (struct sched_run){ end_s, job->owner, job->throttle, 0 };
 	job->copies -= job->copies > 0;
 	if (!job->copies)
 		sched_dequeue(sched, job);
 	/* An array is one job, and would otherwise be overdue with all of its tasks. */
 	if (job->id == job->owner->oldest_id)
 		job->owner->oldest_since_s = sched->now_s;
-	sched_claim(sched, &job->run, &shares);
+	job->run = sched_claim(sched, job, end_s, &shares);
 	pass->start(pass->context, job, &shares);
 	pass->started++;
 	if (line && !job_throttled(line_first(line)))

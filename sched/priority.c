@@ -26,6 +26,7 @@ const struct sched_policy sched_default_policy = {
 	.age_weight = 1000,
 	.brevity_weight = 5000,
 	.size_weight = 500,
+	.qos_weight = 10000,
 	.half_life_s = 14 * DAY_S,
 	.max_age_s = 7 * DAY_S,
 	.overdue_s = 20 * HOUR_S,
@@ -39,18 +40,18 @@ const struct sched_policy sched_arrival_policy = {
 
 int sched_policy_set(struct sched_policy *policy, const char *name, const char *value, struct err *err)
 {
-	static const char *const names[] = { "fair_share_weight", "age_weight", "brevity_weight",
-					     "size_weight",       "half_life",  "max_age",
-					     "overdue_after" };
-	int64_t *members[] = { &policy->fair_share_weight, &policy->age_weight,  &policy->brevity_weight,
-			       &policy->size_weight,       &policy->half_life_s, &policy->max_age_s,
-			       &policy->overdue_s };
+	static const char *const names[] = { "fair_share_weight", "age_weight",   "brevity_weight",
+					     "size_weight",       "qos_weight",   "half_life",
+					     "max_age",           "overdue_after" };
+	int64_t *members[] = { &policy->fair_share_weight, &policy->age_weight, &policy->brevity_weight,
+			       &policy->size_weight,       &policy->qos_weight, &policy->half_life_s,
+			       &policy->max_age_s,         &policy->overdue_s };
 	int which = text_index(names, ARRAY_SIZE(names), name);
 	if (which < 0)
 		return err_set(err, -ENOENT,
 			       "there is no setting '%.40s'; expected fair_share_weight, age_weight, "
 			       "brevity_weight, "
-			       "size_weight, half_life, max_age or overdue_after",
+			       "size_weight, qos_weight, half_life, max_age or overdue_after",
 			       name);
 	int64_t number = 0;
 	int r = strstr(names[which], "weight") ? parse_int(value, 0, WEIGHT_MAX, &number, err)

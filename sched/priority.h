@@ -15,7 +15,7 @@ struct sched_job;
 struct sched_owner;
 
 struct sched_policy {
-	int64_t fair_share_weight, age_weight, brevity_weight, size_weight;
+	int64_t fair_share_weight, age_weight, brevity_weight, size_weight, qos_weight;
 	int64_t half_life_s; /* of usage */
 	int64_t max_age_s;   /* after which waiting adds no more */
 	int64_t overdue_s;   /* after which a job goes before all others */
@@ -39,6 +39,12 @@ struct sched_past {
 /* It lives as long as @sched. @parent is NULL at the top, and @past is NULL for a newcomer. */
 NONNULL_RESULT struct sched_owner *sched_add_owner(struct sched *sched, struct sched_owner *parent,
 						   uint32_t shares, const struct sched_past *past);
+/* Its usage, and what it holds, move with it. False, with nothing changed, if @parent is itself or below it.
+ */
+bool sched_move_owner(struct sched *sched, struct sched_owner *owner, struct sched_owner *parent);
+void sched_set_shares(struct sched *sched, struct sched_owner *owner, uint32_t shares);
+/* Replaces its own usage, and nobody else's. */
+void sched_set_usage(struct sched *sched, struct sched_owner *owner, int64_t cpu_s);
 struct sched_past sched_owner_past(const struct sched *sched, struct sched_owner *owner);
 /* How long one of its jobs really took. */
 void sched_owner_ran(struct sched_owner *owner, int64_t seconds);
@@ -51,8 +57,8 @@ struct sched_standing {
 struct sched_standing sched_standing_of(struct sched *sched, struct sched_owner *owner);
 
 struct sched_priority {
-	int64_t fair_share, age, brevity, size, overdue; /* each weighted; the last replaces the rest */
-	int64_t total;                                   /* less the job's niceness */
+	int64_t fair_share, age, brevity, size, qos, overdue; /* each weighted; the last replaces the rest */
+	int64_t total;                                        /* less the job's niceness */
 };
 
 struct sched_priority sched_priority_of(struct sched *sched, const struct sched_job *job);

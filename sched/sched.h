@@ -12,7 +12,7 @@
 
 #include <sys/queue.h>
 
-#include "sched/priority.h"
+#include "sched/access.h"
 
 #define SCHED_PARTITIONS_MAX 64
 #define SCHED_GPUS_MAX 64
@@ -22,9 +22,6 @@ struct sched_size {
 	uint32_t cpus, gpus;
 	int64_t memory_mb;
 };
-
-/* Nodes are numbered by the caller, from 0. */
-typedef VEC(uint32_t) node_numbers;
 
 /* A count of 0 means that the user did not say. */
 struct sched_request {
@@ -51,11 +48,16 @@ struct sched_share {
 typedef VEC(struct sched_share) sched_shares;
 
 enum sched_wait {
-	WAIT_PRIORITY,   /* behind an earlier job */
-	WAIT_RESOURCES,  /* next, once enough is free */
-	WAIT_NODES_DOWN, /* would fit if nodes that take no jobs now did */
-	WAIT_TOO_LARGE,  /* more than the partition has */
-	WAIT_THROTTLE,   /* as many of its array run as may */
+	WAIT_PRIORITY,    /* behind an earlier job */
+	WAIT_RESOURCES,   /* next, once enough is free */
+	WAIT_NODES_DOWN,  /* would fit if nodes that take no jobs now did */
+	WAIT_TOO_LARGE,   /* more than the partition has */
+	WAIT_THROTTLE,    /* as many of its array run as may */
+	WAIT_LIMIT,       /* see sched_obstacle_of() */
+	WAIT_WINDOW,      /* for its partition's hours */
+	WAIT_RESERVATION, /* its own has not begun, has too little time left, or is gone */
+	WAIT_RESERVED,    /* the nodes that it needs are reserved for others before it would end */
+	WAIT_PREEMPTION,  /* for the jobs that were preempted for it to go */
 };
 
 /* Shared by an array's jobs. The caller keeps @running, and queues a job again after raising @most. */
@@ -65,13 +67,8 @@ struct sched_throttle {
 
 #define SCHED_NEVER INT64_MAX
 
-/* What the scheduler needs to know of a running job. */
-struct sched_run {
-	int64_t end_s; /* by its limit, or SCHED_NEVER */
-	struct sched_owner *owner;
-	const struct sched_throttle *throttle;
-	uint64_t serial; /* set when it is claimed */
-};
+/* A job that has started: the scheduler's own record, which lasts until its last share is released. */
+struct sched_run;
 
 /* The caller embeds one in each job. While it is queued, it must stay alive, and only @copies may change. */
 struct sched_job {
@@ -79,13 +76,18 @@ struct sched_job {
 	int64_t since_s;      /* when it began to wait */
 	int64_t time_limit_s; /* negative for none */
 	uint32_t copies;      /* how often it is to be started; 0 counts as 1 */
+	uint32_t user;        /* any number; for limits on each user */
+	uint32_t reservation; /* its id, or 0 */
+	uint64_t windows;     /* a bit for each that is meant for it */
 	struct sched_owner *owner;
+	struct sched_qos *qos;           /* may be NULL */
 	struct sched_throttle *throttle; /* may be NULL */
+	sched_licences licences;         /* the caller's; by number, each once */
 	struct sched_request request;
 
 	/* Set by the scheduler. */
-	uint32_t partition; /* the bit's number, once it has started */
-	struct sched_run run;
+	uint32_t partition;      /* the bit's number, once it has started */
+	struct sched_run *run;   /* of the copy that has just started */
 	int64_t expected_s;      /* its start as last foreseen, or 0 */
 	struct sched_line *line; /* NULL unless it is queued */
 	TAILQ_ENTRY(sched_job) entry;
@@ -106,6 +108,11 @@ void sched_set_time(struct sched *sched, int64_t now_s);
 void sched_set_node(struct sched *sched, uint32_t node, struct sched_size size, uint64_t partitions, bool up);
 /* Both are words with commas between, and may be NULL. @gpu_types has one for each GPU. */
 void sched_set_traits(struct sched *sched, uint32_t node, const char *features, const char *gpu_types);
+/*
+ * A job on several nodes gets nodes of one @kind where it can, and under one switch. Both are any numbers,
+ * with 0 for unknown. Nodes of different sizes are never of one kind.
+ */
+void sched_set_place(struct sched *sched, uint32_t node, uint32_t kind, uint32_t network_switch);
 /* GPUs that no job may be given, a bit for each. */
 void sched_bar_gpus(struct sched *sched, uint32_t node, uint64_t gpus);
 struct sched_size sched_used(const struct sched *sched, uint32_t node);
@@ -123,12 +130,23 @@ struct sched_rivals {
 struct sched_rivals sched_rivals_of(struct sched *sched, const struct sched_job *job);
 
 /*
- * A pass claims what it grants. Call sched_claim() only for jobs that ran before a restart, or to change an
- * end after releasing their shares. Without a @run, the shares are never expected back. With one, they must
- * be in node order.
+ * A pass claims what it grants, so this is only for jobs that ran before a restart. @job->partition must be
+ * set, to SCHED_PARTITIONS_MAX if it is gone. @end_s is by its limit, or SCHED_NEVER. There is at least one
+ * share, and they are in node order. No pointer to @job is kept.
  */
-void sched_claim(struct sched *sched, struct sched_run *run, const sched_shares *shares);
-void sched_release(struct sched *sched, const struct sched_run *run, const struct sched_share *share);
+NONNULL_RESULT struct sched_run *sched_claim(struct sched *sched, const struct sched_job *job, int64_t end_s,
+					     const sched_shares *shares);
+/* Takes room that is never given back, and is nobody's. */
+void sched_occupy(struct sched *sched, const sched_shares *shares);
+int64_t sched_run_end_s(const struct sched_run *run);
+/* Returns true if that was the last share, and @run is gone. */
+bool sched_release(struct sched *sched, struct sched_run *run, const struct sched_share *share);
+/*
+ * For the job that @run has become: a copy gets an id of its own, and a limit can change. With @leaving it
+ * has been told to end, so it is never preempted and its room is expected soon. Cheap when nothing has
+ * changed.
+ */
+void sched_review_run(struct sched *sched, struct sched_run *run, int64_t id, int64_t end_s, bool leaving);
 
 /* Features joined by '&' or ',' (and) and '|' (or), with parentheses. Case does not matter. */
 bool sched_constraint_valid(const char *constraint);
@@ -165,6 +183,15 @@ bool sched_would_start(struct sched *sched, const struct sched_job *job, const s
  */
 typedef void sched_start_fn(void *context, struct sched_job *job, const sched_shares *shares);
 void sched_pass(struct sched *sched, sched_start_fn *start, void *context);
+
+/* A scavenger's job that a pass wants ended, and the job that it makes way for. Each is named once. */
+struct sched_preemption {
+	int64_t id, for_id;
+};
+
+/* Takes the next; false if there is none. Call it after a pass. The shares stay held until they are released.
+ */
+bool sched_take_preemption(struct sched *sched, struct sched_preemption *ret_preemption);
 
 #define FORESEE_NEVER (-1)   /* it waits for jobs without a limit, or for nodes */
 #define FORESEE_TOO_FAR (-2) /* too much must happen first to work it out quickly */

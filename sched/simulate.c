@@ -86,7 +86,7 @@ static int64_t next_end_s(const struct replay *replay)
 static void end_next(struct replay *replay)
 {
 	AUTO(freep) struct replayed *ended = replay->running.items[--replay->running.count];
-	sched_release(replay->sched, &ended->job.run, &ended->share);
+	sched_release(replay->sched, ended->job.run, &ended->share);
 	sched_owner_ran(ended->job.owner, ended->traced->run_s);
 }
 

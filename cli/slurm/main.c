@@ -10,10 +10,10 @@ static const struct {
 	const char *name;
 	int (*run)(int argc, char **argv);
 } commands[] = {
-	{ "sbatch", sbatch_main }, { "srun", srun_main },       { "squeue", squeue_main },
-	{ "sinfo", sinfo_main },   { "scancel", scancel_main }, { "scontrol", scontrol_main },
-	{ "salloc", salloc_main }, { "sacct", sacct_main },     { "sprio", sprio_main },
-	{ "sshare", sshare_main }, { "drover", why_main },
+	{ "sbatch", sbatch_main }, { "srun", srun_main },         { "squeue", squeue_main },
+	{ "sinfo", sinfo_main },   { "scancel", scancel_main },   { "scontrol", scontrol_main },
+	{ "salloc", salloc_main }, { "sacct", sacct_main },       { "sprio", sprio_main },
+	{ "sshare", sshare_main }, { "sacctmgr", sacctmgr_main }, { "drover", why_main },
 };
 
 /* Or a connection would take a closed stream's number, and be read as input or get the output. */
@@ -36,8 +36,8 @@ int main(int argc, char **argv)
 			       ? status
 			       : complain(1, "cannot write the output: %s", strerror(errno));
 	}
-	fputs("drover-jobs: run me as sbatch, srun, salloc, squeue, sinfo, scancel, sacct, scontrol, sprio "
-	      "or sshare\n",
+	fputs("drover-jobs: run me as sbatch, srun, salloc, squeue, sinfo, scancel, sacct, scontrol, sprio, "
+	      "sshare or sacctmgr\n",
 	      stderr);
 	return 2;
 }

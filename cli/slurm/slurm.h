@@ -12,6 +12,7 @@ int sinfo_main(int argc, char **argv);
 int scancel_main(int argc, char **argv);
 int sprio_main(int argc, char **argv);
 int sshare_main(int argc, char **argv);
+int sacctmgr_main(int argc, char **argv);
 int scontrol_main(int argc, char **argv);
 
 /* Slurm's status for a bad option. */

@@ -1,5 +1,6 @@
 #include "headnode/api/methods.h"
 
+#include "headnode/accounts/accounts.h"
 #include "headnode/bmc/queue.h"
 #include "headnode/jobs/engine.h"
 #include "headnode/jobs/methods.h"
@@ -58,6 +59,7 @@ static const struct method methods[] = {
 	{ "job.settings", method_job_settings, .role = ROLE_PUBLIC },
 	{ "job.list", method_job_list, .role = ROLE_PUBLIC },
 	{ "partition.nodes", method_partition_nodes, .role = ROLE_PUBLIC },
+	{ "account.list", method_account_list, .role = ROLE_PUBLIC },
 	{ "cluster.ping", method_ping, .role = ROLE_PUBLIC },
 
 	{ "node.list", method_node_list, .role = ROLE_USER },
@@ -72,6 +74,7 @@ static const struct method methods[] = {
 	{ "bmc.add", .run = method_bmc_add },
 	{ "image.list", .run = method_image_list },
 	{ "image.add", .run = method_image_add },
+	{ "account.change", .run = method_account_change },
 	{ "config.reload", .run = method_reload },
 
 	{ "boot.script", method_boot_script, .role = ROLE_BOOT },

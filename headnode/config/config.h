@@ -53,7 +53,7 @@ struct config {
 	char *prolog, *epilog; /* may be NULL */
 	int64_t hook_timeout_s, keep_history_s;
 	char *sendmail, *admin_groups;
-	bool ssh_needs_job;
+	bool ssh_needs_job, require_account;
 	VEC(struct partition) partitions;
 	json_t *features; /* node name: comma-separated words */
 };

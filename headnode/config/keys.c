@@ -194,10 +194,12 @@ const struct key config_keys[] = {
 	{ "jobs", "keep_history", as_history, AT(keep_history_s), .fallback = "unlimited" },
 	{ "jobs", "sendmail", parse_path, AT(sendmail), .fallback = "/usr/sbin/sendmail" },
 	{ "jobs", "ssh_needs_job", as_bool, AT(ssh_needs_job), .fallback = "yes" },
+	{ "jobs", "require_account", as_bool, AT(require_account), .fallback = "no" },
 
 	/* The scheduler reads these itself. */
 	{ "priority", .name = "fair_share_weight" }, { "priority", .name = "age_weight" },
 	{ "priority", .name = "brevity_weight" }, { "priority", .name = "size_weight" },
+	{ "priority", .name = "qos_weight" },
 	{ "priority", .name = "half_life" }, { "priority", .name = "max_age" }, { "priority", .name = "overdue_after" },
 
 	{ "partition", "nodes", parse_members, IN(struct partition, members) },

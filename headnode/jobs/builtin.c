@@ -1,6 +1,8 @@
 /* The built-in engine, behind the interface of engine.h. */
 #include <sys/param.h>
 
+#include "headnode/access/access.h"
+#include "headnode/accounts/accounts.h"
 #include "headnode/jobs/why.h"
 #include "headnode/ops/operation.h"
 #include "lib/units.h"
@@ -24,9 +26,8 @@ static void destroy(struct engine *engine)
 		json_decref(watch->wanted_step);
 	VEC_FREE(&jobs->all);
 	VEC_FREE(&jobs->arrays);
-	VEC_EACH(user, &jobs->users)
-		free(user->name);
-	VEC_FREE(&jobs->users);
+	accounts_free(jobs->accounts);
+	access_free(jobs->access);
 	VEC_FREE(&jobs->news);
 	VEC_FREE(&jobs->unsaved);
 	VEC_FREE(&jobs->nodes);
@@ -41,8 +42,10 @@ static int load(void *cluster, enum record_kind kind, int64_t number, json_t *bo
 	if (kind == RECORD_JOB)
 		return job_load(cluster, number, body, err);
 	struct jobs *jobs = jobs_of(cluster);
-	if (kind == RECORD_USAGE)
-		return shares_load(jobs, number, body, err);
+	if (kind >= RECORD_QOS && kind <= RECORD_USAGE)
+		return accounts_load(jobs, kind, number, body, err);
+	if (kind == RECORD_RESERVATION)
+		return access_load(cluster, number, body, err);
 	if (kind == RECORD_ARRAY)
 		return array_load(jobs, number, body, err);
 	jobs->last_id = jobs->saved_last_id = js_int(body, "last_id");
@@ -64,6 +67,8 @@ static void configured(struct step *step)
 	}
 	VEC_EACH(array, &jobs->arrays)
 		(*array)->dependants.count = 0;
+	accounts_configured(step);
+	access_configured(step);
 	VEC_EACH(job, &jobs->all)
 		if ((*job)->state == STATE_PENDING) {
 			depend_link(step, *job);
@@ -108,7 +113,7 @@ static void sweep(struct step *step)
 	}
 	jobs->all.count = kept;
 	arrays_sweep(step);
-	shares_sweep(step);
+	accounts_sweep(step);
 	int64_t keep_s = step->cluster->config->keep_history_s;
 	if (keep_s != TIME_UNLIMITED && keep_s < step->now_ms / SECOND_MS)
 		batch_add(&step->out->batch, CHANGE_PRUNE_JOBS, PRUNED_PER_SWEEP_MAX, (struct span){ 0 })
@@ -128,6 +133,7 @@ static void tick(struct step *step)
 			if (job->parts.items[0].share.node == there - jobs->nodes.items)
 				job_tick(step, job);
 		}
+	access_tick(step);
 	queue_tick(step);
 	if (llabs(step->now_ms - jobs->swept_ms) >= SWEEP_INTERVAL_MS)
 		sweep(step);
@@ -164,9 +170,9 @@ static void settle(struct step *step)
 	do {
 		spread_news(step);
 		VEC_EACH(job, &jobs->unsaved)
-			job_review_end(jobs, *job);
+			job_review(jobs, *job);
 		sched_pass(jobs->sched, start, step);
-	} while (jobs->news.count);
+	} while (jobs->news.count || access_preempt(step));
 
 	VEC_EACH(job, &jobs->unsaved) {
 		batch_put(&step->out->batch, RECORD_JOB, (*job)->sched.id, job_write(*job));
@@ -184,6 +190,7 @@ static void node_updated(struct step *step, struct node *node)
 	sched_set_traits(jobs_of(step->cluster)->sched, node->id, FACT_TEXT(&node->facts, FACT_FEATURE),
 			 FACT_TEXT(&node->facts, FACT_GPU));
 	sched_bar_gpus(jobs_of(step->cluster)->sched, node->id, node->facts.mig_gpus);
+	access_node_changed(step, node);
 	uint64_t partitions = node->class == CLASS_STORAGE ? 0 : node->partitions;
 	sched_set_node(jobs_of(step->cluster)->sched, node->id, node->size, partitions,
 		       node_in_service(node));
@@ -214,6 +221,7 @@ static bool user_on_node(const struct cluster *cluster, const struct node *node,
 static const struct engine_ops builtin_ops = {
 	.destroy = destroy,
 	.load = load,
+	.check_config = access_check_config,
 	.configured = configured,
 	.tick = tick,
 	.peer_closed = watch_peer_closed,
@@ -229,6 +237,10 @@ static const struct engine_ops builtin_ops = {
 struct engine *builtin_engine_new(void)
 {
 	struct jobs *jobs = xcalloc(1, sizeof(*jobs));
-	*jobs = (struct jobs){ .engine = { &builtin_ops }, .sched = sched_new(), .requests = json_object() };
+	*jobs = (struct jobs){ .engine = { &builtin_ops },
+			       .sched = sched_new(),
+			       .accounts = accounts_new(),
+			       .access = access_new(),
+			       .requests = json_object() };
 	return &jobs->engine;
 }

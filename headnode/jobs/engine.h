@@ -12,6 +12,8 @@ enum quiet {
 struct engine_ops {
 	void (*destroy)(struct engine *engine);
 	record_visitor *load; /* its context is the cluster */
+	/* Whether @config may replace the one in force. */
+	int (*check_config)(const struct cluster *cluster, const struct config *config, struct err *err);
 	void (*configured)(struct step *step);
 	void (*tick)(struct step *step);
 	void (*peer_closed)(struct step *step, const struct caller *caller);

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "headnode/access/access.h"
+#include "headnode/accounts/accounts.h"
 #include "lib/hostlist.h"
 #include "lib/text.h"
 #include "lib/units.h"
@@ -27,20 +29,23 @@ static int64_t end_by_limit_s(const struct job *job)
 					   : job->run.start_ms / SECOND_MS + job->sched.time_limit_s;
 }
 
-static void claim(struct jobs *jobs, struct job *job)
+static void claim(struct cluster *cluster, struct job *job)
 {
 	AUTO(sched_shares_free) sched_shares shares = job_shares(job);
-	job->sched.run = (struct sched_run){ end_by_limit_s(job), job->sched.owner, job->sched.throttle, 0 };
-	sched_claim(jobs->sched, &job->sched.run, &shares);
+	if (!shares.count)
+		return;
+	int partition = config_find_partition(cluster->config, job->partition);
+	job->sched.partition = partition < 0 ? SCHED_PARTITIONS_MAX : partition;
+	access_attach(cluster, job);
+	job->sched.run = sched_claim(jobs_of(cluster)->sched, &job->sched, end_by_limit_s(job), &shares);
 }
 
-void job_review_end(struct jobs *jobs, struct job *job)
+void job_review(struct jobs *jobs, struct job *job)
 {
-	if (job->state != STATE_RUNNING || job->sched.run.end_s == end_by_limit_s(job))
-		return;
-	VEC_EACH(part, &job->parts)
-		sched_release(jobs->sched, &job->sched.run, &part->share);
-	claim(jobs, job);
+	accounts_review(jobs, job);
+	if (job->parts.count && job->sched.run)
+		sched_review_run(jobs->sched, job->sched.run, job->sched.id, end_by_limit_s(job),
+				 job->state != STATE_RUNNING);
 }
 
 int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err *err)
@@ -59,7 +64,8 @@ int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err
 		VEC_PUSH(&there->jobs, job);
 	}
 	job_add(jobs, job);
-	claim(jobs, TAKE(job));
+	claim(cluster, job);
+	job_review(jobs, TAKE(job));
 	return 0;
 }
 
@@ -105,7 +111,7 @@ void job_add(struct jobs *jobs, struct job *job)
 		AUTO(freep) char *key = job_request_key(job->uid, job->request_id);
 		js_set_int(jobs->requests, key, job->sched.id);
 	}
-	job->sched.owner = shares_owner(jobs, job->uid, job->user);
+	accounts_attach(jobs, job);
 	job->sched.arrival = job->array_id ? job->array_id : job->sched.id;
 	if (job->array_id)
 		array_join(array_find(jobs, job->array_id), job);

@@ -30,6 +30,7 @@ enum job_state {
 	STATE_NODE_FAIL,
 	STATE_OUT_OF_MEMORY,
 	STATE_DEADLINE,
+	STATE_PREEMPTED,
 	STATE_COUNT,
 };
 
@@ -117,7 +118,7 @@ struct run {
 	uint32_t derived_exit_code, derived_signal;
 	uint32_t busy_threads, busy_cpus; /* on the node where there were the most for each CPU */
 	uint32_t idle_gpus;
-	bool cancelled;
+	bool cancelled, preempted;
 	uint32_t cancelled_by;
 	struct result result;
 };
@@ -130,6 +131,7 @@ struct job {
 	char *partition;           /* with commas between */
 	char *required, *excluded; /* host lists */
 	char *account, *qos, *comment, *wckey, *mail_user, *mail_types;
+	char *reservation, *licences; /* a name, and "name:count" with commas between */
 	uint32_t uid, gid;
 	char *user, *home, *shell, *groups;
 	char *script, *environment, *context; /* the hashes of blobs; NULL for an interactive job */
@@ -159,8 +161,10 @@ struct job {
 
 	/* Lost at a restart. */
 	struct array *array;
-	job_ids dependants; /* those of an array's job are the array's */
-	const char *stuck;  /* Slurm's word for why it is not queued */
+	job_ids dependants;  /* those of an array's job are the array's */
+	struct tally *tally; /* where accounts_review() has counted it, and as how many */
+	uint32_t tallied;
+	const char *stuck; /* Slurm's word for why it is not queued */
 	int64_t watched_ms;
 	int64_t wake_ms;    /* when it is to be queued again, or 0 */
 	uint32_t recalling; /* questions to the history that have had no answer */
@@ -177,14 +181,6 @@ struct watch {
 	json_t *wanted_step; /* the header of a "step.await" */
 };
 
-struct sharer {
-	uint32_t uid;
-	char *name;
-	struct sched_owner *owner;
-	int64_t saved_s;
-	bool unsaved;
-};
-
 struct node_jobs {
 	job_list jobs; /* those with a part there that is not released */
 	bool quiescing;
@@ -198,7 +194,8 @@ struct jobs {
 	struct sched *sched;
 	job_list all;               /* by id: live ones, and those that ended a short while ago */
 	VEC(struct array *) arrays; /* by id */
-	VEC(struct sharer) users;   /* by uid */
+	struct accounts *accounts;
+	struct access *access;
 	job_list unsaved;
 	job_list news;               /* they have started or ended, and their dependants have yet to hear */
 	VEC(struct node_jobs) nodes; /* by node id */
@@ -252,8 +249,8 @@ int job_step_read(const json_t *body, struct job_step *job_step, struct err *err
 /* job.c: the jobs in memory. */
 int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err *err);
 void job_add(struct jobs *jobs, struct job *job);
-/* Tells the scheduler if a running job's start or limit has changed. */
-void job_review_end(struct jobs *jobs, struct job *job);
+/* Tells the accounts and the scheduler what has changed of it. */
+void job_review(struct jobs *jobs, struct job *job);
 void job_changed(struct step *step, struct job *job);
 /* For changes that must not be made twice when their request is repeated. */
 void job_note_change(struct step *step, const struct request *request, struct job *job);
@@ -363,13 +360,6 @@ int reply_with_warnings(struct step *step, const struct request *request, json_t
 /* cancel.c: for a job that has not ended. */
 void job_cancel(struct step *step, const struct request *request, struct job *job);
 
-/* shares.c */
-NONNULL_RESULT struct sched_owner *shares_owner(struct jobs *jobs, uint32_t uid, const char *name);
-int shares_load(struct jobs *jobs, int64_t uid, const json_t *body, struct err *err);
-/* The job has started, or has stopped running. */
-void shares_note(struct step *step, const struct job *job);
-void shares_sweep(struct step *step);
-
 /* queue.c */
 int64_t job_least_time(const struct job *job); /* that it will start with */
 int64_t job_time_left_s(const struct job *job, int64_t now_ms);
@@ -377,6 +367,8 @@ bool job_misses_deadline(const struct job *job, int64_t now_ms);
 /* Puts a pending job into the queue or takes it out, or ends it if it can never start. */
 void job_queue(struct step *step, struct job *job);
 void job_wake_at(struct step *step, struct job *job, int64_t time_ms);
+/* For every waiting job, after a change of policy. */
+void queue_again(struct step *step);
 void queue_tick(struct step *step);
 NONNULL_RESULT const char *job_reason(const struct job *job);
 

@@ -29,7 +29,7 @@ static struct sched *room_within(const struct cluster *cluster, const struct job
 	VEC_EACH(job_step, &job->steps)
 		VEC_EACH(part, &job_step->parts)
 			if (part->running && !job_step->overlap)
-				sched_claim(room, NULL, &(sched_shares){ &part->share, 1, 1 });
+				sched_occupy(room, &(sched_shares){ &part->share, 1, 1 });
 	return room;
 }
 
@@ -238,7 +238,7 @@ void layout_wake(struct step *step, const struct job *job)
 			continue;
 		}
 		/* Counted as taken, so that a free CPU wakes one srun and not a thousand. */
-		sched_claim(room, NULL, &shares);
+		sched_occupy(room, &shares);
 		reply(step, watch->ticket, NULL, NULL);
 		watch_remove(jobs, watch);
 		i--;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "headnode/accounts/accounts.h"
 #include "headnode/jobs/mail.h"
 #include "headnode/ops/operation.h"
 #include "lib/units.h"
@@ -50,7 +51,7 @@ void job_start(struct step *step, struct job *job, const sched_shares *shares)
 		VEC_PUSH(&there->jobs, job);
 		VEC_PUSH(&job->parts, (struct part){ .share = *share });
 	}
-	shares_note(step, job);
+	accounts_note(step, job);
 	mail_of_start(step, job, first_of_array);
 	if (job->run.lone)
 		begin(step, job);
@@ -76,6 +77,7 @@ static void return_to_queue(struct step *step, struct job *job)
 	job_set_state(step, job, STATE_PENDING);
 	mail_event(step, job, "REQUEUE");
 	job_clear_run(job);
+	job->sched.run = NULL;
 	job->eligible_ms = 0;
 	depend_link(step, job);
 	job_queue(step, job);
@@ -88,7 +90,7 @@ static void finish_if_gone(struct step *step, struct job *job)
 		if (!part->released)
 			return;
 	if (job->outcome == STATE_PENDING) {
-		shares_note(step, job);
+		accounts_note(step, job);
 		return_to_queue(step, job);
 		return;
 	}
@@ -97,7 +99,7 @@ static void finish_if_gone(struct step *step, struct job *job)
 		       (job->outcome == STATE_COMPLETED || job->outcome == STATE_FAILED);
 	job_set_state(step, job, starved ? STATE_OUT_OF_MEMORY : job->outcome);
 	if (job->parts.count)
-		shares_note(step, job);
+		accounts_note(step, job);
 	mail_of_end(step, job);
 	watch_notify(step, job);
 }
@@ -113,7 +115,8 @@ static void release(struct step *step, struct job *job, struct part *part)
 	}
 	part->released = true;
 	part->extern_running = false;
-	sched_release(jobs->sched, &job->sched.run, &part->share);
+	if (sched_release(jobs->sched, job->sched.run, &part->share))
+		job->sched.run = NULL;
 	VEC_EACH(each, &there->jobs)
 		if (*each == job) {
 			VEC_REMOVE(&there->jobs, each);

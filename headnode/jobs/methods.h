@@ -12,5 +12,4 @@ method_fn method_step_start, method_step_await;                   /* layout.c */
 method_fn method_step_ended, method_job_ready, method_job_gone;   /* reconcile.c */
 method_fn method_job_list, method_job_history, method_job_script; /* list.c */
 method_fn method_partition_nodes, method_job_settings;            /* partitions.c */
-method_fn method_job_shares;                                      /* shares.c */
 method_fn method_job_why;                                         /* why.c */

@@ -1,6 +1,8 @@
 /* Whether a waiting job may be in the scheduler's queue, and why it waits. */
 #include <sys/param.h>
 
+#include "headnode/access/access.h"
+#include "headnode/accounts/accounts.h"
 #include "headnode/jobs/mail.h"
 #include "lib/units.h"
 
@@ -80,13 +82,26 @@ void job_queue(struct step *step, struct job *job)
 	if (job->begin_ms > step->now_ms)
 		job_wake_at(step, job, job->begin_ms);
 	note_eligibility(step, job);
+	accounts_attach(jobs_of(step->cluster), job);
+	access_attach(step->cluster, job);
 	const char *unfit = choose_partitions(step->cluster->config, job);
 	job->stuck = why_not_eligible(job, step->now_ms);
-	job->stuck = job->stuck ? job->stuck : unfit;
+	job->stuck = job->stuck ?: accounts_bar(step->cluster, job) ?: unfit;
 	job->sched.copies = job->indexes.count;
 	job->sched.since_s = (job->eligible_ms ? job->eligible_ms : step->now_ms) / SECOND_MS;
 	if (!job->stuck)
 		sched_enqueue(sched, &job->sched);
+}
+
+void queue_again(struct step *step)
+{
+	struct jobs *jobs = jobs_of(step->cluster);
+	/* Emptied first, so that each job then goes in at the end. */
+	VEC_EACH(job, &jobs->all)
+		sched_dequeue(jobs->sched, &(*job)->sched);
+	VEC_EACH(job, &jobs->all)
+		if ((*job)->state == STATE_PENDING)
+			job_queue(step, *job);
 }
 
 void queue_tick(struct step *step)
@@ -111,7 +126,9 @@ const char *job_reason(const struct job *job)
 	static const char *const waits[] = {
 		[WAIT_PRIORITY] = "Priority",          [WAIT_RESOURCES] = "Resources",
 		[WAIT_NODES_DOWN] = "ReqNodeNotAvail", [WAIT_TOO_LARGE] = "PartitionConfig",
-		[WAIT_THROTTLE] = "JobArrayTaskLimit",
+		[WAIT_THROTTLE] = "JobArrayTaskLimit", [WAIT_LIMIT] = "AssociationResourceLimit",
+		[WAIT_WINDOW] = "PartitionWindow",     [WAIT_RESERVATION] = "Reservation",
+		[WAIT_RESERVED] = "ReqNodeNotAvail",   [WAIT_PREEMPTION] = "Resources",
 	};
 	static const char *const ends[STATE_COUNT] = {
 		[STATE_FAILED] = "NonZeroExitCode",

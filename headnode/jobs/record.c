@@ -12,6 +12,7 @@ const char *const job_state_names[STATE_COUNT] = {
 	[STATE_NODE_FAIL] = "NODE_FAIL",
 	[STATE_OUT_OF_MEMORY] = "OUT_OF_MEMORY",
 	[STATE_DEADLINE] = "DEADLINE",
+	[STATE_PREEMPTED] = "PREEMPTED",
 };
 
 /* clang-format off */
@@ -35,7 +36,7 @@ const struct field result_fields[] = {
 static const struct field run_fields[] = {
 	RUN(start_ms), RUN(end_ms), RUN(nodes), RUN(first_node), RUN(lone), RUN(ready), RUN(warned), RUN(uncontained), RUN(next_step),
 	RUN(mailed_percent), RUN(derived_exit_code), RUN(derived_signal), RUN(busy_threads), RUN(busy_cpus),
-	RUN(idle_gpus), RUN(cancelled), RUN(cancelled_by),
+	RUN(idle_gpus), RUN(cancelled), RUN(cancelled_by), RUN(preempted),
 	{ 0 },
 };
 
@@ -45,7 +46,7 @@ static const struct field job_fields[] = {
 	FIELD_AS("input", struct job, streams[0]), FIELD_AS("output", struct job, streams[1]),
 	FIELD_AS("error", struct job, streams[2]),
 	JOB(partition), JOB(required), JOB(excluded),
-	JOB(account), JOB(qos), JOB(comment), JOB(wckey), JOB(mail_user), JOB(mail_types),
+	JOB(account), JOB(qos), JOB(comment), JOB(wckey), JOB(mail_user), JOB(mail_types), JOB(reservation), JOB(licences),
 	JOB(uid), JOB(gid), JOB(user), JOB(home), JOB(shell), JOB(groups),
 	JOB(script), JOB(environment), JOB(context),
 	FIELD_AS("time_limit_s", struct job, sched.time_limit_s), FIELD_AS("nice", struct job, sched.nice),
@@ -104,6 +105,7 @@ void job_free(struct job *job)
 	job_clear_run(job);
 	shape_free(&job->sched.request);
 	indexes_free(&job->indexes);
+	VEC_FREE(&job->sched.licences);
 	VEC_FREE(&job->terms);
 	VEC_FREE(&job->dependants);
 	fields_free(job_fields, job);
@@ -125,10 +127,13 @@ struct job *job_copy(const struct job *job)
 	copy->sched.line = NULL;
 	copy->unsaved = copy->in_news = false;
 	copy->request_id = NULL;
+	copy->tally = NULL;
+	copy->tallied = 0;
 	fields_unshare(job_fields, copy);
 	fields_unshare(shape_fields, &copy->sched.request);
 	VEC_UNSHARE(&copy->sched.request.required);
 	VEC_UNSHARE(&copy->sched.request.excluded);
+	VEC_UNSHARE(&copy->sched.licences);
 	VEC_UNSHARE(&copy->terms);
 	return copy;
 }

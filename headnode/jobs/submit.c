@@ -3,6 +3,8 @@
 #include <limits.h>
 #include <signal.h>
 
+#include "headnode/access/access.h"
+#include "headnode/accounts/accounts.h"
 #include "headnode/jobs/mail.h"
 #include "headnode/jobs/methods.h"
 #include "lib/text.h"
@@ -35,7 +37,7 @@ static const struct field label_fields[] = {
 static const struct field demand_fields[] = {
 	JOB(partition), JOB(required), JOB(excluded), JOB(begin_ms), JOB(deadline_ms), JOB(time_min_s),
 	FIELD_AS("time_limit_s", struct job, sched.time_limit_s), FIELD_AS("nice", struct job, sched.nice),
-	JOB(throttle), JOB(no_requeue),
+	JOB(throttle), JOB(no_requeue), JOB(reservation), JOB(licences),
 	{ 0 },
 };
 /* clang-format on */
@@ -103,7 +105,11 @@ int job_apply(const struct cluster *cluster, const struct request *request, cons
 		return err_set(err, -EACCES,
 			       "Access/permission denied: only an admin may set --nice=%" PRId64 ", below 0",
 			       job->sched.nice);
-	return job->state == STATE_PENDING ? fit_check(cluster, job, err) : 0;
+	if (job->state != STATE_PENDING)
+		return 0;
+	r = accounts_choose(cluster, request, job, err);
+	r = r < 0 ? r : fit_check(cluster, job, err);
+	return r < 0 ? r : accounts_admit(cluster, job, err);
 }
 
 static int read_submission(const struct step *step, const struct request *request, struct job *job,
@@ -111,7 +117,6 @@ static int read_submission(const struct step *step, const struct request *reques
 {
 	const char *array = js_str(request->header, "array");
 	int r = read_fields(fixed_fields, PATH_MAX, request->header, job, err);
-	r = r < 0 ? r : job_apply(step->cluster, request, request->header, job, warnings, err);
 	if (r < 0)
 		return r;
 	if (job->warn_signal >= NSIG)
@@ -123,6 +128,9 @@ static int read_submission(const struct step *step, const struct request *reques
 			       2 * LIST_BYTES_MAX);
 	if (array && indexes_parse(&job->indexes, array, err) < 0)
 		return err_prefix(err, -EINVAL, "Invalid job array specification");
+	r = job_apply(step->cluster, request, request->header, job, warnings, err);
+	if (r < 0)
+		return r;
 	if (job_misses_deadline(job, step->now_ms))
 		return err_set(err, -ETIME,
 			       "Requested time limit is invalid: a job of %s cannot end by its --deadline",
@@ -160,10 +168,11 @@ int reply_with_warnings(struct step *step, const struct request *request, json_t
 	return reply(step, request->ticket, header, NULL);
 }
 
-static json_t *foretell(const struct step *step, const struct request *request, struct job *job)
+static json_t *foretell(const struct step *step, struct job *job)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
-	job->sched.owner = shares_owner(jobs, job->uid, request->submission->user);
+	accounts_attach(jobs, job);
+	access_attach(step->cluster, job);
 	job->sched.since_s = step->now_ms / SECOND_MS;
 	job->sched.id = job->sched.arrival = jobs->last_id + 1;
 	json_t *header = js_pack("{s:I, s:s, s:I}", "job", (json_int_t)job->sched.id, "partition",
@@ -185,10 +194,6 @@ static void enter(struct step *step, const struct request *request, struct job *
 {
 	struct jobs *jobs = jobs_of(step->cluster);
 	job->sched.id = ++jobs->last_id;
-	job->user = xstrdup(request->submission->user);
-	job->home = xstrdup(request->submission->home);
-	str_replace(&job->shell, request->submission->shell);
-	job->groups = xstrdup(request->submission->groups);
 	job->submit_ms = job->watched_ms = step->now_ms;
 	if (job->mail_types && !job->mail_user)
 		job->mail_user = xstrdup(job->user);
@@ -221,6 +226,10 @@ int method_job_submit(struct step *step, const struct request *request, struct e
 	job->gid = request->gid == GID_UNKNOWN ? request->submission->gid : request->gid;
 	if (job->gid == GID_UNKNOWN)
 		return err_set(err, -ENOENT, "user %u has no account on the head node", request->uid);
+	job->user = xstrdup(request->submission->user);
+	job->home = xstrdup(request->submission->home);
+	str_replace(&job->shell, request->submission->shell);
+	job->groups = xstrdup(request->submission->groups);
 	struct span parts[PART_COUNT];
 	AUTO(buf_free) struct buf warnings = { 0 };
 	int r = launch_parts_split(request->payload, parts, err);
@@ -228,7 +237,7 @@ int method_job_submit(struct step *step, const struct request *request, struct e
 	if (r < 0)
 		return r;
 	if (js_bool(request->header, "test_only"))
-		return reply_with_warnings(step, request, foretell(step, request, job), &warnings);
+		return reply_with_warnings(step, request, foretell(step, job), &warnings);
 	enter(step, request, TAKE(job), parts);
 	return reply_with_warnings(step, request, js_pack("{s:I}", "job", (json_int_t)jobs->last_id),
 				   &warnings);

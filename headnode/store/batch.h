@@ -12,9 +12,12 @@ enum record_kind {
 	RECORD_BASELINE,
 	RECORD_OPERATION,
 	RECORD_JOB_COUNTER, /* one, numbered 0 */
-	RECORD_USAGE,       /* by uid */
-	RECORD_ARRAY,       /* by the id of its first job */
-	RECORD_JOB,         /* the history has these too, from the start */
+	RECORD_QOS,
+	RECORD_ACCOUNT, /* an account, or a user within one */
+	RECORD_USAGE,
+	RECORD_RESERVATION,
+	RECORD_ARRAY, /* by the id of its first job */
+	RECORD_JOB,   /* the history has these too, from the start */
 	RECORD_KINDS,
 };
 

@@ -10,7 +10,7 @@
 #define PASSES 500
 
 struct started {
-	struct sched_run run;
+	struct sched_run *run;
 	sched_shares shares;
 };
 
@@ -66,7 +66,7 @@ static void measure(int kinds)
 		sched_set_time(sched, 2 + i);
 		struct started *ended = &running.items[i];
 		VEC_EACH(share, &ended->shares)
-			sched_release(sched, &ended->run, share);
+			sched_release(sched, ended->run, share);
 		began_ms = now_ms();
 		sched_pass(sched, start, NULL);
 		took_ms[i] = now_ms() - began_ms;

@@ -281,7 +281,8 @@ static void check_ends(void)
 	sched_foresee_all(sched);
 	VEC_EACH(each, &jobs_of(world.cluster)->all) {
 		const struct job *job = *each;
-		int64_t limit_s = job->sched.time_limit_s, end_s = job->sched.run.end_s;
+		int64_t limit_s = job->sched.time_limit_s,
+			end_s = job->parts.count && job->sched.run ? sched_run_end_s(job->sched.run) : 0;
 		ensure(job->state != STATE_RUNNING ||
 		       end_s == (limit_s < 0 ? SCHED_NEVER : job->run.start_ms / SECOND_MS + limit_s));
 		ensure(!job->sched.line || job->sched.copies == job->indexes.count);

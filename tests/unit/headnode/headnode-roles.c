@@ -51,6 +51,7 @@ static const struct {
 	{ "install.stage", NODES, MSG_REQUEST },    { "install.result", ONLY(AGENT), MSG_NOTICE },
 	{ "exec.result", ONLY(AGENT), MSG_NOTICE }, { "step.ended", ONLY(AGENT), MSG_NOTICE },
 	{ "job.gone", ONLY(AGENT), MSG_NOTICE },    { "agent.inventory", ONLY(AGENT), MSG_NOTICE },
+	{ "account.list", PUBLIC, MSG_REQUEST },    { "account.change", ADMINS, MSG_REQUEST },
 	{ "node.accept", ADMINS, MSG_REQUEST },     { "relay.closed", ONLY(AGENT), MSG_NOTICE },
 };
 

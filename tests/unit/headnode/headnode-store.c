@@ -95,7 +95,7 @@ TEST(records_come_back_by_kind_and_number_with_their_last_value)
 	put(RECORD_JOB, 10, 4);
 	assert_int_equal(commit(), 0);
 	assert_int_equal(reopen(), 0);
-	assert_string_equal(loaded.data, "1/1=3 8/9=2 8/10=4 ");
+	assert_string_equal(loaded.data, "1/1=3 11/9=2 11/10=4 ");
 	assert_int_equal(term, 2);
 }
 

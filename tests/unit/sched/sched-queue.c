@@ -79,7 +79,7 @@ static struct job *submit_request(struct sched_request request)
 static void finish(struct job *job)
 {
 	VEC_EACH(share, &job->shares)
-		sched_release(sched, &job->sched.run, share);
+		sched_release(sched, job->sched.run, share);
 	VEC_FREE(&job->shares);
 	sched_pass(sched, started, NULL);
 }

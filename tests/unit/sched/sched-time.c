@@ -15,7 +15,7 @@ struct job {
 };
 
 struct running {
-	struct sched_run run;
+	struct sched_run *run;
 	struct sched_share share;
 	int64_t end_s;
 };
@@ -87,7 +87,7 @@ static void run_until(int64_t until_s)
 		sched_set_time(sched, now_s);
 		for (size_t i = running.count; i-- > 0;)
 			if (running.items[i].end_s == now_s) {
-				sched_release(sched, &running.items[i].run, &running.items[i].share);
+				sched_release(sched, running.items[i].run, &running.items[i].share);
 				VEC_REMOVE(&running, &running.items[i]);
 			}
 		sched_pass(sched, started, NULL);

@@ -1,8 +1,7 @@
 /* Each user's place in the scheduler's fair share, and keeping it over a restart. */
 #include <sys/param.h>
 
-#include "headnode/jobs/job.h"
-#include "headnode/jobs/methods.h"
+#include "headnode/accounts/accounts.h"
 #include "lib/units.h"
 
 /*
@@ -11,6 +10,31 @@
  */
 #define STORED_AT_ONCE_S 60
 #define EQUAL_SHARES 1
+
+struct sharer {
+	uint32_t uid;
+	char *name;
+	struct sched_owner *owner;
+	int64_t saved_s;
+	bool unsaved;
+};
+
+struct accounts {
+	VEC(struct sharer) users; /* by uid */
+};
+
+struct accounts *accounts_new(void)
+{
+	return xcalloc(1, sizeof(struct accounts));
+}
+
+void accounts_free(struct accounts *accounts)
+{
+	VEC_EACH(user, &accounts->users)
+		free(user->name);
+	VEC_FREE(&accounts->users);
+	free(accounts);
+}
 
 static const struct field past_fields[] = {
 	FIELD(struct sched_past, cpu_s),
@@ -22,10 +46,10 @@ static const struct field past_fields[] = {
 
 static size_t position(const struct jobs *jobs, uint32_t uid)
 {
-	size_t low = 0, high = jobs->users.count;
+	size_t low = 0, high = jobs->accounts->users.count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		if (jobs->users.items[middle].uid < uid)
+		if (jobs->accounts->users.items[middle].uid < uid)
 			low = middle + 1;
 		else
 			high = middle;
@@ -38,22 +62,23 @@ static struct sharer *find_or_add(struct jobs *jobs, uint32_t uid, const char *n
 				  const struct sched_past *past)
 {
 	size_t at = position(jobs, uid);
-	if (at == jobs->users.count || jobs->users.items[at].uid != uid) {
-		VEC_PUSH(&jobs->users, (struct sharer){ 0 });
-		struct sharer *place = &jobs->users.items[at];
-		memmove(place + 1, place, (jobs->users.count - at - 1) * sizeof(*place));
+	if (at == jobs->accounts->users.count || jobs->accounts->users.items[at].uid != uid) {
+		VEC_PUSH(&jobs->accounts->users, (struct sharer){ 0 });
+		struct sharer *place = &jobs->accounts->users.items[at];
+		memmove(place + 1, place, (jobs->accounts->users.count - at - 1) * sizeof(*place));
 		*place = (struct sharer){ uid, xstrdup(name),
 					  .owner = sched_add_owner(jobs->sched, NULL, EQUAL_SHARES, past) };
 	}
-	return &jobs->users.items[at];
+	return &jobs->accounts->users.items[at];
 }
 
-struct sched_owner *shares_owner(struct jobs *jobs, uint32_t uid, const char *name)
+void accounts_attach(struct jobs *jobs, struct job *job)
 {
-	return find_or_add(jobs, uid, name, NULL)->owner;
+	job->sched.owner = find_or_add(jobs, job->uid, job->user, NULL)->owner;
 }
 
-int shares_load(struct jobs *jobs, int64_t uid, const json_t *body, struct err *err)
+int accounts_load(struct jobs *jobs, UNUSED enum record_kind kind, int64_t uid, const json_t *body,
+		  struct err *err)
 {
 	struct sched_past past = { 0 };
 	int r = fields_read(past_fields, body, &past, err);
@@ -72,7 +97,7 @@ static void save(struct step *step, struct sharer *user)
 	user->saved_s = past.as_of_s;
 }
 
-void shares_note(struct step *step, const struct job *job)
+void accounts_note(struct step *step, const struct job *job)
 {
 	struct sharer *user = find_or_add(jobs_of(step->cluster), job->uid, job->user, NULL);
 	if (job_ended(job))
@@ -82,9 +107,9 @@ void shares_note(struct step *step, const struct job *job)
 		save(step, user);
 }
 
-void shares_sweep(struct step *step)
+void accounts_sweep(struct step *step)
 {
-	VEC_EACH(user, &jobs_of(step->cluster)->users)
+	VEC_EACH(user, &jobs_of(step->cluster)->accounts->users)
 		if (user->unsaved)
 			save(step, user);
 }
@@ -106,8 +131,8 @@ int method_job_shares(struct step *step, const struct request *request, UNUSED s
 				 (json_int_t)policy->size_weight);
 	js_set_int(header, "columns", SHARE_COLUMNS);
 	struct buf rows = { 0 };
-	for (size_t i = MAX(js_int(request->header, "after"), 0); i < jobs->users.count; i++) {
-		const struct sharer *user = &jobs->users.items[i];
+	for (size_t i = MAX(js_int(request->header, "after"), 0); i < jobs->accounts->users.count; i++) {
+		const struct sharer *user = &jobs->accounts->users.items[i];
 		struct sched_standing standing = sched_standing_of(jobs->sched, user->owner);
 		buf_add_field(&rows, user->name);
 		add_figure(&rows, 0, user->uid);
