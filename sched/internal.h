@@ -25,6 +25,7 @@ struct sched_node {
 	uint64_t gpus_barred, partitions;
 	uint32_t place; /* in the order */
 	char *features, *gpu_types;
+	uint32_t kind, network_switch;
 	bool up;
 };
 
@@ -66,6 +67,7 @@ struct sched_owner {
 	int64_t oldest_id,
 		oldest_since_s; /* its job that has waited longest, and since when it has been that */
 
+	struct sched_amounts together, each_job;
 	struct sched_standing standing;
 	bool active;
 	double child_shares, child_cpu_s; /* of its active children */

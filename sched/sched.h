@@ -183,6 +183,8 @@ bool sched_would_start(struct sched *sched, const struct sched_job *job, const s
  */
 typedef void sched_start_fn(void *context, struct sched_job *job, const sched_shares *shares);
 void sched_pass(struct sched *sched, sched_start_fn *start, void *context);
+/* A pass does a bounded amount of work. True if the next has more to do: run it once others are served. */
+bool sched_has_more(const struct sched *sched);
 
 /* A scavenger's job that a pass wants ended, and the job that it makes way for. Each is named once. */
 struct sched_preemption {
