@@ -11,6 +11,7 @@ void notice_of_end(const struct launch *launch, const char *state, struct buf *o
 {
 	const char *why = streq(state, "TIMEOUT")     ? " DUE TO TIME LIMIT"
 			  : streq(state, "NODE_FAIL") ? " DUE TO NODE FAILURE"
+			  : streq(state, "PREEMPTED") ? " DUE TO PREEMPTION"
 			  : streq(state, "REQUEUED")  ? " DUE TO JOB REQUEUE"
 						      : "";
 	buf_printf(out, "drover: error: *** JOB %" PRId64 " ON %s CANCELLED AT %s%s ***", launch->job,

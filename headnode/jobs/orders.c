@@ -131,5 +131,7 @@ const char *job_end_word(const struct job *job)
 {
 	if (job->outcome != STATE_PENDING)
 		return job_state_names[job->outcome];
+	if (job->run.preempted)
+		return job_state_names[STATE_PREEMPTED];
 	return job->run.result.failure ? job_state_names[STATE_NODE_FAIL] : "REQUEUED";
 }

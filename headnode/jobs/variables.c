@@ -88,6 +88,8 @@ json_t *job_variables(const struct cluster *cluster, const struct job *job)
 	set_number(v, "SLURM_JOB_GID", job->gid);
 	set_text(v, "SLURM_JOB_ACCOUNT", job->account);
 	set_text(v, "SLURM_JOB_QOS", job->qos);
+	set_text(v, "SLURM_JOB_RESERVATION", job->reservation);
+	set_text(v, "SLURM_JOB_LICENSES", job->licences);
 	set_text(v, "SLURM_CLUSTER_NAME", cluster->config->cluster_name);
 	set_number(v, "SLURM_JOB_START_TIME", job->run.start_ms / SECOND_MS);
 	if (job->sched.time_limit_s > 0)

@@ -296,7 +296,7 @@ def test_a_cancelled_job_is_told_and_its_output_says_so(cluster):
     ([], "#!/bin/sh\n\n#SBATCH --mem=lots\n", 255, "line 3: Invalid --mem specification"),
     ([], "#!/bin/sh\n#SBATCH -J\n#SBATCH -t 5\n", 255, "line 2: option '-J' needs a value"),
     ([], "#!/bin/sh\n#SBATCH hetjob\n", 1, "line 2: this version of Drover has no heterogeneous jobs"),
-    (["--reservation=course"], "", 1, "--reservation=course: "),
+    (["--container=box"], "", 1, "--container=box: "),
     (["-M", "elsewhere"], "#!/bin/sh\n", 1, "--clusters=elsewhere: the only cluster here is"),
     (["--export-file=/etc/passwd"], "#!/bin/sh\n", 1, "must end in a NUL"),
     pytest.param([], "#" * (4 << 20) + "\n", 1, "limit of 4 MiB", id="large"),

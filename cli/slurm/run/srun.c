@@ -88,7 +88,8 @@ static int describe_end(const struct srun *srun, const json_t *news, struct err 
 
 bool srun_explain(struct srun *srun, const char *state, const char *failure)
 {
-	bool killed = text_list_has("CANCELLED,TIMEOUT,OUT_OF_MEMORY", state), told = srun->explained;
+	bool killed = text_list_has("CANCELLED,TIMEOUT,PREEMPTED,OUT_OF_MEMORY", state),
+	     told = srun->explained;
 	srun->explained = true;
 	if (told || streq(state, "COMPLETED") || (streq(state, "FAILED") && !failure))
 		return killed;
@@ -98,7 +99,9 @@ bool srun_explain(struct srun *srun, const char *state, const char *failure)
 			 srun->job);
 	else if (killed && !failure)
 		complain(1, "*** STEP %s CANCELLED AT %s%s ***", step, format_time(clock_wall_ms()).s,
-			 streq(state, "TIMEOUT") ? " DUE TO TIME LIMIT" : "");
+			 streq(state, "TIMEOUT")     ? " DUE TO TIME LIMIT"
+			 : streq(state, "PREEMPTED") ? " DUE TO PREEMPTION"
+						     : "");
 	else
 		complain(1, "StepId=%s is %s%s%s", step, state, failure ? ": " : "", failure ? failure : "");
 	return killed;

@@ -122,9 +122,12 @@ void allocation_report_end(const struct allocation *a)
 	if (state_is(a, "TIMEOUT"))
 		log_line("Job %" PRId64 " has exceeded its time limit and its allocation has been revoked.",
 			 a->job);
+	else if (state_is(a, "PREEMPTED"))
+		log_line("Job %" PRId64 " has been preempted and its allocation has been revoked.", a->job);
 	else
 		log_line("Job allocation %" PRId64 " has been revoked.", a->job);
-	if (failure || !(state_is(a, "TIMEOUT") || state_is(a, "CANCELLED")))
+	if (failure ||
+	    !text_list_has("TIMEOUT,CANCELLED,PREEMPTED", js_str_or_empty(a->news.header, "state")))
 		complain(1, "job %" PRId64 " is %s%s%s", a->job, js_str_or_empty(a->news.header, "state"),
 			 failure ? ": " : "", failure ? failure : "");
 }

@@ -27,7 +27,7 @@ static const struct {
 	{ "REQUEUE", "requeue" }, { "REQ_SWITCH", "switches" }, { "RESERVATION", "reservation" },
 	{ "SIGNAL", "signal" }, { "SPREAD_JOB", "spread-job" }, { "THREADS_PER_CORE", "threads-per-core" },
 	{ "THREAD_SPEC", "thread-spec" }, { "TIMELIMIT", "time" }, { "TRES_PER_TASK", "tres-per-task" },
-	{ "USE_MIN_NODES", "use-min-nodes" }, { "WAIT", "wait" }, { "WAIT4SWITCH", "switches" },
+	{ "USE_MIN_NODES", "use-min-nodes" }, { "WAIT", "wait" },
 	{ "WAIT_ALL_NODES", "wait-all-nodes" }, { "WCKEY", "wckey" },
 };
 /* clang-format on */

@@ -101,10 +101,13 @@ static int take_with_warning(UNUSED const char *value, UNUSED void *member, UNUS
 	return 1;
 }
 
-static int take_text_with_warning(const char *value, void *member, struct err *err)
+/* The scheduler keeps every job under one switch where it can, but makes none wait for that. */
+static int take_switches(const char *value, UNUSED void *member, struct err *err)
 {
-	take_text(value, member, err);
-	return *value != '\0';
+	AUTO(freep) char *copy = xstrdup(value);
+	char *patience = copy, *count = strsep(&patience, "@");
+	int r = parse_int(count, 0, INT32_MAX, &(int64_t){ 0 }, err);
+	return r < 0 || !patience ? r : take_time_limit(patience, &(int64_t){ 0 }, err);
 }
 
 static int take_distribution_for_steps(const char *value, void *member, struct err *err)
@@ -207,7 +210,10 @@ const struct option_row spec_options[] = {
 	{ "chdir", 'D', "FOLDER", take_text, AT(directory), .help = "the working directory" },
 	{ "mail-type", 0, "EVENTS", take_mail_types, AT(mail_types), .help = "send mail at BEGIN, END, FAIL, ALL..." },
 	{ "mail-user", 0, "ADDRESS", take_name, AT(mail_user), .help = "where to send it" },
-	{ "account", 'A', "NAME", take_account, AT(account), .help = "kept with the job" },
+	{ "account", 'A', "NAME", take_account, AT(account), .help = "the account to charge" },
+	{ "qos", 'q', "NAME", take_name, AT(qos), .help = "its quality of service" },
+	{ "reservation", 0, "NAME", take_name, AT(reservation), .help = "run within this reservation" },
+	{ "licenses", 'L', "NAME[:N],...", take_name, AT(licences), .help = "counted licences that it needs" },
 	{ "comment", 0, "TEXT", take_text, AT(comment), .help = "kept with the job" },
 	{ "wckey", 0, "KEY", take_text, AT(wckey), .help = "kept with the job" },
 	{ "clusters", 'M', "NAME", take_name, AT(cluster), .help = "this cluster's name, or all" },
@@ -245,7 +251,7 @@ const struct option_row spec_options[] = {
 	{ "wait-all-nodes", 0, "0|1", take_as_usual, .only_for = FOR_JOBS },
 	{ "x11", 0, OPTIONAL("WHICH"), take_x11, .only_for = FOR_SALLOC },
 	{ "use-min-nodes", 0, NULL, .take = take_with_warning },
-	{ "qos", 'q', "NAME", take_text_with_warning, .offset = AT(qos) },
+	{ "switches", 0, "COUNT[@TIME]", .take = take_switches },
 	{ "distribution", 'm', "METHOD", take_distribution_for_steps, .offset = AT(distribution) },
 	{ "sockets-per-node", 0, "COUNT", take_count_with_warning, .offset = AT(layout.sockets) },
 	{ "cores-per-socket", 0, "COUNT", take_count_with_warning, .offset = AT(layout.cores) },
@@ -278,7 +284,6 @@ const struct option_row spec_options[] = {
 	{ "segment", 0, "COUNT", .take = take_with_warning },
 	{ "spread-job", 0, NULL, .take = take_with_warning },
 	{ "stepmgr", 0, NULL, .take = take_with_warning },
-	{ "switches", 0, "COUNT", .take = take_with_warning },
 	{ "thread-spec", 0, "COUNT", .take = take_with_warning },
 	{ "tmp", 0, "SIZE", .take = take_disk },
 	{ "tres-bind", 0, "TYPE", .take = take_with_warning },
@@ -289,8 +294,6 @@ const struct option_row spec_options[] = {
 	{ "container", 0, "BUNDLE", .take = refuse },
 	{ "container-id", 0, "ID", .take = refuse },
 	{ "gid", 0, "GROUP", .take = refuse_others },
-	{ "licenses", 'L', "NAMES", .take = refuse },
-	{ "reservation", 0, "NAME", .take = refuse },
 	{ "resv-ports", 0, OPTIONAL("COUNT"), .take = refuse },
 	{ "uid", 0, "USER", .take = refuse_others },
 	{ 0 },

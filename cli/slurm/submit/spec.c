@@ -56,6 +56,8 @@ json_t *spec_shape(const struct spec *spec)
 static void add_conditions(const struct spec *spec, json_t *fields)
 {
 	put_text(fields, "partition", spec->partition);
+	put_text(fields, "reservation", spec->reservation);
+	put_text(fields, "licences", spec->licences);
 	put_int(fields, "time_limit_s", spec->time_limit_s);
 	put_int(fields, "time_min_s", spec->time_min_s);
 	put_int(fields, "begin_ms", spec->begin_ms);

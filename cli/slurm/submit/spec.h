@@ -54,6 +54,7 @@ struct array_request {
 struct spec {
 	const char *name, *partition, *directory, *required, *excluded, *constraint, *dependency;
 	const char *account, *qos, *comment, *wckey, *mail_user, *mail_types, *cluster;
+	const char *reservation, *licences;
 	const char *command;    /* for listings */
 	const char *streams[3]; /* patterns, by descriptor */
 	const char *export, *export_file, *open_mode, *propagate, *distribution;
