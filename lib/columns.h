@@ -81,14 +81,14 @@ enum job_column {
 	JOB_SYSTEM_MS,
 	JOB_GPU_COUNT_IMPLIED, /* 1 if a GPU was asked for without a count */
 	JOB_EXPECTED_MS,       /* the start of a job that waits, where it can be foreseen */
-	JOB_FAIR_SHARE_POINTS, /* these five, the parts of its priority, only while it may start */
+	JOB_FAIR_SHARE_POINTS, /* these six, the parts of its priority, only while it may start */
 	JOB_AGE_POINTS,
 	JOB_BREVITY_POINTS,
 	JOB_SIZE_POINTS,
 	JOB_OVERDUE_POINTS,
 	JOB_QOS_POINTS,
 	JOB_RESERVATION,
-	JOB_LICENCES,
+	JOB_LICENCES, /* "name:count", with commas between */
 	JOB_COLUMNS,
 };
 

@@ -117,3 +117,20 @@ bool text_list_has_any_case(const char *list, const char *word)
 {
 	return list_has(list, word, strncasecmp);
 }
+
+static const char *next_item(const char *list)
+{
+	list = strchrnul(list, ',');
+	return list + (*list == ',');
+}
+
+bool text_lists_meet(const char *a, const char *b)
+{
+	for (; *a; a = next_item(a)) {
+		size_t len = strcspn(a, ":,");
+		for (const char *other = b; len && *other; other = next_item(other))
+			if (strncasecmp(a, other, len) == 0 && strchr(":,", other[len]))
+				return true;
+	}
+	return false;
+}

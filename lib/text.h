@@ -38,3 +38,6 @@ int text_index(const char *const names[], size_t count, const char *name);
 /* Whether the comma-separated @list has @word in it. */
 bool text_list_has(const char *list, const char *word);
 bool text_list_has_any_case(const char *list, const char *word);
+/* Whether two such lists share a word, in any case. What follows a ':' in a word is a count, and is ignored.
+ */
+bool text_lists_meet(const char *a, const char *b);

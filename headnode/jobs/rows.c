@@ -101,6 +101,8 @@ static void fill_labels(struct cell *row, const struct job *job)
 	row[JOB_GID] = NUMBER(job->gid);
 	row[JOB_ACCOUNT] = TEXT(job->account);
 	row[JOB_QOS] = TEXT(job->qos);
+	row[JOB_RESERVATION] = TEXT(job->reservation);
+	row[JOB_LICENCES] = TEXT(job->licences);
 	row[JOB_COMMENT] = TEXT(job->comment);
 	row[JOB_WCKEY] = TEXT(job->wckey);
 	row[JOB_DIRECTORY] = TEXT(job->directory);
@@ -149,6 +151,7 @@ static void fill_prospects(struct cell *row, const struct row_writer *writer, co
 	row[JOB_AGE_POINTS] = NUMBER(priority.age);
 	row[JOB_BREVITY_POINTS] = NUMBER(priority.brevity);
 	row[JOB_SIZE_POINTS] = NUMBER(priority.size);
+	row[JOB_QOS_POINTS] = NUMBER(priority.qos);
 	row[JOB_OVERDUE_POINTS] = NUMBER(priority.overdue);
 	if (writer->wanted[JOB_EXPECTED_MS])
 		sched_foresee_all(writer->sched);

@@ -86,6 +86,8 @@ static json_t *columns_needed(const struct job_filter *f)
 		{ f->accounts, JOB_ACCOUNT },
 		{ f->qos, JOB_QOS },
 		{ f->wckeys, JOB_WCKEY },
+		{ f->reservations, JOB_RESERVATION },
+		{ f->licenses, JOB_LICENCES },
 	};
 	json_t *want = json_array();
 	for (size_t i = 0; i < ARRAY_SIZE(needs); i++)
@@ -161,15 +163,6 @@ static bool runs_on(row_t job, const json_t *node_set)
 	return false;
 }
 
-static bool in_partitions(row_t job, const char *partitions)
-{
-	AUTO(freep) char *copy = xstrdup(job[JOB_PARTITION]);
-	for (char *rest = copy, *own; (own = strsep(&rest, ","));)
-		if (text_list_has_any_case(partitions, own))
-			return true;
-	return false;
-}
-
 static bool allows(const char *list, const char *word)
 {
 	return !list || (*word && text_list_has_any_case(list, word));
@@ -177,12 +170,14 @@ static bool allows(const char *list, const char *word)
 
 bool job_filter_matches(const struct job_filter *f, row_t job)
 {
-	return !f->reservations && !f->licenses && (!f->mine || cell_number(job, JOB_UID) == getuid()) &&
+	return allows(f->reservations, job[JOB_RESERVATION]) &&
+	       (!f->licenses || text_lists_meet(f->licenses, job[JOB_LICENCES])) &&
+	       (!f->mine || cell_number(job, JOB_UID) == getuid()) &&
 	       (!f->users || text_list_has(f->users, job[JOB_USER]) ||
 		text_list_has(f->users, job[JOB_UID])) &&
 	       (allows(f->groups, job[JOB_GID]) || text_list_has(f->groups, group_name(job[JOB_GID]))) &&
 	       (!f->names || streq(f->names, job[JOB_NAME]) || text_list_has(f->names, job[JOB_NAME])) &&
-	       (!f->partitions || in_partitions(job, f->partitions)) &&
+	       (!f->partitions || text_lists_meet(f->partitions, job[JOB_PARTITION])) &&
 	       allows(f->accounts, job[JOB_ACCOUNT]) && allows(f->qos, job[JOB_QOS]) &&
 	       allows(f->wckeys, job[JOB_WCKEY]) && (!f->nodes || runs_on(job, f->node_set));
 }

@@ -8,7 +8,6 @@
 struct job_filter {
 	/* As the user gave them: lists with commas, or NULL for any. */
 	const char *ids, *users, *groups, *names, *partitions, *states, *nodes, *accounts, *qos, *wckeys;
-	/* Drover has neither, so no job matches. */
 	const char *reservations, *licenses;
 	bool mine;
 

@@ -14,7 +14,7 @@ static const char *const states[][2] = {
 	{ "PENDING", "PD" },     { "RUNNING", "R" },       { "COMPLETING", "CG" },     { "COMPLETED", "CD" },
 	{ "CANCELLED", "CA" },   { "FAILED", "F" },        { "TIMEOUT", "TO" },        { "NODE_FAIL", "NF" },
 	{ "CONFIGURING", "CF" }, { "DEADLINE", "DL" },     { "OUT_OF_MEMORY", "OOM" }, { "REQUEUED", "RQ" },
-	{ "SUSPENDED", "S" },    { "PREEMPTED", "PR" },    { "BOOT_FAIL", "BF" },      { "RESIZING", "RS" },
+	{ "PREEMPTED", "PR" },   { "SUSPENDED", "S" },     { "BOOT_FAIL", "BF" },      { "RESIZING", "RS" },
 	{ "REVOKED", "RV" },     { "REQUEUE_HOLD", "RH" }, { "REQUEUE_FED", "RF" },    { "SIGNALING", "SI" },
 	{ "STAGE_OUT", "SO" },   { "SPECIAL_EXIT", "SE" }, { "RESV_DEL_HOLD", "RD" },  { "STOPPED", "ST" },
 };
@@ -134,6 +134,15 @@ int64_t job_end_ms(row_t job)
 	return end ? end : start && limit > 0 ? start + limit * SECOND_MS : 0;
 }
 
+void job_add_licences(row_t job, struct buf *out)
+{
+	AUTO(freep) char *copy = *job[JOB_LICENCES] ? xstrdup(job[JOB_LICENCES]) : NULL;
+	for (char *rest = copy, *count; (count = strsep(&rest, ","));) {
+		const char *name = strsep(&count, ":");
+		buf_printf(out, ",license/%s=%s", name, count ? count : "1");
+	}
+}
+
 void job_cell_tres(UNUSED const struct table_field *field, row_t job, struct buf *out)
 {
 	buf_printf(out, "cpu=%s", job[JOB_CPUS]);
@@ -144,6 +153,7 @@ void job_cell_tres(UNUSED const struct table_field *field, row_t job, struct buf
 	buf_printf(out, ",node=%s,billing=%s", job[JOB_NODE_COUNT], job[JOB_CPUS]);
 	if (cell_number(job, JOB_GPUS))
 		buf_printf(out, ",gres/gpu=%s", job[JOB_GPUS]);
+	job_add_licences(job, out);
 }
 
 void job_add_gpus(row_t job, int column, struct buf *out)

@@ -53,9 +53,11 @@ void job_print(const struct format *format, row_t job, bool each_task);
 int64_t job_start_ms(row_t job);
 int64_t job_end_ms(row_t job);
 
-#define READS_JOB_TRES JOB_CPUS, JOB_TOTAL_MEMORY_MB, JOB_NODE_COUNT, JOB_GPUS
+#define READS_JOB_TRES JOB_CPUS, JOB_TOTAL_MEMORY_MB, JOB_NODE_COUNT, JOB_GPUS, JOB_LICENCES
 /* "cpu=2,mem=4G,node=1,billing=2" */
 cell_fn job_cell_tres;
+/* ",license/matlab=2" for each. */
+void job_add_licences(row_t job, struct buf *out);
 
 /* "gres:gpu:a100:2", with the count of @column; nothing for 0. It also reads JOB_GPU_TYPE. */
 void job_add_gpus(row_t job, int column, struct buf *out);

@@ -128,6 +128,8 @@ JOB_CELL(tres)
 	if (cell_number(job, JOB_GPUS))
 		buf_printf(out, ",gres/gpu=%s", job[JOB_GPUS]);
 	/* Steps share their job's. */
+	if (!job_is_step(job))
+		job_add_licences(job, out);
 	if (!job_is_step(job) && cell_number(job, JOB_TOTAL_MEMORY_MB)) {
 		buf_add_str(out, ",mem=");
 		memory(field, job, out);
@@ -255,7 +257,7 @@ const struct table_field sacct_fields[] = {
 	{ "ReqMem", FROM(job_memory, JOB_TOTAL_MEMORY_MB), WORDS(10) },
 	{ "ReqNodes", FROM(cell_text, JOB_NODE_COUNT), WORDS(8) },
 	{ "ReqTRES", FROM(job_tres, READS_JOB_TRES), WORDS(10) },
-	{ "Reservation", WORDS(20) },
+	{ "Reservation", FROM(job_text, JOB_RESERVATION), WORDS(20) },
 	{ "ReservationId", WORDS(8) },
 	{ "Reserved", SPAN(WAITING) },
 	{ "ResvCPU", SPAN(WAITING | PER_CPU) },
@@ -293,6 +295,7 @@ const struct table_field sacct_fields[] = {
 	{ "WCKeyID", WORDS(10) },
 	{ "WorkDir", FROM(job_text, JOB_DIRECTORY), WORDS(20) },
 	/* From later releases of Slurm. */
+	{ "Licenses", FROM(job_text, JOB_LICENCES), WORDS(10) },
 	{ "Planned", SPAN(WAITING) },
 	{ "Restarts", FROM(job_text, JOB_RESTARTS), FIGURE(8) },
 	{ "StdErr", PATH(JOB_STDERR) },
