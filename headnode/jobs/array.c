@@ -86,8 +86,8 @@ void array_change_state(struct step *step, struct job *job, enum job_state state
 	array->begun |= begins;
 	array->failed += (is_failure - was_failure) * tasks;
 	if (is_failure) {
-		array->exit_code = MAX(array->exit_code, job->run.result.exit_code);
-		array->signal = MAX(array->signal, job->run.result.signal);
+		array->exit_code = MAX(array->exit_code, job_run(job)->result.exit_code);
+		array->signal = MAX(array->signal, job_run(job)->result.signal);
 	} else if (!array->failed) {
 		array->exit_code = array->signal = 0;
 	}

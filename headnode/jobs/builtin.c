@@ -100,10 +100,10 @@ static void sweep(struct step *step)
 		if (job_needs_owner(job) && step->now_ms - job->watched_ms > KEEP_UNWATCHED_MS)
 			job_end(step, job, STATE_CANCELLED);
 		/* An srun that was woken for a step may have died before it took its turn. */
-		if (job->state == STATE_RUNNING && job->run.next_step)
+		if (job->state == STATE_RUNNING && job_run(job)->next_step)
 			layout_wake(step, job);
 		if (!job_ended(job) || job->unsaved ||
-		    step->now_ms - job->run.end_ms < KEEP_ENDED_S * SECOND_MS ||
+		    step->now_ms - job_run(job)->end_ms < KEEP_ENDED_S * SECOND_MS ||
 		    archived.count == ARCHIVED_PER_SWEEP_MAX) {
 			jobs->all.items[kept++] = job;
 			continue;
@@ -130,11 +130,11 @@ static void tick(struct step *step)
 	VEC_EACH(there, &jobs->nodes)
 		EACH_JOB_BACKWARDS(i, there) {
 			struct job *job = there->jobs.items[i];
-			if (job->parts.items[0].share.node == there - jobs->nodes.items)
+			if (job_run(job)->parts.items[0].share.node == there - jobs->nodes.items)
 				job_tick(step, job);
 		}
 	access_tick(step);
-	queue_tick(step);
+	jobs_ring_alarms(step);
 	if (llabs(step->now_ms - jobs->swept_ms) >= SWEEP_INTERVAL_MS)
 		sweep(step);
 }

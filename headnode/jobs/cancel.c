@@ -38,8 +38,8 @@ void job_cancel(struct step *step, const struct request *request, struct job *jo
 {
 	if (job->state == STATE_COMPLETING && job->outcome != STATE_PENDING)
 		return;
-	job->run.cancelled = true;
-	job->run.cancelled_by = request->uid;
+	job_own_run(job)->cancelled = true;
+	job_own_run(job)->cancelled_by = request->uid;
 	job->outcome = STATE_CANCELLED;
 	job_changed(step, job);
 	if (job->state != STATE_COMPLETING)

@@ -84,8 +84,8 @@ int method_job_release(struct step *step, const struct request *request, struct 
 	if (!job->allocation)
 		return err_set(err, -EINVAL, "job %" PRId64 " is not an allocation", job->sched.id);
 	if (job->state == STATE_RUNNING) {
-		job->run.result.exit_code = js_int(request->header, "exit_code") & 0xff;
-		job->run.result.signal = js_int(request->header, "signal") & 0x7f;
+		job_own_run(job)->result.exit_code = js_int(request->header, "exit_code") & 0xff;
+		job_own_run(job)->result.signal = js_int(request->header, "signal") & 0x7f;
 		job_conclude(step, job);
 	} else if (job->state == STATE_PENDING) {
 		job_cancel(step, request, job);

@@ -24,9 +24,9 @@ struct progress {
 
 static struct progress progress_of_job(const struct job *job)
 {
-	bool started = job->run.ready || job_ended(job);
+	bool started = job_run(job)->ready || job_ended(job);
 	return (struct progress){ started, job_ended(job), job->state == STATE_COMPLETED,
-				  job->run.start_ms ? job->run.start_ms : job->run.end_ms };
+				  job_run(job)->start_ms ? job_run(job)->start_ms : job_run(job)->end_ms };
 }
 
 static struct progress progress_of_array(const struct array *array)

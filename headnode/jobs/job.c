@@ -2,6 +2,7 @@
 #include "headnode/jobs/job.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "headnode/access/access.h"
 #include "headnode/accounts/accounts.h"
@@ -11,10 +12,10 @@
 
 static int check_links(const struct cluster *cluster, const struct job *job, struct err *err)
 {
-	VEC_EACH(part, &job->parts)
+	VEC_EACH(part, &job_run(job)->parts)
 		if (!node_by_id(cluster, part->share.node))
 			return err_set(err, -EBADMSG, "one of its nodes is missing");
-	VEC_EACH(job_step, &job->steps)
+	VEC_EACH(job_step, &job_run(job)->steps)
 		VEC_EACH(part, &job_step->parts)
 			if (!job_part(job, part->share.node))
 				return err_set(err, -EBADMSG, "one of its steps is on another node");
@@ -26,7 +27,7 @@ static int check_links(const struct cluster *cluster, const struct job *job, str
 static int64_t end_by_limit_s(const struct job *job)
 {
 	return job->sched.time_limit_s < 0 ? SCHED_NEVER
-					   : job->run.start_ms / SECOND_MS + job->sched.time_limit_s;
+					   : job_run(job)->start_ms / SECOND_MS + job->sched.time_limit_s;
 }
 
 static void claim(struct cluster *cluster, struct job *job)
@@ -43,7 +44,7 @@ static void claim(struct cluster *cluster, struct job *job)
 void job_review(struct jobs *jobs, struct job *job)
 {
 	accounts_review(jobs, job);
-	if (job->parts.count && job->sched.run)
+	if (job_run(job)->parts.count && job->sched.run)
 		sched_review_run(jobs->sched, job->sched.run, job->sched.id, end_by_limit_s(job),
 				 job->state != STATE_RUNNING);
 }
@@ -57,7 +58,7 @@ int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err
 	r = r < 0 ? r : shape_resolve(cluster, &job->sched.request, job->required, job->excluded, err);
 	if (r < 0)
 		return r;
-	VEC_EACH(part, &job->parts) {
+	VEC_EACH(part, &job_run(job)->parts) {
 		if (part->released)
 			continue;
 		struct node_jobs *there = jobs_on_node(jobs, part->share.node);
@@ -103,6 +104,62 @@ void job_set_state(struct step *step, struct job *job, enum job_state state)
 char *job_request_key(uint32_t uid, const char *request_id)
 {
 	return xasprintf("%u %s", uid, request_id ? request_id : "");
+}
+
+int64_t job_by_request(const struct jobs *jobs, uint32_t uid, const char *request_id)
+{
+	AUTO(freep) char *key = job_request_key(uid, request_id);
+	return js_int(jobs->requests, key);
+}
+
+void job_own_text(UNUSED struct job *job)
+{
+}
+
+void job_keep_payload(struct step *step, struct job *job, const struct span parts[PART_COUNT],
+		      const struct submission *submission)
+{
+	char **hashes[PART_COUNT] = { &job->script, &job->environment, &job->context };
+	for (int i = 0; i < PART_COUNT; i++) {
+		struct change *change =
+			batch_add(&step->out->batch, CHANGE_KEEP_BLOB, job->sched.id, parts[i]);
+		memcpy(change->hash, submission->hashes[i], HASH_HEX_SIZE);
+		*hashes[i] = xstrdup(submission->hashes[i]);
+	}
+}
+
+void job_attach_payload(const struct job *job, struct action *order)
+{
+	order->type = ACTION_LAUNCH;
+	text_copy(order->blobs[PART_SCRIPT], HASH_HEX_SIZE, job->script);
+	text_copy(order->blobs[PART_ENVIRONMENT], HASH_HEX_SIZE, job->environment);
+	text_copy(order->blobs[PART_CONTEXT], HASH_HEX_SIZE, job->context);
+}
+
+struct history_query job_script_query(const struct job *job)
+{
+	struct history_query query = { .type = HISTORY_BLOB };
+	text_copy(query.hash, sizeof(query.hash), job->script);
+	return query;
+}
+
+void job_set_alarm(struct jobs *jobs, struct job *job, int64_t time_ms)
+{
+	job->wake_ms = job->wake_ms ? MIN(job->wake_ms, time_ms) : time_ms;
+	jobs->wake_ms = MIN(jobs->wake_ms, time_ms);
+}
+
+void jobs_ring_alarms(struct step *step)
+{
+	struct jobs *jobs = jobs_of(step->cluster);
+	if (step->now_ms < jobs->wake_ms)
+		return;
+	jobs->wake_ms = INT64_MAX;
+	VEC_EACH(job, &jobs->all)
+		if ((*job)->state == STATE_PENDING && (*job)->wake_ms > step->now_ms)
+			job_set_alarm(jobs, *job, (*job)->wake_ms);
+		else if ((*job)->state == STATE_PENDING && (*job)->wake_ms)
+			job_queue(step, *job);
 }
 
 void job_add(struct jobs *jobs, struct job *job)
@@ -152,7 +209,7 @@ static int compare_to_part(const void *key, const void *element)
 
 struct part *job_part(const struct job *job, uint32_t node_id)
 {
-	return job->parts.count ? bsearch(&node_id, job->parts.items, job->parts.count, sizeof(struct part),
+	return job_run(job)->parts.count ? bsearch(&node_id, job_run(job)->parts.items, job_run(job)->parts.count, sizeof(struct part),
 					  compare_to_part)
 				: NULL;
 }
@@ -168,7 +225,7 @@ char *shares_nodes(const struct cluster *cluster, const sched_shares *shares)
 sched_shares job_shares(const struct job *job)
 {
 	sched_shares shares = { 0 };
-	VEC_EACH(part, &job->parts)
+	VEC_EACH(part, &job_run(job)->parts)
 		if (!part->released)
 			VEC_PUSH(&shares, part->share);
 	return shares;

@@ -31,6 +31,7 @@ enum job_state {
 	STATE_OUT_OF_MEMORY,
 	STATE_DEADLINE,
 	STATE_PREEMPTED,
+	STATE_REQUEUED, /* only for an earlier run in the history */
 	STATE_COUNT,
 };
 
@@ -92,6 +93,8 @@ struct term {
 
 typedef VEC(struct job *) job_list;
 typedef VEC(int64_t) job_ids;
+typedef VEC(struct part) part_list;
+typedef VEC(struct job_step) step_list;
 
 /* It is in memory while any of its jobs is. */
 struct array {
@@ -118,9 +121,12 @@ struct run {
 	uint32_t derived_exit_code, derived_signal;
 	uint32_t busy_threads, busy_cpus; /* on the node where there were the most for each CPU */
 	uint32_t idle_gpus;
-	bool cancelled, preempted;
+	bool cancelled, preempted, lost_node;
+	bool earlier; /* in the history: the job went back into the queue after it */
 	uint32_t cancelled_by;
 	struct result result;
+	part_list parts;
+	step_list steps;
 };
 
 struct job {
@@ -155,9 +161,14 @@ struct job {
 	char *last_change;  /* the request id of the last one that must not be made twice */
 	char *requeued_for; /* a sentence */
 	char *hook_output;  /* for admins */
-	struct run run;
-	VEC(struct part) parts;
-	VEC(struct job_step) steps;
+	union { /* use job_run() and job_own_run() */
+		struct run run;
+		struct {
+			char before_parts[offsetof(struct run, parts)];
+			part_list parts;
+			step_list steps;
+		};
+	};
 
 	/* Lost at a restart. */
 	struct array *array;
@@ -210,6 +221,18 @@ static inline struct jobs *jobs_of(const struct cluster *cluster)
 	return (struct jobs *)cluster->engine;
 }
 
+/* All zero for a job that waits. */
+static inline const struct run *job_run(const struct job *job)
+{
+	return &job->run;
+}
+
+/* The same, to be changed. */
+static inline struct run *job_own_run(struct job *job)
+{
+	return &job->run;
+}
+
 static inline bool job_ended(const struct job *job)
 {
 	return job->state >= STATE_COMPLETED;
@@ -219,7 +242,7 @@ static inline bool job_ended(const struct job *job)
 static inline bool job_needs_owner(const struct job *job)
 {
 	return job->interactive && job->state <= STATE_RUNNING && !job->detached &&
-	       (job->allocation || !job->run.next_step);
+	       (job->allocation || !job_run(job)->next_step);
 }
 
 static inline uint32_t job_task(const struct job *job)
@@ -259,6 +282,19 @@ void job_set_state(struct step *step, struct job *job, enum job_state state);
 size_t job_position(const struct jobs *jobs, int64_t id); /* of the first job with that id or a higher one */
 struct job *job_find(const struct jobs *jobs, int64_t id);
 NONNULL_RESULT char *job_request_key(uint32_t uid, const char *request_id);
+/* The id of the job that a submission has made already, or 0. */
+int64_t job_by_request(const struct jobs *jobs, uint32_t uid, const char *request_id);
+/* Jobs in memory share their strings. This gives @job its own, which may be freed and replaced. */
+void job_own_text(struct job *job);
+/* Stores the script, environment and context of a job that has just been given its id. */
+void job_keep_payload(struct step *step, struct job *job, const struct span parts[PART_COUNT],
+		      const struct submission *submission);
+/* Makes @order an ACTION_LAUNCH that will carry those. */
+void job_attach_payload(const struct job *job, struct action *order);
+struct history_query job_script_query(const struct job *job);
+/* Has job_queue() called for a waiting job at that time, or earlier if it has asked for that. */
+void job_set_alarm(struct jobs *jobs, struct job *job, int64_t time_ms);
+void jobs_ring_alarms(struct step *step);
 NONNULL_RESULT struct node_jobs *jobs_on_node(struct jobs *jobs, uint32_t node_id);
 struct part *job_part(const struct job *job, uint32_t node_id);
 NONNULL_RESULT char *shares_nodes(const struct cluster *cluster, const sched_shares *shares);

@@ -21,11 +21,11 @@ static void fix_time_limit(const struct step *step, struct job *job, const struc
 
 static void begin(struct step *step, struct job *job)
 {
-	job->run.ready = true;
-	job->run.start_ms = step->now_ms;
+	job_own_run(job)->ready = true;
+	job_own_run(job)->start_ms = step->now_ms;
 	job_set_state(step, job, STATE_RUNNING);
 	if (!job->interactive) {
-		struct sched_share first = job->parts.items[0].share;
+		struct sched_share first = job_run(job)->parts.items[0].share;
 		first.tasks = 1;
 		job_add_step(step, job, STEP_BATCH, "batch", &(sched_shares){ &first, 1, 1 })->overlap = true;
 		order_batch(step, job);
@@ -41,19 +41,19 @@ void job_start(struct step *step, struct job *job, const sched_shares *shares)
 	str_replace(&job->partition, partition->name);
 	fix_time_limit(step, job, partition);
 	job->attempt++;
-	job->run.start_ms = step->now_ms;
-	job->run.nodes = shares_nodes(step->cluster, shares);
-	job->run.first_node = xstrdup(node_by_id(step->cluster, shares->items[0].node)->name);
-	job->run.lone = !job->interactive && shares->count == 1 && !config->prolog && !config->epilog;
+	job_own_run(job)->start_ms = step->now_ms;
+	job_own_run(job)->nodes = shares_nodes(step->cluster, shares);
+	job_own_run(job)->first_node = xstrdup(node_by_id(step->cluster, shares->items[0].node)->name);
+	job_own_run(job)->lone = !job->interactive && shares->count == 1 && !config->prolog && !config->epilog;
 	job_set_state(step, job, STATE_RUNNING);
 	VEC_EACH(share, shares) {
 		struct node_jobs *there = jobs_on_node(jobs_of(step->cluster), share->node);
 		VEC_PUSH(&there->jobs, job);
-		VEC_PUSH(&job->parts, (struct part){ .share = *share });
+		VEC_PUSH(&job_own_run(job)->parts, (struct part){ .share = *share });
 	}
 	accounts_note(step, job);
 	mail_of_start(step, job, first_of_array);
-	if (job->run.lone)
+	if (job_run(job)->lone)
 		begin(step, job);
 	else
 		order_extern(step, job, NULL);
@@ -63,9 +63,9 @@ void job_part_ready(struct step *step, struct job *job, struct part *part)
 {
 	/* Not stored for its own sake: a node says it again in each hello. */
 	part->ready = true;
-	if (job->state != STATE_RUNNING || job->run.ready)
+	if (job->state != STATE_RUNNING || job_run(job)->ready)
 		return;
-	VEC_EACH(other, &job->parts)
+	VEC_EACH(other, &job_run(job)->parts)
 		if (!other->ready)
 			return;
 	begin(step, job);
@@ -73,7 +73,7 @@ void job_part_ready(struct step *step, struct job *job, struct part *part)
 
 static void return_to_queue(struct step *step, struct job *job)
 {
-	job->restarts += job->run.ready;
+	job->restarts += job_run(job)->ready;
 	job_set_state(step, job, STATE_PENDING);
 	mail_event(step, job, "REQUEUE");
 	job_clear_run(job);
@@ -86,7 +86,7 @@ static void return_to_queue(struct step *step, struct job *job)
 
 static void finish_if_gone(struct step *step, struct job *job)
 {
-	VEC_EACH(part, &job->parts)
+	VEC_EACH(part, &job_run(job)->parts)
 		if (!part->released)
 			return;
 	if (job->outcome == STATE_PENDING) {
@@ -95,10 +95,10 @@ static void finish_if_gone(struct step *step, struct job *job)
 		return;
 	}
 	/* Even after an exit status of 0: its results may lack what the killed process was to make. */
-	bool starved = job->run.result.oom_kills &&
+	bool starved = job_run(job)->result.oom_kills &&
 		       (job->outcome == STATE_COMPLETED || job->outcome == STATE_FAILED);
 	job_set_state(step, job, starved ? STATE_OUT_OF_MEMORY : job->outcome);
-	if (job->parts.count)
+	if (job_run(job)->parts.count)
 		accounts_note(step, job);
 	mail_of_end(step, job);
 	watch_notify(step, job);
@@ -108,10 +108,10 @@ static void release(struct step *step, struct job *job, struct part *part)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
 	struct node_jobs *there = jobs_on_node(jobs, part->share.node);
-	for (size_t i = job->steps.count; i-- > 0;) {
-		struct step_part *running = job_step_part(&job->steps.items[i], part->share.node);
+	for (size_t i = job_run(job)->steps.count; i-- > 0;) {
+		struct step_part *running = job_step_part(&job_run(job)->steps.items[i], part->share.node);
 		if (running)
-			job_step_part_ended(step, job, &job->steps.items[i], running, NULL);
+			job_step_part_ended(step, job, &job_run(job)->steps.items[i], running, NULL);
 	}
 	part->released = true;
 	part->extern_running = false;
@@ -138,7 +138,7 @@ void job_release_part(struct step *step, struct job *job, struct part *part)
 static bool anything_runs(const struct job *job, const struct part *part)
 {
 	bool runs = part->extern_running;
-	VEC_EACH(job_step, &job->steps)
+	VEC_EACH(job_step, &job_run(job)->steps)
 		runs = runs || job_step_part(job_step, part->share.node);
 	return runs;
 }
@@ -149,16 +149,16 @@ static void complete(struct step *step, struct job *job, enum job_state outcome,
 	sched_dequeue(jobs_of(step->cluster)->sched, &job->sched);
 	job_set_state(step, job, STATE_COMPLETING);
 	job->outcome = outcome;
-	job->run.end_ms = step->now_ms;
+	job_own_run(job)->end_ms = step->now_ms;
 	/* When a job ends by itself, a step may have finished whose report is still on its way. */
-	VEC_EACH(job_step, &job->steps)
+	VEC_EACH(job_step, &job_run(job)->steps)
 		if (job_step->state == STATE_RUNNING && outcome != STATE_COMPLETED &&
 		    outcome != STATE_FAILED) {
 			job_step->state = STATE_CANCELLED;
 			watch_tell_of_step(step, job, job_step,
 					   outcome == STATE_TIMEOUT ? outcome : STATE_CANCELLED);
 		}
-	VEC_EACH(part, &job->parts) {
+	VEC_EACH(part, &job_run(job)->parts) {
 		if (part != lost && anything_runs(job, part))
 			order_job_end(step, node_by_id(step->cluster, part->share.node), job->sched.id,
 				      job->attempt, job_end_word(job));
@@ -175,7 +175,7 @@ void job_end(struct step *step, struct job *job, enum job_state outcome)
 
 void job_conclude(struct step *step, struct job *job)
 {
-	const struct result *result = &job->run.result;
+	const struct result *result = &job_run(job)->result;
 	job_end(step, job,
 		result->exit_code || result->signal || result->failure ? STATE_FAILED : STATE_COMPLETED);
 }
@@ -200,21 +200,21 @@ void job_lose_part(struct step *step, struct job *job, struct part *part, const 
 		return;
 	}
 	struct node *node = node_by_id(step->cluster, part->share.node);
-	bool again = !job->run.ready || (!job->interactive && !job->no_requeue);
+	bool again = !job_run(job)->ready || (!job->interactive && !job->no_requeue);
 	node_note(step, node, "job %" PRId64 " %s, because the node %s", job->sched.id,
 		  again ? "goes back into the queue" : "has failed", why);
-	free(job->run.result.failure);
-	job->run.result.failure = xasprintf("node %s %s", node->name, why);
+	free(job_run(job)->result.failure);
+	job_own_run(job)->result.failure = xasprintf("node %s %s", node->name, why);
 	if (again)
-		str_replace(&job->requeued_for, job->run.result.failure);
+		str_replace(&job->requeued_for, job_run(job)->result.failure);
 	complete(step, job, again ? STATE_PENDING : STATE_NODE_FAIL, part);
 }
 
 static void give_warnings(struct step *step, struct job *job, int64_t left_s)
 {
 	int64_t limit_s = job->sched.time_limit_s;
-	if (job->warn_signal && !job->run.warned && left_s <= job->warn_s) {
-		job->run.warned = true;
+	if (job->warn_signal && !job_run(job)->warned && left_s <= job->warn_s) {
+		job_own_run(job)->warned = true;
 		job_changed(step, job);
 		order_signal(
 			step, job,
@@ -230,8 +230,8 @@ void job_tick(struct step *step, struct job *job)
 	if (job->state != STATE_RUNNING)
 		return;
 	int64_t left_s = job_time_left_s(job, step->now_ms);
-	bool connected = node_by_id(step->cluster, job->parts.items[0].share.node)->peer;
-	if (left_s > 0 && connected && job->run.ready)
+	bool connected = node_by_id(step->cluster, job_run(job)->parts.items[0].share.node)->peer;
+	if (left_s > 0 && connected && job_run(job)->ready)
 		give_warnings(step, job, left_s);
 	else if (!left_s &&
 		 (connected || step->now_ms - jobs_of(step->cluster)->loaded_ms >= REPORT_GRACE_MS))

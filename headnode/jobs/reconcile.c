@@ -22,7 +22,7 @@ static void step_ended(struct step *step, struct job *job, struct part *part, in
 	}
 	struct job_step *job_step = job_find_step(job, number);
 	struct step_part *running = job_step ? job_step_part(job_step, part->share.node) : NULL;
-	if (running && number == STEP_BATCH && job->run.lone)
+	if (running && number == STEP_BATCH && job_run(job)->lone)
 		job_take_keeper_report(step, job, part, result);
 	if (running)
 		job_step_part_ended(step, job, job_step, running, result);
@@ -78,8 +78,8 @@ static const json_t *find_report(const json_t *steps, const struct job *job, int
 
 static void catch_up_steps(struct step *step, const struct node *node, struct job *job, const json_t *steps)
 {
-	for (size_t i = job->steps.count; i-- > 0 && job->state == STATE_RUNNING;) {
-		struct job_step *job_step = &job->steps.items[i];
+	for (size_t i = job_run(job)->steps.count; i-- > 0 && job->state == STATE_RUNNING;) {
+		struct job_step *job_step = &job_run(job)->steps.items[i];
 		struct step_part *part = job_step_part(job_step, node->id);
 		bool listed = part && find_report(steps, job, job_step->number);
 		if (part && !listed && job_step->number == STEP_BATCH && job_step->state == STATE_RUNNING) {
@@ -101,7 +101,7 @@ static void catch_up(struct step *step, const struct node *node, struct job *job
 		job_lose_part(step, job, part, "restarted");
 	else if (job->state == STATE_COMPLETING)
 		order_job_end(step, node, job->sched.id, job->attempt, job_end_word(job));
-	else if (job->run.ready)
+	else if (job_run(job)->ready)
 		catch_up_steps(step, node, job, steps);
 	else if (!keeper)
 		order_extern(step, job, part);

@@ -13,6 +13,7 @@ const char *const job_state_names[STATE_COUNT] = {
 	[STATE_OUT_OF_MEMORY] = "OUT_OF_MEMORY",
 	[STATE_DEADLINE] = "DEADLINE",
 	[STATE_PREEMPTED] = "PREEMPTED",
+	[STATE_REQUEUED] = "REQUEUED",
 };
 
 /* clang-format off */

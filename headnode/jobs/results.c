@@ -87,7 +87,7 @@ static char *take_hook(struct step *step, struct job *job, struct node *node, co
 
 static void take_usage(struct job *job, const struct node *node, const struct part *part, const json_t *usage)
 {
-	struct run *run = &job->run;
+	struct run *run = job_own_run(job);
 	int64_t threads = MIN(amount(usage, "busy_threads"), INT32_MAX);
 	result_add_usage(&run->result, usage, node, part);
 	if (threads * MAX(run->busy_cpus, 1) > (int64_t)run->busy_threads * part->share.cpus) {
@@ -105,7 +105,7 @@ void job_take_keeper_report(struct step *step, struct job *job, const struct par
 	AUTO(freep) char *prolog_failure = take_hook(step, job, node, report, "prolog");
 	free(take_hook(step, job, node, report, "epilog"));
 	job_changed(step, job);
-	if (job->run.lone || job->state != STATE_RUNNING)
+	if (job_run(job)->lone || job->state != STATE_RUNNING)
 		return;
 
 	if (prolog_failure) {
@@ -115,8 +115,8 @@ void job_take_keeper_report(struct step *step, struct job *job, const struct par
 	}
 	AUTO(freep)
 	char *why = sentence(js_str(report, "failure") ? js_str(report, "failure") : "its keeper has ended");
-	free(job->run.result.failure);
-	job->run.result.failure = xasprintf("on %s, %s", node->name, why);
-	job->run.result.exit_code = 1;
+	free(job_run(job)->result.failure);
+	job_own_run(job)->result.failure = xasprintf("on %s, %s", node->name, why);
+	job_own_run(job)->result.exit_code = 1;
 	job_conclude(step, job);
 }

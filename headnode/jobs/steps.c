@@ -9,7 +9,7 @@
 
 struct job_step *job_find_step(const struct job *job, int64_t number)
 {
-	VEC_EACH(job_step, &job->steps)
+	VEC_EACH(job_step, &job_run(job)->steps)
 		if (job_step->number == number)
 			return job_step;
 	return NULL;
@@ -34,9 +34,9 @@ struct job_step *job_add_step(struct step *step, struct job *job, int64_t number
 				  .start_ms = step->now_ms };
 	VEC_EACH(share, shares)
 		VEC_PUSH(&added.parts, (struct step_part){ *share, true, 0 });
-	VEC_PUSH(&job->steps, added);
+	VEC_PUSH(&job_own_run(job)->steps, added);
 	job_changed(step, job);
-	return &job->steps.items[job->steps.count - 1];
+	return &job_run(job)->steps.items[job_run(job)->steps.count - 1];
 }
 
 void job_stop_step(struct step *step, struct job *job, struct job_step *job_step, enum job_state why)
@@ -60,7 +60,7 @@ static bool leads(const struct job *job, const struct job_step *job_step)
 static void pass_on_status(struct job *job, const struct job_step *job_step)
 {
 	const struct result *from = &job_step->result;
-	struct run *run = &job->run;
+	struct run *run = job_own_run(job);
 	if (job_step->number != STEP_BATCH) {
 		run->derived_exit_code = MAX(run->derived_exit_code, from->exit_code);
 		run->derived_signal = MAX(run->derived_signal, from->signal);
@@ -89,7 +89,7 @@ static void finish(struct step *step, struct job *job, struct job_step *job_step
 
 	bool lead = leads(job, job_step);
 	job_step_free(job_step);
-	VEC_REMOVE(&job->steps, job_step);
+	VEC_REMOVE(&job_own_run(job)->steps, job_step);
 	if (job->state != STATE_RUNNING)
 		return;
 	if (lead)
@@ -131,8 +131,8 @@ static struct step_part *find_lost_part(const struct step *step, const struct jo
 
 void job_tick_steps(struct step *step, struct job *job)
 {
-	for (size_t i = job->steps.count; i-- > 0 && job->state == STATE_RUNNING;) {
-		struct job_step *job_step = &job->steps.items[i];
+	for (size_t i = job_run(job)->steps.count; i-- > 0 && job->state == STATE_RUNNING;) {
+		struct job_step *job_step = &job_run(job)->steps.items[i];
 		if (job_step->time_limit_s > 0 &&
 		    step->now_ms - job_step->start_ms >= job_step->time_limit_s * SECOND_MS)
 			job_stop_step(step, job, job_step, STATE_TIMEOUT);

@@ -25,9 +25,9 @@ static bool tell_of_array(struct step *step, const struct watch *watch)
 static bool tell_of_job(struct step *step, const struct watch *watch)
 {
 	const struct job *job = watch->job;
-	if (job->state == STATE_RUNNING && !job->run.ready)
+	if (job->state == STATE_RUNNING && !job_run(job)->ready)
 		return false;
-	const struct result *result = &job->run.result;
+	const struct result *result = &job_run(job)->result;
 	json_t *header =
 		status(job->state, job_reason(job), result->exit_code, result->signal, result->failure);
 	if (job_ended(job))

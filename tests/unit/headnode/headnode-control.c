@@ -95,7 +95,7 @@ TEST(an_allocation_outlasts_its_steps_until_it_is_released)
 	world_wait(5 * MINUTE_MS);
 	assert_success(ask(as_user(ALICE), "job.release", "{'job': 1}"));
 	assert_string_equal(js_str(watch->reply.header, "state"), "COMPLETED");
-	assert_int_equal(job_of(job)->run.derived_exit_code, 3);
+	assert_int_equal(job_run(job_of(job))->derived_exit_code, 3);
 }
 
 TEST(steps_wait_for_each_others_cpus_and_are_woken_one_at_a_time)

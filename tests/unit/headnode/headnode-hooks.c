@@ -70,7 +70,7 @@ static void run_wide_job(unsigned fuse)
 	world.fuse = fuse;
 	int64_t job = submit(ALICE, "'shape': {'min_nodes': 2}");
 	machine_end_step(first, job, STEP_BATCH, 4);
-	assert_int_equal(job_of(job)->run.result.exit_code, 4);
+	assert_int_equal(job_run(job_of(job))->result.exit_code, 4);
 	assert_string_equal(state_of(job), "FAILED");
 	assert_int_equal(first->launches, 1);
 	assert_int_equal(first->core.steps.count + second->core.steps.count, 0);

@@ -64,7 +64,7 @@ TEST(a_result_in_the_hello_of_a_new_boot_is_not_run_again)
 	machine_end_step(machine, job, STEP_BATCH, 4);
 	machine_restart(machine);
 	machine_plug(machine, true);
-	assert_int_equal(job_of(job)->run.result.exit_code, 4);
+	assert_int_equal(job_run(job_of(job))->result.exit_code, 4);
 	assert_int_equal(machine->launches, 1);
 	assert_int_equal(machine->core.steps.count, 0);
 }
