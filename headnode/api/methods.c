@@ -1,5 +1,6 @@
 #include "headnode/api/methods.h"
 
+#include "headnode/access/access.h"
 #include "headnode/accounts/accounts.h"
 #include "headnode/bmc/queue.h"
 #include "headnode/jobs/engine.h"
@@ -60,6 +61,7 @@ static const struct method methods[] = {
 	{ "job.list", method_job_list, .role = ROLE_PUBLIC },
 	{ "partition.nodes", method_partition_nodes, .role = ROLE_PUBLIC },
 	{ "account.list", method_account_list, .role = ROLE_PUBLIC },
+	{ "access.list", method_access_list, .role = ROLE_PUBLIC },
 	{ "cluster.ping", method_ping, .role = ROLE_PUBLIC },
 
 	{ "node.list", method_node_list, .role = ROLE_USER },
@@ -75,6 +77,8 @@ static const struct method methods[] = {
 	{ "image.list", .run = method_image_list },
 	{ "image.add", .run = method_image_add },
 	{ "account.change", .run = method_account_change },
+	{ "reservation.set", method_reservation_set, .needs_submission = true },
+	{ "reservation.delete", .run = method_reservation_delete },
 	{ "config.reload", .run = method_reload },
 
 	{ "boot.script", method_boot_script, .role = ROLE_BOOT },

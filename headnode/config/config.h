@@ -4,7 +4,7 @@
 #include "headnode/hardware/rule.h"
 #include "lib/json.h"
 #include "lib/net.h"
-#include "sched/priority.h"
+#include "sched/access.h"
 
 enum admit_policy {
 	ADMIT_BLANK,
@@ -22,6 +22,14 @@ enum node_class {
 
 extern const char *const class_names[CLASS_COUNT];
 
+/* People, as lists with commas between. Each may be NULL. */
+struct audience {
+	char *users, *groups, *accounts;
+	char *uids, *gids; /* which the edge looks up */
+};
+
+void audience_free(struct audience *audience);
+
 struct partition {
 	char *name;
 	int line;                           /* of its first key, for errors */
@@ -29,6 +37,28 @@ struct partition {
 	json_t *members;                    /* a key for each node that belongs by name; may be NULL */
 	struct rule *rule;                  /* may be NULL */
 	int64_t max_time_s, default_time_s; /* TIME_UNLIMITED, or 0 where not set */
+	/* These are 0 where not set. */
+	int64_t max_nodes, default_memory_per_cpu_bytes, max_memory_per_cpu_bytes;
+	int64_t jobs_per_user, cpus_per_user, gpus_per_user, nodes_per_user, memory_per_user_bytes;
+	struct audience allowed; /* a job must be in each list that is set */
+	char *allowed_qos;
+	bool scavenger, end_within_window;
+	bool has_windows;
+};
+
+/* Hours in which its audience may start jobs in some partitions. */
+struct window {
+	char *name;
+	int line;
+	char *partition_names, *hours_text;
+	uint64_t partitions;
+	struct week_hours hours;
+	struct audience audience; /* a job must be in any one list; with none, it is for everyone */
+};
+
+struct licence {
+	char *name;
+	uint32_t count;
 };
 
 struct config {
@@ -55,7 +85,14 @@ struct config {
 	char *sendmail, *admin_groups;
 	bool ssh_needs_job, require_account;
 	VEC(struct partition) partitions;
+	VEC(struct window) windows;
+	VEC(struct licence) licences;
 	json_t *features; /* node name: comma-separated words */
+	json_t *switches; /* node name: its switch's */
+
+	/* From the edge. */
+	zone_changes zone;
+	char *unknown_name; /* a sentence, if a user or a group could not be looked up */
 };
 
 /* Makes no system calls. An error starts "@file_name:LINE: " wherever one line is at fault. */
@@ -65,6 +102,9 @@ DEFINE_CLEANUP(struct config *, config_free)
 
 /* The partition's place in config->partitions, or -1. Case is ignored. */
 int config_find_partition(const struct config *config, const char *name);
+
+/* NULL if there is none. Case is ignored. */
+const struct licence *config_find_licence(const struct config *config, const char *name);
 
 /* The first key that differs and that takes effect only at start-up, or NULL. */
 const char *config_needs_restart(const struct config *running, const struct config *next);

@@ -47,6 +47,46 @@ static int parse_words(const char *value, void *member, struct err *err)
 		       buf_str(&words), member, err);
 }
 
+/* Names of users and groups may have blanks, as "domain users" has, so only commas part them. */
+static int parse_people(const char *value, void *member, struct err *err)
+{
+	AUTO(freep) char *copy = xstrdup(value);
+	AUTO(buf_free) struct buf names = { 0 };
+	for (char *rest = copy, *name; (name = strsep(&rest, ",;"));)
+		if (*(name = text_trim(name)))
+			buf_printf(&names, "%s%s", names.len ? "," : "", name);
+	if (strcasecmp(buf_str(&names), "all") == 0)
+		return 0;
+	return keep_if(names.len, "names separated by commas, or ALL", buf_str(&names), member, err);
+}
+
+static int parse_labels(const char *value, void *member, struct err *err)
+{
+	return strcasecmp(value, "all") == 0 ? 0 : parse_words(value, member, err);
+}
+
+static int parse_hours(const char *value, void *member, struct err *err)
+{
+	struct window *window = (void *)((char *)member - offsetof(struct window, hours_text));
+	str_replace(member, value);
+	return hours_parse(value, &window->hours, err);
+}
+
+/* 0 stands for no limit. */
+static int parse_ceiling(const char *value, void *member, struct err *err)
+{
+	return strcasecmp(value, "unlimited") == 0 ? 0 : parse_int(value, 1, INT32_MAX, member, err);
+}
+
+static int parse_memory_ceiling(const char *value, void *member, struct err *err)
+{
+	int r = strcasecmp(value, "unlimited") == 0 ? 1 : parse_size(value, MIB, member, err);
+	if (r == 0 && (*(int64_t *)member < MIB || *(int64_t *)member > 1024 * TIB))
+		return err_set(err, -ERANGE, "expected unlimited, or a size from 1M to 1024T, not '%s'",
+			       value);
+	return r < 0 ? r : 0;
+}
+
 static int parse_path(const char *value, void *member, struct err *err)
 {
 	return keep_if(value[0] == '/', "a path that starts with /", value, member, err);
@@ -150,9 +190,9 @@ PARSER(as_bool, parse_bool(value, member, err))
 PARSER(as_duration, parse_duration(value, member, err))
 
 /* clang-format off */
-#define IN(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member), \
-	.is_text = _Generic(((type *)0)->member, char *: true, default: false)
-#define AT(member) IN(struct config, member)
+#define IN(type, member) .offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+#define AT(member) IN(struct config, member), \
+	.is_text = _Generic(((struct config *)0)->member, char *: true, default: false)
 
 const struct key config_keys[] = {
 	{ "headnode", "cluster_name", parse_word, AT(cluster_name), .fallback = "drover" },
@@ -202,10 +242,33 @@ const struct key config_keys[] = {
 	{ "priority", .name = "qos_weight" },
 	{ "priority", .name = "half_life" }, { "priority", .name = "max_age" }, { "priority", .name = "overdue_after" },
 
-	{ "partition", "nodes", parse_members, IN(struct partition, members) },
-	{ "partition", "rule", as_rule, IN(struct partition, rule) },
-	{ "partition", "max_time", as_duration, IN(struct partition, max_time_s) },
-	{ "partition", "default_time", as_duration, IN(struct partition, default_time_s) },
+#define PARTITION(member) IN(struct partition, member)
+	{ "partition", "nodes", parse_members, PARTITION(members) },
+	{ "partition", "rule", as_rule, PARTITION(rule) },
+	{ "partition", "max_time", as_duration, PARTITION(max_time_s) },
+	{ "partition", "default_time", as_duration, PARTITION(default_time_s) },
+	{ "partition", "max_nodes", parse_ceiling, PARTITION(max_nodes) },
+	{ "partition", "default_memory_per_cpu", parse_memory_ceiling, PARTITION(default_memory_per_cpu_bytes) },
+	{ "partition", "max_memory_per_cpu", parse_memory_ceiling, PARTITION(max_memory_per_cpu_bytes) },
+	{ "partition", "max_jobs_per_user", parse_ceiling, PARTITION(jobs_per_user) },
+	{ "partition", "max_cpus_per_user", parse_ceiling, PARTITION(cpus_per_user) },
+	{ "partition", "max_gpus_per_user", parse_ceiling, PARTITION(gpus_per_user) },
+	{ "partition", "max_nodes_per_user", parse_ceiling, PARTITION(nodes_per_user) },
+	{ "partition", "max_memory_per_user", parse_memory_ceiling, PARTITION(memory_per_user_bytes) },
+	{ "partition", "allow_users", parse_people, PARTITION(allowed.users) },
+	{ "partition", "allow_groups", parse_people, PARTITION(allowed.groups) },
+	{ "partition", "allow_accounts", parse_labels, PARTITION(allowed.accounts) },
+	{ "partition", "allow_qos", parse_labels, PARTITION(allowed_qos) },
+	{ "partition", "scavenger", as_bool, PARTITION(scavenger) },
+	{ "partition", "end_within_window", as_bool, PARTITION(end_within_window) },
+
+	{ "window", "partitions", parse_words, IN(struct window, partition_names) },
+	{ "window", "hours", parse_hours, IN(struct window, hours_text) },
+	{ "window", "users", parse_people, IN(struct window, audience.users) },
+	{ "window", "groups", parse_people, IN(struct window, audience.groups) },
+	{ "window", "accounts", parse_labels, IN(struct window, audience.accounts) },
+
+	{ "switch", "nodes", parse_nodes, .offset = 0 },
 
 	{ "node", "features", parse_words, .offset = 0 },
 	{ 0 },

@@ -6,7 +6,7 @@
 struct key {
 	const char *section, *name; /* NULL ends the table */
 	int (*parse)(const char *value, void *member, struct err *err);
-	size_t offset, size; /* in struct config, or in struct partition for that section */
+	size_t offset, size; /* in struct config, or in the struct of a partition or a window */
 	const char *fallback;
 	bool required, needs_restart, is_text;
 };
@@ -15,3 +15,17 @@ extern const struct key config_keys[];
 
 /* A name made of letters, digits, dots, hyphens and underscores, into the char * at @member. */
 int parse_word(const char *value, void *member, struct err *err);
+
+/* The line that is being read, and after a failure the one that is at fault. */
+struct place {
+	int line;
+	struct err err;
+};
+
+/* partitions.c */
+NONNULL_RESULT struct partition *partition_named(struct config *config, const char *name, int line);
+NONNULL_RESULT struct window *window_named(struct config *config, const char *name, int line);
+int licence_add(struct config *config, const char *name, const char *count, struct err *err);
+/* Adds the built-in partitions, fills in defaults, and refuses what cannot work. */
+int partitions_finish(struct config *config, struct place *place);
+void partitions_free(struct config *config);

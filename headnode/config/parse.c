@@ -5,7 +5,6 @@
 #include "headnode/config/keys.h"
 #include "lib/text.h"
 #include "lib/units.h"
-#include "sched/sched.h"
 
 #define LINE_LENGTH_MAX 16000
 /* inih silently cuts a heading to one more than this. */
@@ -14,9 +13,8 @@
 struct parser {
 	struct config *config;
 	struct span rest;
-	int line;
 	json_t *seen; /* "section key": the line that set it */
-	struct err err;
+	struct place at;
 	bool failed;
 };
 
@@ -25,32 +23,15 @@ void config_free(struct config *config)
 	for (const struct key *key = config_keys; key->name; key++)
 		if (key->is_text)
 			free(*(char **)((char *)config + key->offset));
-	VEC_EACH(partition, &config->partitions) {
-		free(partition->name);
-		json_decref(partition->members);
-		rule_free(partition->rule);
-	}
 	for (int i = 0; i < CLASS_COUNT; i++)
 		json_decref(config->class_nodes[i]);
 	json_decref(config->login_nodes);
-	VEC_FREE(&config->partitions);
+	partitions_free(config);
+	json_decref(config->switches);
+	VEC_FREE(&config->zone);
+	free(config->unknown_name);
 	json_decref(config->features);
 	free(config);
-}
-
-int config_find_partition(const struct config *config, const char *name)
-{
-	VEC_EACH(partition, &config->partitions)
-		if (name && strcasecmp(partition->name, name) == 0)
-			return (int)(partition - config->partitions.items);
-	return -1;
-}
-
-static struct partition *partition_named(struct config *config, const char *name, int line)
-{
-	if (config_find_partition(config, name) < 0)
-		VEC_PUSH(&config->partitions, (struct partition){ .name = xstrdup(name), .line = line });
-	return &config->partitions.items[config_find_partition(config, name)];
 }
 
 /* Hands inih one line at a time, whatever ends it, so that errors know their line. */
@@ -62,9 +43,9 @@ static char *next_line(char *line, int size, void *arg)
 	size_t len = 0;
 	while (len < p->rest.len && p->rest.data[len] != '\n' && p->rest.data[len] != '\r')
 		len++;
-	p->line++;
+	p->at.line++;
 	if (len + 3 > (size_t)size || memchr(p->rest.data, '\0', len)) {
-		err_format(&p->err, "expected UTF-8 text in lines of at most %d bytes", LINE_LENGTH_MAX);
+		err_format(&p->at.err, "expected UTF-8 text in lines of at most %d bytes", LINE_LENGTH_MAX);
 		p->failed = true;
 		return NULL;
 	}
@@ -82,23 +63,30 @@ static char *next_line(char *line, int size, void *arg)
 	return line;
 }
 
+static bool is_named(const char *section)
+{
+	return text_list_has("partition,window,switch,node", section);
+}
+
 static int refuse_key(const char *section, const char *name, struct err *err)
 {
 	AUTO(buf_free) struct buf known = { 0 };
+	const char *home = NULL;
 	for (const struct key *key = config_keys; key->name; key++) {
-		if (streq(key->name, name))
-			return err_set(err, -EINVAL, "'%s' belongs in the section [%s]", name, key->section);
+		home = !home && streq(key->name, name) ? key->section : home;
 		if (streq(key->section, section))
 			buf_printf(&known, "%s%s", known.len ? ", " : "", key->name);
 	}
+	if (home && !is_named(section))
+		return err_set(err, -EINVAL, "'%s' belongs in the section [%s]", name, home);
 	if (known.len)
 		return err_set(err, -EINVAL, "unknown key '%s' in [%s]; expected one of %s", name, section,
 			       known.data);
-	return err_set(
-		err, -EINVAL,
-		"unknown section [%s]; expected headnode, network, nodes, classes, jobs, priority, partition "
-		"NAME or node NAME",
-		section);
+	return err_set(err, -EINVAL,
+		       "unknown section [%s]; expected headnode, network, nodes, classes, jobs, priority, "
+		       "licenses, partition "
+		       "NAME, window NAME, switch NAME or node NAME",
+		       section);
 }
 
 static int set_features(struct config *config, const struct key *key, const char *nodes, const char *value,
@@ -112,6 +100,23 @@ static int set_features(struct config *config, const struct key *key, const char
 		return err_set(err, -EINVAL, "expected one host name after [node, not '%s'", nodes);
 	js_set_text(config->features, nodes, features);
 	return 0;
+}
+
+static int set_switch(struct config *config, const struct key *key, const char *name, const char *value,
+		      struct err *err)
+{
+	AUTO_JSON *nodes = NULL;
+	int r = key->parse(value, &nodes, err);
+	const char *node;
+	json_t *listed;
+	json_object_foreach(r < 0 ? NULL : nodes, node, listed) {
+		if (js_str(config->switches, node))
+			return err_set(err, -EINVAL,
+				       "%s is under the switch %s too; expected one for each node", node,
+				       js_str(config->switches, node));
+		js_set_text(config->switches, node, name);
+	}
+	return r;
 }
 
 static char *lower(char *s)
@@ -128,32 +133,37 @@ static int set_key(struct parser *p, const char *section, const char *subject, c
 	while (key->name && !(streq(key->section, section) && streq(key->name, name)))
 		key++;
 	if (!key->name)
-		return refuse_key(section, name, &p->err);
-	bool named = streq(section, "partition") || streq(section, "node");
+		return refuse_key(section, name, &p->at.err);
+	bool named = is_named(section);
 	if (named != (*subject != '\0'))
-		return err_set(&p->err, -EINVAL, "expected the section to be written [%s%s]", section,
+		return err_set(&p->at.err, -EINVAL, "expected the section to be written [%s%s]", section,
 			       named ? " NAME" : "");
 
 	AUTO(freep) char *place = lower(xasprintf("%s%s %s", section, subject, name));
 	if (js_int(p->seen, place))
-		return err_set(&p->err, -EINVAL, "%s is already set on line %d", name,
+		return err_set(&p->at.err, -EINVAL, "%s is already set on line %d", name,
 			       (int)js_int(p->seen, place));
-	js_set_int(p->seen, place, p->line);
+	js_set_int(p->seen, place, p->at.line);
 
 	int r = 0;
 	AUTO(freep) char *checked = NULL;
 	if (streq(section, "node"))
-		r = set_features(p->config, key, subject, value, &p->err);
+		r = set_features(p->config, key, subject, value, &p->at.err);
 	else if (streq(section, "priority"))
-		r = sched_policy_set(&p->config->policy, name, value, &p->err);
+		r = sched_policy_set(&p->config->policy, name, value, &p->at.err);
 	else if (!named)
-		r = key->parse(value, (char *)p->config + key->offset, &p->err);
-	else if (parse_word(subject, &checked, &p->err) < 0)
-		return err_prefix(&p->err, -EINVAL, "the partition's name");
+		r = key->parse(value, (char *)p->config + key->offset, &p->at.err);
+	else if (parse_word(subject, &checked, &p->at.err) < 0)
+		return err_prefix(&p->at.err, -EINVAL, "the %s's name", section);
+	else if (streq(section, "switch"))
+		r = set_switch(p->config, key, subject, value, &p->at.err);
+	else if (streq(section, "window"))
+		r = key->parse(value, (char *)window_named(p->config, subject, p->at.line) + key->offset,
+			       &p->at.err);
 	else
-		r = key->parse(value, (char *)partition_named(p->config, subject, p->line) + key->offset,
-			       &p->err);
-	return r < 0 ? err_prefix(&p->err, r, "%s", name) : 0;
+		r = key->parse(value, (char *)partition_named(p->config, subject, p->at.line) + key->offset,
+			       &p->at.err);
+	return r < 0 ? err_prefix(&p->at.err, r, "%s", name) : 0;
 }
 
 static char *fold(char *s)
@@ -176,7 +186,7 @@ static int on_key(void *arg, const char *raw_section, const char *raw_name, cons
 {
 	struct parser *p = arg;
 	if (strlen(raw_section) > HEADING_LENGTH_MAX) {
-		err_format(&p->err, "expected a section heading of at most %d characters above this line",
+		err_format(&p->at.err, "expected a section heading of at most %d characters above this line",
 			   HEADING_LENGTH_MAX);
 		p->failed = true;
 		return false;
@@ -185,12 +195,17 @@ static int on_key(void *arg, const char *raw_section, const char *raw_name, cons
 	AUTO(freep) char *name = xstrdup(raw_name);
 	AUTO(freep) char *value = xstrdup(raw_value);
 	char *rest = text_trim(heading), *section = fold(strsep(&rest, " \t"));
-	p->failed = set_key(p, section, rest ? unquote(text_trim(rest)) : "", fold(name), unquote(value)) < 0;
+	if (text_list_has("licenses,licences", section) && !rest)
+		p->failed = licence_add(p->config, name, unquote(value), &p->at.err) < 0;
+	else
+		p->failed = set_key(p, section, rest ? unquote(text_trim(rest)) : "", fold(name),
+				    unquote(value)) < 0;
 	return !p->failed;
 }
 
 /* Blames the line that set @place, if one did. */
-#define REFUSE(p, place, ...) ((p)->line = js_int((p)->seen, place), err_set(&(p)->err, -EINVAL, __VA_ARGS__))
+#define REFUSE(p, place, ...)                                                                                \
+	((p)->at.line = js_int((p)->seen, place), err_set(&(p)->at.err, -EINVAL, __VA_ARGS__))
 
 static int check_network(struct parser *p)
 {
@@ -213,45 +228,6 @@ static int check_network(struct parser *p)
 		return REFUSE(p, "network gateway", "gateway: expected an address within the subnet");
 	if (c->http_port == c->agent_port)
 		return REFUSE(p, "network agent_port", "expected http_port and agent_port to differ");
-	return 0;
-}
-
-static void add_built_in(struct config *config, const char *name, unsigned classes)
-{
-	struct partition *partition = partition_named(config, name, 0);
-	if (!partition->members && !partition->rule)
-		partition->classes = classes;
-}
-
-static int check_partitions(struct parser *p)
-{
-	struct config *c = p->config;
-	if (c->class_partitions) {
-		add_built_in(c, "batch", ~(1u << CLASS_STORAGE));
-		for (int i = 0; i < CLASS_COUNT; i++)
-			add_built_in(c, class_names[i], 1u << i);
-	}
-	VEC_EACH(partition, &c->partitions) {
-		p->line = partition->line;
-		if (!partition->classes && !partition->members && !partition->rule)
-			return err_set(&p->err, -EINVAL,
-				       "expected a line 'nodes = ...' or 'rule = ...' in [partition %s]",
-				       partition->name);
-		if (!partition->max_time_s)
-			partition->max_time_s = TIME_UNLIMITED;
-		if (!partition->default_time_s)
-			partition->default_time_s = partition->max_time_s;
-		if ((uint64_t)partition->default_time_s > (uint64_t)partition->max_time_s)
-			return err_set(&p->err, -EINVAL,
-				       "expected the default_time of %s to be within its max_time",
-				       partition->name);
-	}
-	if (c->partitions.count > SCHED_PARTITIONS_MAX)
-		return REFUSE(p, "", "expected at most %d partitions, built-in ones included",
-			      SCHED_PARTITIONS_MAX);
-	if (config_find_partition(c, c->default_partition) < 0)
-		return REFUSE(p, "jobs default_partition", "default_partition: there is no partition '%s'",
-			      c->default_partition);
 	return 0;
 }
 
@@ -287,7 +263,7 @@ static int read_all(struct parser *p)
 	if (p->failed)
 		return -EINVAL;
 	if (bad_line)
-		return err_set(&p->err, -EINVAL, "expected 'key = value', '[section]' or a comment");
+		return err_set(&p->at.err, -EINVAL, "expected 'key = value', '[section]' or a comment");
 
 	for (const struct key *key = config_keys; key->name; key++) {
 		AUTO(freep) char *place = xasprintf("%s %s", key->section, key->name);
@@ -297,7 +273,11 @@ static int read_all(struct parser *p)
 	}
 	int r = check_network(p);
 	r = r < 0 ? r : check_classes(p);
-	return r < 0 ? r : check_partitions(p);
+	r = r < 0 ? r : partitions_finish(p->config, &p->at);
+	if (r >= 0 && config_find_partition(p->config, p->config->default_partition) < 0)
+		return REFUSE(p, "jobs default_partition", "default_partition: there is no partition '%s'",
+			      p->config->default_partition);
+	return r;
 }
 
 int config_parse(const char *file_name, struct span text, struct config **ret_config, struct err *err)
@@ -305,13 +285,14 @@ int config_parse(const char *file_name, struct span text, struct config **ret_co
 	AUTO(config_freep) struct config *config = xcalloc(1, sizeof(*config));
 	AUTO_JSON *seen = json_object();
 	config->features = json_object();
+	config->switches = json_object();
 	config->policy = sched_default_policy;
 	struct parser p = { .config = config, .rest = text, .seen = seen };
 	int r = read_all(&p);
-	if (r < 0 && p.line)
-		return err_set(err, r, "%s:%d: %s", file_name, p.line, p.err.text);
+	if (r < 0 && p.at.line)
+		return err_set(err, r, "%s:%d: %s", file_name, p.at.line, p.at.err.text);
 	if (r < 0)
-		return err_set(err, r, "%s: %s", file_name, p.err.text);
+		return err_set(err, r, "%s: %s", file_name, p.at.err.text);
 	*ret_config = TAKE(config);
 	return 0;
 }

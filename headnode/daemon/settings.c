@@ -4,6 +4,8 @@
 #include <net/if.h>
 
 #include "headnode/daemon/daemon.h"
+#include "headnode/host/host.h"
+#include "headnode/jobs/engine.h"
 #include "lib/file.h"
 #include "lib/log.h"
 #include "lib/text.h"
@@ -18,7 +20,12 @@ int settings_read(const char *path, struct config **ret_config, struct err *err)
 	int r = file_read(AT_FDCWD, path, 4 * MIB, &text, err);
 	if (r == -ENOENT)
 		return err_set(err, r, "there is no %s; 'drover init --interface NAME' writes one", path);
-	return r < 0 ? r : config_parse(path, buf_span(&text), ret_config, err);
+	r = r < 0 ? r : config_parse(path, buf_span(&text), ret_config, err);
+	if (r < 0)
+		return r;
+	host_survey_zone(&(*ret_config)->zone);
+	host_look_up_config(path, *ret_config);
+	return 0;
 }
 
 static int reload(struct daemon *daemon, struct err *err)
@@ -33,6 +40,11 @@ static int reload(struct daemon *daemon, struct err *err)
 	if (fixed)
 		return err_set(err, -EBUSY, "%s: a change to '%s' needs a restart of drover-headnode",
 			       daemon->config_path, fixed);
+	if (next->unknown_name)
+		return err_set(err, -ENOENT, "%s", next->unknown_name);
+	r = daemon->cluster->engine->ops->check_config(daemon->cluster, next, err);
+	if (r < 0)
+		return err_prefix(err, r, "%s", daemon->config_path);
 	daemon_feed(daemon, &(struct input){ .type = EVENT_CONFIGURED, .config = next });
 	config_free(daemon->config);
 	daemon->config = TAKE(next);

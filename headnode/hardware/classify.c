@@ -110,3 +110,8 @@ void node_add_gres(const struct node *node, struct buf *out)
 		comma = ",";
 	}
 }
+
+const char *node_switch(const struct config *config, const struct node *node)
+{
+	return js_str(config->switches, node->name) ?: node->facts.network_switch;
+}

@@ -18,6 +18,7 @@ void facts_free(struct facts *facts)
 	for (size_t i = 0; i < ARRAY_SIZE(facts->texts); i++)
 		free(facts->texts[i]);
 	free(facts->probed_features);
+	free(facts->network_switch);
 	*facts = (struct facts){ 0 };
 }
 
@@ -127,6 +128,21 @@ int64_t port_speed_mbps(const json_t *port)
 	return streq(js_str(port, "state"), "active") && gbps > 0 && gbps < 1e6 ? (int64_t)(gbps * 1000) : 0;
 }
 
+static void read_switch(struct facts *facts, const json_t *nics)
+{
+	const char *name = NULL;
+	int64_t fastest = -1;
+	for (size_t i = 0; i < MIN(json_array_size(nics), ITEMS_MAX); i++) {
+		const json_t *nic = json_array_get(nics, i);
+		const char *heard = js_str(json_object_get(nic, "lldp"), "switch");
+		if (heard && js_int(nic, "speed_mbps") > fastest) {
+			fastest = js_int(nic, "speed_mbps");
+			name = heard;
+		}
+	}
+	facts->network_switch = free_text(name);
+}
+
 static void read_links(struct facts *facts, const json_t *inventory, struct buf *features)
 {
 	int64_t fastest = 0;
@@ -177,6 +193,7 @@ void facts_read(struct facts *facts, const json_t *inventory)
 	read_gpus(facts, json_object_get(inventory, "gpus"), &features);
 	read_disks(facts, json_object_get(inventory, "disks"));
 	read_links(facts, inventory, &features);
+	read_switch(facts, json_object_get(inventory, "nics"));
 	doubt_zeros(facts, json_object_get(inventory, "errors"));
 	FACT_TEXT(facts, FACT_PRODUCT) = free_text(js_str(json_object_get(inventory, "system"), "product"));
 	facts->probed_features = buf_take(&features);

@@ -35,6 +35,7 @@ struct facts {
 	char *texts[FACT_COUNT - FACT_NUMBERS];
 	int64_t usable_bytes; /* the kernel's MemTotal, which is less than what is fitted */
 	char *probed_features;
+	char *network_switch; /* that LLDP names on its fastest port */
 	/* These two count as FACT_GPU does. */
 	uint16_t gpu_places[64]; /* in the inventory's list */
 	uint64_t mig_gpus;       /* a bit for each that is split into MIG instances */

@@ -25,3 +25,6 @@ void node_add_gres(const struct node *node, struct buf *out);
 /* drift.c */
 void drift_check(struct step *step, struct node *node, const json_t *inventory);
 method_fn method_node_accept;
+
+/* From the configuration, or else from LLDP. NULL if neither says. */
+const char *node_switch(const struct config *config, const struct node *node);

@@ -12,6 +12,10 @@ enum quiet {
 struct engine_ops {
 	void (*destroy)(struct engine *engine);
 	record_visitor *load; /* its context is the cluster */
+	/* A RECORD_JOB, unparsed: there may be a million. */
+	int (*load_job)(struct cluster *cluster, int64_t id, struct span record, struct err *err);
+	/* Whether it has put off work, and wants another step as soon as others have been served. */
+	bool (*has_more)(const struct cluster *cluster);
 	/* Whether @config may replace the one in force. */
 	int (*check_config)(const struct cluster *cluster, const struct config *config, struct err *err);
 	void (*configured)(struct step *step);

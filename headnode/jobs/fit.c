@@ -1,9 +1,12 @@
 /* Whether a job could ever run, and if not, what its user should change. */
+#include "headnode/jobs/fit.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "headnode/jobs/job.h"
+#include "headnode/access/access.h"
+#include "headnode/accounts/accounts.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
@@ -41,27 +44,14 @@ void fit_measure(const struct cluster *cluster, uint64_t partitions, struct sche
 	}
 }
 
-static bool allows_time(const struct partition *partition, int64_t time_s)
-{
-	return (uint64_t)time_s <= (uint64_t)partition->max_time_s;
-}
-
-uint64_t partitions_allowing(const struct config *config, uint64_t partitions, int64_t time_s)
-{
-	VEC_EACH(partition, &config->partitions)
-		if (!allows_time(partition, time_s))
-			partitions &= ~((uint64_t)1 << (partition - config->partitions.items));
-	return partitions;
-}
-
-bool fit_list_partitions(const struct cluster *cluster, struct sched_request shape, int64_t time_s,
-			 struct buf *out)
+bool fit_name_partitions(const struct cluster *cluster, const struct job *job, struct sched_request shape,
+			 int64_t time_s, struct buf *out)
 {
 	const struct config *config = cluster->config;
 	bool any = false;
 	VEC_EACH(partition, &config->partitions) {
 		shape.partitions = (uint64_t)1 << (partition - config->partitions.items);
-		if (!allows_time(partition, time_s) ||
+		if (!access_partitions(cluster, job, shape.partitions, time_s) ||
 		    sched_place(jobs_of(cluster)->sched, &shape, OUTLOOK_ALL_UP, NULL) < 0)
 			continue;
 		buf_printf(out, "%s%s", any ? " or " : "", partition->name);
@@ -74,7 +64,7 @@ static void suggest_partitions(const struct cluster *cluster, const struct job *
 			       struct buf *out)
 {
 	AUTO(buf_free) struct buf names = { 0 };
-	if (fit_list_partitions(cluster, job->sched.request, time_s, &names))
+	if (fit_name_partitions(cluster, job, job->sched.request, time_s, &names))
 		buf_printf(out, "; ask for less, or for --partition=%s", names.data);
 	else
 		buf_add_str(out, "; ask for less");
@@ -161,6 +151,29 @@ static void explain_total_size(const struct cluster *cluster, const struct job *
 		   size.cpus, size.nodes, job->partition);
 }
 
+/* The first of the job's partitions, if each allows fewer nodes than it needs. */
+static const struct partition *over_max_nodes(const struct config *config, const struct job *job)
+{
+	uint64_t partitions = job->sched.request.partitions;
+	for (uint64_t left = partitions; left; left &= left - 1)
+		if ((uint64_t)config->partitions.items[__builtin_ctzll(left)].max_nodes - 1 >=
+		    (uint64_t)job_size(job).nodes - 1)
+			return NULL;
+	return partitions ? &config->partitions.items[__builtin_ctzll(partitions)] : NULL;
+}
+
+/* @trial is a shallow copy. */
+static bool explain_rules(const struct cluster *cluster, struct job *trial, struct buf *out)
+{
+	trial->sched.line = NULL;
+	trial->sched.licences = (sched_licences){ 0 };
+	accounts_attach(jobs_of(cluster), trial);
+	access_attach(cluster, trial);
+	bool never = access_explain_never(cluster, trial, out) || accounts_explain(cluster, trial, out);
+	VEC_FREE(&trial->sched.licences);
+	return never;
+}
+
 bool fit_explain_never(const struct cluster *cluster, const struct job *job, struct buf *out)
 {
 	const struct config *config = cluster->config;
@@ -172,19 +185,26 @@ bool fit_explain_never(const struct cluster *cluster, const struct job *job, str
 			   job->partition);
 		return true;
 	}
+	if (access_explain_bar(cluster, job, out))
+		return true;
 	struct job trial = *job;
-	trial.sched.request.partitions = partitions_allowing(config, named, time_s);
+	named = access_partitions(cluster, job, named, 0);
+	trial.sched.request.partitions = access_partitions(cluster, job, named, time_s);
 	if (!trial.sched.request.partitions)
 		buf_printf(out, "its --time of %s is over the %s that partition %s allows",
 			   format_duration(time_s).s,
 			   format_duration(config->partitions.items[__builtin_ctzll(named)].max_time_s).s,
 			   config->partitions.items[__builtin_ctzll(named)].name);
+	else if (sched_place(sched, &trial.sched.request, OUTLOOK_ALL_UP, NULL) >= 0)
+		return explain_rules(cluster, &trial, out);
+	else if (over_max_nodes(config, &trial))
+		buf_printf(out, "it needs %" PRId64 " nodes, and partition %s allows a job %" PRId64,
+			   job_size(job).nodes, over_max_nodes(config, &trial)->name,
+			   over_max_nodes(config, &trial)->max_nodes);
 	else if (!sched_has_node_for(sched, &trial.sched.request))
 		explain_node_size(cluster, &trial, out);
-	else if (sched_place(sched, &trial.sched.request, OUTLOOK_ALL_UP, NULL) < 0)
-		explain_total_size(cluster, &trial, out);
 	else
-		return false;
+		explain_total_size(cluster, &trial, out);
 	suggest_partitions(cluster, job, time_s, out);
 	return true;
 }
@@ -291,7 +311,7 @@ static void expect_nodes(const struct cluster *cluster, struct job *job)
 		MAX(job->expected_nodes, shape->max_nodes ? MIN(needed, shape->max_nodes) : needed);
 }
 
-int fit_check(const struct cluster *cluster, struct job *job, struct err *err)
+int fit_admit(const struct cluster *cluster, struct job *job, struct buf *warnings, struct err *err)
 {
 	const struct config *config = cluster->config;
 	struct sched_request *shape = &job->sched.request;
@@ -300,6 +320,7 @@ int fit_check(const struct cluster *cluster, struct job *job, struct err *err)
 	r = r < 0 ? r : check_words(cluster, FACT_FEATURE, shape->constraint, "feature", err);
 	r = r < 0 ? r : check_gpus(cluster, job, err);
 	r = r < 0 ? r : check_lists(cluster, shape, err);
+	r = r < 0 ? r : access_admit(cluster, job, err);
 	if (r < 0)
 		return r;
 	if (shape->memory_per_gpu_mb && !shape->gpus_per_job && !shape->gpus_per_node &&
@@ -312,12 +333,12 @@ int fit_check(const struct cluster *cluster, struct job *job, struct err *err)
 		job->sched.time_limit_s =
 			(int64_t)MAX((uint64_t)config->partitions.items[partition].default_time_s,
 				     (uint64_t)job->time_min_s);
-	if (!shape->memory_per_node_mb && !shape->memory_per_cpu_mb && !shape->memory_per_gpu_mb)
-		shape->memory_per_cpu_mb = howmany(config->default_memory_per_cpu_bytes, MIB);
+	access_fit_memory(cluster, job, warnings);
 	tidy_node_list(cluster, &job->required, &shape->required);
 	tidy_node_list(cluster, &job->excluded, &shape->excluded);
 	expect_nodes(cluster, job);
-	if (job->held || sched_has_node_for(jobs_of(cluster)->sched, shape))
+	/* As in Slurm, a job that is over its partition's limits waits, since an admin may raise them. */
+	if (job->held || over_max_nodes(config, job) || sched_has_node_for(jobs_of(cluster)->sched, shape))
 		return 0;
 
 	AUTO(buf_free) struct buf why = { 0 };

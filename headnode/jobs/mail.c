@@ -145,10 +145,10 @@ void mail_of_time(struct step *step, struct job *job, int64_t percent)
 	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
 		char text[40];
 		snprintf(text, sizeof(text), "TIME_LIMIT_%u", marks[i]);
-		if (percent < marks[i] || job->run.mailed_percent >= marks[i] || !wants(job, text) ||
+		if (percent < marks[i] || job_run(job)->mailed_percent >= marks[i] || !wants(job, text) ||
 		    !each_task(job))
 			continue;
-		job->run.mailed_percent = marks[i];
+		job_own_run(job)->mailed_percent = marks[i];
 		job_changed(step, job);
 		snprintf(text, sizeof(text), "Reached %u%% of time limit", marks[i]);
 		send_mail(step, job, false, text);
@@ -171,6 +171,6 @@ void mail_of_end(struct step *step, const struct job *job)
 	else
 		buf_printf(&news, ", Run time %s, %s, ExitCode %u",
 			   format_duration(job_elapsed_s(job, step->now_ms)).s, job_state_names[job->state],
-			   job->run.result.exit_code);
+			   job_run(job)->result.exit_code);
 	send_mail(step, job, whole_array, news.data);
 }

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "headnode/jobs/job.h"
+#include "headnode/access/access.h"
 #include "headnode/jobs/methods.h"
 #include "headnode/nodes/nodes.h"
 #include "lib/units.h"
@@ -13,13 +13,15 @@ static void add_number(struct buf *rows, int64_t value)
 	buf_add_field(rows, "");
 }
 
-static const char *slurm_state(const struct node *node, uint32_t used)
+static const char *slurm_state(const struct cluster *cluster, const struct node *node, uint32_t used)
 {
 	if (node->holds.count || node->class == CLASS_STORAGE)
 		return used ? "draining" : "drained";
 	if (!node_in_service(node))
 		return used ? "allocated" : "down";
-	return !used ? "idle" : used < node->size.cpus ? "mixed" : "allocated";
+	return !used                    ? access_node_word(cluster, node->id) ?: "idle"
+	       : used < node->size.cpus ? "mixed"
+					: "allocated";
 }
 
 static void add_node(const struct cluster *cluster, const struct node *node, struct buf *rows)
@@ -34,7 +36,7 @@ static void add_node(const struct cluster *cluster, const struct node *node, str
 		if (node->partitions >> (partition - config->partitions.items) & 1)
 			buf_printf(rows, "%s,", partition->name);
 	buf_add_field(rows, "");
-	buf_add_str(rows, slurm_state(node, used.cpus));
+	buf_add_str(rows, slurm_state(cluster, node, used.cpus));
 	buf_add_field(rows, node->peer ? "" : "*");
 	buf_add_field(rows, hold                           ? hold->reason
 			    : node->class == CLASS_STORAGE ? "storage nodes take no jobs"
@@ -63,11 +65,7 @@ int method_partition_nodes(struct step *step, const struct request *request, UNU
 	const struct config *config = step->cluster->config;
 	json_t *partitions = json_array();
 	VEC_EACH(partition, &config->partitions)
-		json_array_append_new(partitions,
-				      js_pack("{s:s, s:I, s:I, s:b}", "name", partition->name, "max_time_s",
-					      (json_int_t)partition->max_time_s, "default_time_s",
-					      (json_int_t)partition->default_time_s, "default",
-					      strcasecmp(partition->name, config->default_partition) == 0));
+		json_array_append_new(partitions, access_describe_partition(config, partition));
 	json_t *header = js_pack("{s:i, s:o}", "columns", NODE_COLUMNS, "partitions", partitions);
 	struct buf rows = { 0 };
 	VEC_EACH(node, &step->cluster->nodes) {
@@ -86,6 +84,8 @@ int method_job_settings(struct step *step, const struct request *request, UNUSED
 	const struct config *config = step->cluster->config;
 	int64_t memory_mb = howmany(config->default_memory_per_cpu_bytes, MIB);
 	json_t *settings = json_object();
+	js_set_text(settings, "AccountingStorageEnforce",
+		    config->require_account ? "associations,limits,qos" : "limits,qos");
 	js_set_text(settings, "ClusterName", config->cluster_name);
 	if (memory_mb)
 		json_object_set_new(settings, "DefMemPerCPU", json_sprintf("%" PRId64, memory_mb));

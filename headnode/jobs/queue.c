@@ -25,9 +25,7 @@ bool job_misses_deadline(const struct job *job, int64_t now_ms)
 
 void job_wake_at(struct step *step, struct job *job, int64_t time_ms)
 {
-	struct jobs *jobs = jobs_of(step->cluster);
-	job->wake_ms = job->wake_ms ? MIN(job->wake_ms, time_ms) : time_ms;
-	jobs->wake_ms = MIN(jobs->wake_ms, time_ms);
+	job_set_alarm(jobs_of(step->cluster), job, time_ms);
 }
 
 /* From the record alone, so that it serves for the history too. */
@@ -38,13 +36,6 @@ static const char *why_not_eligible(const struct job *job, int64_t now_ms)
 	if (job->terms.count)
 		return job->doomed ? REASON_NEVER : "Dependency";
 	return job->begin_ms > now_ms ? "BeginTime" : NULL;
-}
-
-static const char *choose_partitions(const struct config *config, struct job *job)
-{
-	uint64_t named = partitions_named(config, job->partition);
-	job->sched.request.partitions = partitions_allowing(config, named, job_least_time(job));
-	return !named ? "PartitionConfig" : !job->sched.request.partitions ? "PartitionTimeLimit" : NULL;
 }
 
 static void note_eligibility(struct step *step, struct job *job)
@@ -84,7 +75,7 @@ void job_queue(struct step *step, struct job *job)
 	note_eligibility(step, job);
 	accounts_attach(jobs_of(step->cluster), job);
 	access_attach(step->cluster, job);
-	const char *unfit = choose_partitions(step->cluster->config, job);
+	const char *unfit = access_bar(step->cluster, job);
 	job->stuck = why_not_eligible(job, step->now_ms);
 	job->stuck = job->stuck ?: accounts_bar(step->cluster, job) ?: unfit;
 	job->sched.copies = job->indexes.count;
@@ -104,32 +95,48 @@ void queue_again(struct step *step)
 			job_queue(step, *job);
 }
 
-void queue_tick(struct step *step)
+static const char *limit_word(const struct job *job)
 {
-	struct jobs *jobs = jobs_of(step->cluster);
-	if (step->now_ms < jobs->wake_ms)
-		return;
-	jobs->wake_ms = INT64_MAX;
-	VEC_EACH(each, &jobs->all) {
-		struct job *job = *each;
-		if (job->state != STATE_PENDING || !job->wake_ms)
-			continue;
-		if (job->wake_ms <= step->now_ms)
-			job_queue(step, job);
-		else
-			job_wake_at(step, job, job->wake_ms);
+	static const char *const of_partition[RESOURCE_COUNT] = {
+		[RESOURCE_JOBS] = "PartitionMaxJobsPerUserLimit",
+		[RESOURCE_CPUS] = "PartitionMaxCpuPerUserLimit",
+		[RESOURCE_MEMORY_MB] = "PartitionMaxMemoryPerUser",
+		[RESOURCE_GPUS] = "PartitionMaxGRESPerUser",
+		[RESOURCE_NODES] = "PartitionMaxNodePerUserLimit",
+	};
+	struct sched_obstacle obstacle = sched_obstacle_of(&job->sched);
+	return obstacle.limit == LIMIT_LICENCE               ? "Licenses"
+	       : obstacle.limit == LIMIT_PARTITION_EACH_USER ? of_partition[obstacle.resource]
+							     : accounts_limit_word(&obstacle);
+}
+
+static const char *queued_word(const struct job *job)
+{
+	switch (sched_wait_of(&job->sched)) {
+	case WAIT_RESOURCES:
+	case WAIT_PREEMPTION:
+		return "Resources";
+	case WAIT_NODES_DOWN:
+		return "ReqNodeNotAvail";
+	case WAIT_TOO_LARGE:
+		return job->sched.request.min_nodes > 1 ? "PartitionNodeLimit" : "PartitionConfig";
+	case WAIT_THROTTLE:
+		return "JobArrayTaskLimit";
+	case WAIT_LIMIT:
+		return limit_word(job);
+	case WAIT_WINDOW:
+		return "PartitionWindow";
+	case WAIT_RESERVATION:
+		return "Reservation";
+	case WAIT_RESERVED:
+		return access_reserved_word(job);
+	default:
+		return "Priority";
 	}
 }
 
 const char *job_reason(const struct job *job)
 {
-	static const char *const waits[] = {
-		[WAIT_PRIORITY] = "Priority",          [WAIT_RESOURCES] = "Resources",
-		[WAIT_NODES_DOWN] = "ReqNodeNotAvail", [WAIT_TOO_LARGE] = "PartitionConfig",
-		[WAIT_THROTTLE] = "JobArrayTaskLimit", [WAIT_LIMIT] = "AssociationResourceLimit",
-		[WAIT_WINDOW] = "PartitionWindow",     [WAIT_RESERVATION] = "Reservation",
-		[WAIT_RESERVED] = "ReqNodeNotAvail",   [WAIT_PREEMPTION] = "Resources",
-	};
 	static const char *const ends[STATE_COUNT] = {
 		[STATE_FAILED] = "NonZeroExitCode",
 		[STATE_TIMEOUT] = "TimeLimit",
@@ -139,12 +146,10 @@ const char *job_reason(const struct job *job)
 	if (job->state == STATE_PENDING && !job->sched.line)
 		return job->stuck ?: why_not_eligible(job, job->eligible_ms - 1) ?: "None";
 	if (job->state == STATE_PENDING)
-		return sched_wait_of(&job->sched) == WAIT_TOO_LARGE && job->sched.request.min_nodes > 1
-			       ? "PartitionNodeLimit"
-			       : waits[sched_wait_of(&job->sched)];
-	if (job->run.result.failure)
-		return job->run.result.failure;
-	if (job->state == STATE_RUNNING && !job->run.ready)
+		return queued_word(job);
+	if (job_run(job)->result.failure)
+		return job_run(job)->result.failure;
+	if (job->state == STATE_RUNNING && !job_run(job)->ready)
 		return "Prolog";
 	return job->doomed ? REASON_NEVER : ends[job->state] ? ends[job->state] : "None";
 }
@@ -155,5 +160,5 @@ int64_t job_time_left_s(const struct job *job, int64_t now_ms)
 		return 0;
 	if (job->sched.time_limit_s == TIME_UNLIMITED)
 		return TIME_UNLIMITED;
-	return MAX(job->sched.time_limit_s - (now_ms - job->run.start_ms) / SECOND_MS, 0);
+	return MAX(job->sched.time_limit_s - (now_ms - job_run(job)->start_ms) / SECOND_MS, 0);
 }

@@ -1,10 +1,9 @@
 /* What a job or a step asks for. */
 #include <sys/param.h>
 
-#include "headnode/jobs/job.h"
+#include "headnode/jobs/fit.h"
 #include "lib/units.h"
 
-#define COUNT_MAX 10000000
 #define WORDS_BYTES_MAX 1024
 
 void shape_free(struct sched_request *shape)
@@ -94,8 +93,8 @@ static struct job_size expected_size(const struct job *job)
 
 struct job_size job_size(const struct job *job)
 {
-	struct job_size size = { .nodes = (int64_t)job->parts.count };
-	VEC_EACH(part, &job->parts) {
+	struct job_size size = { .nodes = (int64_t)job_run(job)->parts.count };
+	VEC_EACH(part, &job_run(job)->parts) {
 		size.tasks += part->share.tasks;
 		size.cpus += part->share.cpus;
 		size.gpus += __builtin_popcountll(part->share.gpus);

@@ -5,6 +5,7 @@
 
 #include "headnode/access/access.h"
 #include "headnode/accounts/accounts.h"
+#include "headnode/jobs/fit.h"
 #include "headnode/jobs/mail.h"
 #include "headnode/jobs/methods.h"
 #include "lib/text.h"
@@ -87,6 +88,7 @@ static int read_shape(const json_t *changes, struct sched_request *shape, struct
 int job_apply(const struct cluster *cluster, const struct request *request, const json_t *changes,
 	      struct job *job, struct buf *warnings, struct err *err)
 {
+	job_own_text(job);
 	int64_t nice = job->sched.nice;
 	int r = read_fields(label_fields, NAME_BYTES_MAX, changes, job, err);
 	r = r < 0 ? r : read_fields(demand_fields, LIST_BYTES_MAX, changes, job, err);
@@ -108,7 +110,7 @@ int job_apply(const struct cluster *cluster, const struct request *request, cons
 	if (job->state != STATE_PENDING)
 		return 0;
 	r = accounts_choose(cluster, request, job, err);
-	r = r < 0 ? r : fit_check(cluster, job, err);
+	r = r < 0 ? r : fit_admit(cluster, job, warnings, err);
 	return r < 0 ? r : accounts_admit(cluster, job, err);
 }
 
@@ -144,22 +146,6 @@ static int read_submission(const struct step *step, const struct request *reques
 	return 0;
 }
 
-static void keep_blobs(struct step *step, struct job *job, const struct span parts[PART_COUNT],
-		       const struct submission *submission)
-{
-	char **hashes[PART_COUNT] = {
-		[PART_SCRIPT] = &job->script,
-		[PART_ENVIRONMENT] = &job->environment,
-		[PART_CONTEXT] = &job->context,
-	};
-	for (int i = 0; i < PART_COUNT; i++) {
-		struct change *change =
-			batch_add(&step->out->batch, CHANGE_KEEP_BLOB, job->sched.id, parts[i]);
-		memcpy(change->hash, submission->hashes[i], HASH_HEX_SIZE);
-		*hashes[i] = xstrdup(submission->hashes[i]);
-	}
-}
-
 int reply_with_warnings(struct step *step, const struct request *request, json_t *header,
 			const struct buf *warnings)
 {
@@ -177,8 +163,8 @@ static json_t *foretell(const struct step *step, struct job *job)
 	job->sched.id = job->sched.arrival = jobs->last_id + 1;
 	json_t *header = js_pack("{s:I, s:s, s:I}", "job", (json_int_t)job->sched.id, "partition",
 				 job->partition, "cpus", (json_int_t)job_size(job).cpus);
-	job->sched.request.partitions = partitions_allowing(
-		step->cluster->config, job->sched.request.partitions, job_least_time(job));
+	if (access_bar(step->cluster, job))
+		return header;
 	AUTO(sched_shares_free) sched_shares shares = { 0 };
 	int64_t in_s = sched_foresee(jobs->sched, &job->sched, &shares);
 	if (in_s >= 0) {
@@ -198,7 +184,7 @@ static void enter(struct step *step, const struct request *request, struct job *
 	if (job->mail_types && !job->mail_user)
 		job->mail_user = xstrdup(job->user);
 	if (!job->interactive)
-		keep_blobs(step, job, parts, request->submission);
+		job_keep_payload(step, job, parts, request->submission);
 	if (job->indexes.count) {
 		job->array_id = job->sched.id;
 		array_new(step, job);
@@ -215,8 +201,7 @@ int method_job_submit(struct step *step, const struct request *request, struct e
 	const char *request_id = js_str_or_empty(request->header, "request");
 	if (!host_label_valid(request_id, strlen(request_id)))
 		return err_set(err, -EINVAL, "a submission needs a request id");
-	AUTO(freep) char *key = job_request_key(request->uid, request_id);
-	int64_t id = js_int(jobs->requests, key);
+	int64_t id = job_by_request(jobs, request->uid, request_id);
 	if (id)
 		return reply(step, request->ticket, js_pack("{s:I}", "job", (json_int_t)id), NULL);
 

@@ -1,7 +1,7 @@
 /* Changing a job after it was submitted. */
 #include <inttypes.h>
 
-#include "headnode/jobs/job.h"
+#include "headnode/jobs/fit.h"
 #include "headnode/jobs/methods.h"
 #include "lib/text.h"
 #include "lib/units.h"
@@ -11,8 +11,9 @@
 
 static bool needs_waiting_job(const json_t *changes)
 {
-	static const char *const keys[] = { "partition", "required",    "excluded",   "dependency",
-					    "begin_ms",  "deadline_ms", "time_min_s", "shape" };
+	static const char *const keys[] = { "partition", "required",    "excluded",    "dependency",
+					    "begin_ms",  "deadline_ms", "time_min_s",  "shape",
+					    "account",   "qos",         "reservation", "licences" };
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		if (json_object_get(changes, keys[i]))
 			return true;
@@ -60,7 +61,7 @@ static void update(struct step *step, const struct request *request, struct job 
 	sched_dequeue(jobs_of(step->cluster)->sched, &job->sched);
 	apply(step, request, job, &ignored, NULL);
 	job_note_change(step, request, job);
-	job->run.warned &= job->sched.time_limit_s == limit_s;
+	job_own_run(job)->warned &= job->sched.time_limit_s == limit_s;
 	if (job->state != STATE_PENDING)
 		return;
 	if (js_str(request->header, "dependency"))

@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <sys/param.h>
 
+#include "headnode/access/access.h"
+#include "headnode/jobs/fit.h"
 #include "headnode/jobs/why.h"
 #include "lib/text.h"
 #include "lib/units.h"
@@ -24,11 +26,11 @@ static void advise(const struct cluster *cluster, const struct job *job, struct 
 		   int64_t time_s, const char *option, json_t *sentences)
 {
 	AUTO(buf_free) struct buf names = { 0 };
-	shape.partitions = partitions_allowing(cluster->config,
-					       partitions_named(cluster->config, job->partition), time_s);
+	shape.partitions =
+		access_partitions(cluster, job, partitions_named(cluster->config, job->partition), time_s);
 	if (sched_place(jobs_of(cluster)->sched, &shape, OUTLOOK_ALL_UP, NULL) >= 0)
 		why_say(sentences, "Try %s, which partition %s allows.", option, job->partition);
-	else if (fit_list_partitions(cluster, shape, time_s, &names))
+	else if (fit_name_partitions(cluster, job, shape, time_s, &names))
 		why_say(sentences, "Try %s. Partition %s cannot give that, so add --partition=%s.", option,
 			job->partition, names.data);
 	else
@@ -37,11 +39,11 @@ static void advise(const struct cluster *cluster, const struct job *job, struct 
 
 static void explain_memory(const struct cluster *cluster, const struct job *job, json_t *sentences)
 {
-	const struct result *result = &job->run.result;
+	const struct result *result = &job_run(job)->result;
 	why_say(sentences,
 		"The kernel killed %" PRId64
 		" of its processes on %s, where it reached %s and had asked for %s.",
-		result->oom_kills, result->peak_node ? result->peak_node : job->run.nodes,
+		result->oom_kills, result->peak_node ? result->peak_node : job_run(job)->nodes,
 		format_size(result->peak_bytes).s, format_size(result->peak_limit_mb * MIB).s);
 	if (job->state == STATE_OUT_OF_MEMORY && !result->exit_code && !result->signal)
 		why_say(sentences, "The script went on and exited with 0, so its results may be incomplete.");
@@ -93,12 +95,12 @@ static const char *exit_hint(uint32_t code)
 
 static void explain_failure(const struct job *job, const char *label, const char *took, json_t *sentences)
 {
-	const struct result *result = &job->run.result;
+	const struct result *result = &job_run(job)->result;
 	uint32_t signal = result->signal            ? result->signal
 			  : result->exit_code > 128 ? result->exit_code - 128
 						    : 0;
 	const char *name = signal ? sigabbrev_np((int)signal) : NULL;
-	if (result->failure && job->run.ready && job_elapsed_s(job, 0) >= TELLING_S)
+	if (result->failure && job_run(job)->ready && job_elapsed_s(job, 0) >= TELLING_S)
 		why_say(sentences, "Job %s failed after %s: %s.", label, took, result->failure);
 	else if (result->failure)
 		why_say(sentences, "Job %s could not run: %s.", label, result->failure);
@@ -118,7 +120,7 @@ static void explain_failure(const struct job *job, const char *label, const char
 
 static void explain_outcome(const struct cluster *cluster, const struct job *job, json_t *sentences)
 {
-	const struct run *run = &job->run;
+	const struct run *run = job_run(job);
 	AUTO(freep) char *label = job_label(job);
 	struct unit_text took = format_duration(job_elapsed_s(job, 0));
 	const char *who = !run->cancelled ? NULL : run->cancelled_by == job->uid ? job->user : "an admin";
@@ -146,6 +148,13 @@ static void explain_outcome(const struct cluster *cluster, const struct job *job
 			label, took.s, run->result.failure ? run->result.failure : "a node failed",
 			job->interactive ? "as it was interactive" : "as it has --no-requeue");
 		break;
+	case STATE_PREEMPTED:
+		why_say(sentences,
+			"Job %s ran in the scavenger partition %s, and was ended after %s because another "
+			"job needed its room. It was not run again, %s.",
+			label, job->partition, took.s,
+			job->interactive ? "as it was interactive" : "as it has --no-requeue");
+		break;
 	case STATE_DEADLINE:
 		why_say(sentences,
 			"Job %s never started%s, because it could no longer end by its deadline of %s.",
@@ -171,7 +180,7 @@ static void explain_outcome(const struct cluster *cluster, const struct job *job
 void why_gpu_partition(const struct cluster *cluster, const struct job *job, json_t *sentences)
 {
 	uint64_t partition = partitions_named(cluster->config, job->partition);
-	bool all_have_gpus = partition && job->parts.count && !job_size(job).gpus;
+	bool all_have_gpus = partition && job_run(job)->parts.count && !job_size(job).gpus;
 	VEC_EACH(node, &cluster->nodes)
 		all_have_gpus &= !((*node)->partitions & partition) || (*node)->size.gpus;
 	if (all_have_gpus)
@@ -184,7 +193,7 @@ void why_gpu_partition(const struct cluster *cluster, const struct job *job, jso
 
 static void explain_cpus(const struct job *job, int64_t elapsed_ms, json_t *sentences)
 {
-	const struct run *run = &job->run;
+	const struct run *run = job_run(job);
 	int64_t cpus = job_size(job).cpus;
 	double busy = (double)(run->result.user_ms + run->result.system_ms) / (double)elapsed_ms;
 	if (run->busy_threads >= 2 * run->busy_cpus && run->busy_threads >= run->busy_cpus + 2)
@@ -200,26 +209,28 @@ static void explain_cpus(const struct job *job, int64_t elapsed_ms, json_t *sent
 			" CPUs busy on average. Ask for fewer, or check that the program "
 			"is %s.",
 			busy, cpus,
-			job->parts.count > 1 || job->sched.request.tasks > 1 ? "started with srun or mpirun"
-									     : "told to use them all");
+			job_run(job)->parts.count > 1 || job->sched.request.tasks > 1
+				? "started with srun or mpirun"
+				: "told to use them all");
 }
 
 static void explain_waste(const struct job *job, json_t *sentences)
 {
-	const struct result *result = &job->run.result;
-	int64_t elapsed_ms = job->run.end_ms - job->run.start_ms, peak_mb = howmany(result->peak_bytes, MIB);
+	const struct result *result = &job_run(job)->result;
+	int64_t elapsed_ms = job_run(job)->end_ms - job_run(job)->start_ms,
+		peak_mb = howmany(result->peak_bytes, MIB);
 	if (!result->measured || elapsed_ms < TELLING_S * SECOND_MS)
 		return;
 	explain_cpus(job, elapsed_ms, sentences);
-	if (job->run.idle_gpus && job_size(job).gpus == 1)
+	if (job_run(job)->idle_gpus && job_size(job).gpus == 1)
 		why_say(sentences,
 			"It never used its GPU. Ask for none, or check that the program can use one.");
-	else if (job->run.idle_gpus)
+	else if (job_run(job)->idle_gpus)
 		why_say(sentences,
 			"It never used %u of its %" PRId64
 			" GPUs. Ask for fewer, or check that the program can use them.",
-			job->run.idle_gpus, job_size(job).gpus);
-	if (job->state == STATE_COMPLETED && !job->run.uncontained && peak_mb &&
+			job_run(job)->idle_gpus, job_size(job).gpus);
+	if (job->state == STATE_COMPLETED && !job_run(job)->uncontained && peak_mb &&
 	    result->peak_limit_mb >= IDLE_MEMORY_MIN_MB && peak_mb < result->peak_limit_mb / 4)
 		why_say(sentences,
 			"It used at most %s of the %s of memory that it had on a node. With --mem=%s it "
@@ -231,7 +242,7 @@ static void explain_waste(const struct job *job, json_t *sentences)
 void why_ended(const struct cluster *cluster, const struct job *job, json_t *sentences)
 {
 	explain_outcome(cluster, job, sentences);
-	if (job->run.result.oom_kills)
+	if (job_run(job)->result.oom_kills)
 		explain_memory(cluster, job, sentences);
 	explain_waste(job, sentences);
 	why_gpu_partition(cluster, job, sentences);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "headnode/access/access.h"
 #include "headnode/jobs/why.h"
 #include "lib/units.h"
 
@@ -121,8 +122,9 @@ static void try_less_time(struct trial *t)
 		offer(t, option);
 }
 
-static void try_other_places(struct trial *t, const struct config *config)
+static void try_other_places(struct trial *t, const struct cluster *cluster)
 {
+	const struct config *config = cluster->config;
 	const struct sched_request *asked = &t->job->sched.request;
 	struct sched_request shared = *asked, anywhere = *asked, any_kind = *asked, elsewhere = *asked;
 	shared.exclusive = false;
@@ -137,7 +139,7 @@ static void try_other_places(struct trial *t, const struct config *config)
 	VEC_EACH(partition, &config->partitions) {
 		uint64_t bit = (uint64_t)1 << (partition - config->partitions.items);
 		elsewhere.partitions =
-			partitions_allowing(config, bit & ~asked->partitions, job_least_time(t->job));
+			access_partitions(cluster, t->job, bit & ~asked->partitions, job_least_time(t->job));
 		AUTO(freep) char *option = xasprintf("--partition=%s", partition->name);
 		if (elsewhere.partitions && starts(t, elsewhere))
 			offer(t, option);
@@ -149,7 +151,7 @@ void why_smaller(const struct step *step, const struct job *job, json_t *sentenc
 	struct trial t = { jobs_of(step->cluster)->sched, job, { 0 } };
 	try_each_knob(&t);
 	try_less_time(&t);
-	try_other_places(&t, step->cluster->config);
+	try_other_places(&t, step->cluster);
 	if (!t.options.len)
 		try_all_knobs(&t);
 	if (t.options.len)

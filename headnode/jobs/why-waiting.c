@@ -2,6 +2,9 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "headnode/access/access.h"
+#include "headnode/accounts/accounts.h"
+#include "headnode/jobs/fit.h"
 #include "headnode/jobs/why.h"
 #include "lib/text.h"
 #include "lib/units.h"
@@ -169,7 +172,7 @@ static void name_blockers(const struct step *step, job_list *users, json_t *sent
 		describe_size(job_size(other), &size);
 		int64_t left_s = job_time_left_s(other, step->now_ms);
 		why_say(sentences, "Job %s (%s, of %s) holds %s on %s, %s%s.", label, other->name,
-			other->user, size.data, other->run.nodes,
+			other->user, size.data, job_run(other)->nodes,
 			left_s < 0 ? "with no time limit" : "for at most another ",
 			left_s < 0 ? "" : format_duration(left_s).s);
 	}
@@ -245,6 +248,16 @@ static void foretell(const struct step *step, const struct job *job, json_t *sen
 					      : "too many jobs must start and end first");
 }
 
+static void explain_limit(const struct step *step, const struct job *job, const char *label,
+			  json_t *sentences)
+{
+	struct sched_obstacle obstacle = sched_obstacle_of(&job->sched);
+	AUTO(buf_free) struct buf text = { 0 };
+	if (access_explain_obstacle(step->cluster, job, &obstacle, &text) ||
+	    accounts_explain(step->cluster, job, &text))
+		why_say(sentences, "Job %s waits for a limit: %s.", label, text.data);
+}
+
 void why_waiting(const struct step *step, const struct job *job, json_t *sentences)
 {
 	AUTO(freep) char *label = job_label(job);
@@ -260,6 +273,18 @@ void why_waiting(const struct step *step, const struct job *job, json_t *sentenc
 	} else if (job->sched.line && sched_wait_of(&job->sched) == WAIT_NODES_DOWN) {
 		why_say(sentences, "Job %s waits for nodes that are out of service.", label);
 		explain_nodes_down(step, job, sentences);
+		why_smaller(step, job, sentences);
+	} else if (job->sched.line && sched_wait_of(&job->sched) == WAIT_LIMIT) {
+		explain_limit(step, job, label, sentences);
+		foretell(step, job, sentences);
+		why_smaller(step, job, sentences);
+	} else if (job->sched.line && sched_wait_of(&job->sched) == WAIT_PREEMPTION) {
+		why_say(sentences,
+			"Job %s starts as soon as the scavengers' jobs that were preempted for it have "
+			"ended.",
+			label);
+	} else if (job->sched.line && access_explain(step, job, sentences)) {
+		foretell(step, job, sentences);
 		why_smaller(step, job, sentences);
 	} else if (job->sched.line) {
 		why_say(sentences, "Job %s waits %s.", label,

@@ -29,12 +29,12 @@ static void explain_completing(const struct step *step, const struct job *job, c
 static void explain_running(const struct step *step, const struct job *job, const char *label,
 			    json_t *sentences)
 {
-	if (!job->run.ready)
+	if (!job_run(job)->ready)
 		why_say(sentences, "Job %s has been given %s, and starts once they have set it up.", label,
-			job->run.nodes);
+			job_run(job)->nodes);
 	else
 		why_say(sentences, "Job %s has been running on %s for %s, with a time limit of %s.", label,
-			job->run.nodes, format_duration(job_elapsed_s(job, step->now_ms)).s,
+			job_run(job)->nodes, format_duration(job_elapsed_s(job, step->now_ms)).s,
 			format_duration(job->sched.time_limit_s).s);
 	why_gpu_partition(step->cluster, job, sentences);
 }
@@ -42,7 +42,7 @@ static void explain_running(const struct step *step, const struct job *job, cons
 static void explain_silent_nodes(const struct step *step, const struct job *job, json_t *sentences)
 {
 	AUTO(sched_shares_free) sched_shares silent = { 0 };
-	VEC_EACH(part, &job->parts)
+	VEC_EACH(part, &job_run(job)->parts)
 		if (!part->released && !node_by_id(step->cluster, part->share.node)->peer)
 			VEC_PUSH(&silent, part->share);
 	AUTO(freep) char *nodes = shares_nodes(step->cluster, &silent);

@@ -30,7 +30,8 @@ def test_the_boot_image_holds_only_the_agent_and_drivers(tmp_path):
     assert sorted(others) == ["etc/drover-initramfs", "init"]
 
 
-CORE = ["sched", "pxe", "headnode/api", "headnode/config", "headnode/core", "headnode/hardware",
+CORE = ["sched", "pxe", "headnode/access", "headnode/accounts",
+        "headnode/api", "headnode/config", "headnode/core", "headnode/hardware",
         "headnode/jobs", "headnode/nodes", "headnode/ops", "headnode/bmc/queue.c", "headnode/store/batch.c",
         "bmc-agent/core.c"]
 IMPURE = {"open", "openat", "read", "write", "socket", "connect", "fork", "time", "clock_gettime", "fprintf",

@@ -15,6 +15,8 @@ unsigned node_flags(row_t node)
 							      : NODE_IS_FULL;
 	return base | (text_after(state, "drain") ? NODE_IS_DRAIN : 0) |
 	       (text_after(state, "completing") ? NODE_IS_COMPLETING : 0) |
+	       (text_after(state, "maint") ? NODE_IS_MAINT : 0) |
+	       (text_after(state, "reserved") ? NODE_IS_RESERVED : 0) |
 	       (strchr(state, '*') ? NODE_IS_SILENT : 0);
 }
 
@@ -25,8 +27,11 @@ bool node_takes_jobs(row_t node)
 
 void node_add_full_state(row_t node, struct buf *out)
 {
-	static const char *const names[] = { "DOWN",   "IDLE",        "ALLOCATED",      "MIXED",
-					     "+DRAIN", "+COMPLETING", "+NOT_RESPONDING" };
+	static const char *const names[] = {
+		"DOWN",     "IDLE",        "ALLOCATED",       "MIXED",
+		"+DRAIN",   "+COMPLETING", "+NOT_RESPONDING", "+MAINTENANCE+RESERVED",
+		"+RESERVED"
+	};
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (node_flags(node) >> i & 1)
 			buf_add_str(out, names[i]);

@@ -70,21 +70,6 @@ int show_daemons(UNUSED const struct scontrol *scontrol, UNUSED char **words)
 	return 0;
 }
 
-int show_reservations(const struct scontrol *scontrol, char **words)
-{
-	if (words[0])
-		printf("Reservation %s not found\n", words[0]);
-	else if (!scontrol->quiet)
-		puts("No reservations in the system");
-	return words[0] != NULL;
-}
-
-int show_licenses(UNUSED const struct scontrol *scontrol, UNUSED char **words)
-{
-	puts("No licenses configured in Slurm.");
-	return 0;
-}
-
 /* @text is a list, or the whole path of a file that holds one. */
 static int read_hosts(const char *text, struct hostlist *list)
 {

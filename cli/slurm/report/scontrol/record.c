@@ -65,3 +65,10 @@ void record_break(struct record *record)
 {
 	record_line(record, "%s", "");
 }
+
+void record_audience(struct record *record, const json_t *item)
+{
+	record_text(record, "Users", js_str_or_empty(item, "users"));
+	record_text(record, "Groups", js_str_or_empty(item, "groups"));
+	record_text(record, "Accounts", js_str_or_empty(item, "accounts"));
+}

@@ -7,10 +7,12 @@
 #define USAGE                                                                                                \
 	"scontrol [OPTION...] VERB, or with no verb, one on each line of the input\n"                        \
 	"  show job|step|node|partition [NAME]\n"                                                            \
-	"  show config|daemons|reservation\n"                                                                \
+	"  show config|daemons|reservation|licenses|topology\n"                                              \
 	"  show hostnames|hostlist|hostlistsorted NODES\n"                                                   \
 	"  update JobId=JOBS KEY=VALUE...\n"                                                                 \
 	"  update NodeName=NODES State=DRAIN|DOWN|RESUME [Reason=TEXT]\n"                                    \
+	"  create reservation StartTime=TIME Duration=TIME Nodes=NODES Users=NAMES [KEY=VALUE...]\n"         \
+	"  update ReservationName=NAME KEY=VALUE... | delete ReservationName=NAME\n"                         \
 	"  hold|uhold|release|requeue|requeuehold JOBS\n"                                                    \
 	"  write batch_script JOB [FILE]\n"                                                                  \
 	"  completing | ping | reconfigure | version"
@@ -76,6 +78,7 @@ static int show(const struct scontrol *scontrol, char **words)
 		{ "reservations", 1, show_reservations, .most_words = 1 },
 		{ "reservationname", 12, show_reservations, .most_words = 1 },
 		{ "licenses", 1, show_licenses, .most_words = 1 },
+		{ "topology", 1, show_topology, .most_words = 1 },
 		{ 0 },
 	};
 	/* "show job=44" */
@@ -109,9 +112,35 @@ static int update(const struct scontrol *scontrol, char **words)
 					   ": change them there, then run 'scontrol reconfigure'");
 	}
 	for (char **word = words; *word; word++)
+		if (value_of(*word, "ReservationName", 3))
+			return update_reservation(scontrol, words);
+	for (char **word = words; *word; word++)
 		if (value_of(*word, "JobName", 4) || value_of(*word, "Name", 4))
 			return update_job(scontrol, words);
-	return complain(1, "No valid entity in update command: it needs JobId=, JobName= or NodeName=");
+	return complain(1, "No valid entity in update command: it needs JobId=, JobName=, NodeName= or "
+			   "ReservationName=");
+}
+
+#define BY_CONFIGURATION                                                                                     \
+	"only a reservation can be %s: partitions are set in " DEFAULT_CONFIG_FILE                           \
+	", and nodes enrol themselves"
+
+static int create(const struct scontrol *scontrol, char **words)
+{
+	if (is_short_for(words[0], "ReservationName", 3))
+		return create_reservation(scontrol, words + 1);
+	for (char **word = words; *word; word++)
+		if (value_of(*word, "ReservationName", 3))
+			return create_reservation(scontrol, words);
+	return complain(1, BY_CONFIGURATION, "created");
+}
+
+static int delete (const struct scontrol *scontrol, char **words)
+{
+	join_keys(words);
+	const char *name = words[1] ? NULL : value_of(words[0], "ReservationName", 3);
+	return name ? delete_reservation(scontrol, (char *[]){ (char *)name, NULL })
+		    : complain(1, BY_CONFIGURATION, "deleted");
 }
 
 static int write_file(const struct scontrol *scontrol, char **words)
@@ -156,9 +185,6 @@ static int version(UNUSED const struct scontrol *scontrol, UNUSED char **words)
 	return 0;
 }
 
-#define BY_CONFIGURATION                                                                                     \
-	"partitions are set in " DEFAULT_CONFIG_FILE ", nodes enrol themselves, and there are no "           \
-	"reservations"
 #define NO_SUSPENDING "'scancel --signal=STOP' and '--signal=CONT' pause a job, but its time runs on"
 
 static const struct verb verbs[] = {
@@ -176,8 +202,8 @@ static const struct verb verbs[] = {
 	{ "reconfigure", 3, scontrol_reconfigure, .most_words = 0 },
 	{ "version", 4, version, .most_words = 0 },
 	{ "help", 2, help, .most_words = 0 },
-	{ "create", 2, .instead = BY_CONFIGURATION },
-	{ "delete", 3, .instead = BY_CONFIGURATION },
+	{ "create", 2, create, 1, .most_words = ANY },
+	{ "delete", 3, delete, 1, .most_words = 2 },
 	{ "reboot_nodes", 3, .instead = "use 'drover power cycle NODES'" },
 	{ "suspend", 2, .instead = NO_SUSPENDING },
 	{ "resume", 3, .instead = NO_SUSPENDING },

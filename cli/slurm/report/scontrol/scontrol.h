@@ -17,8 +17,11 @@ verb_fn show_jobs, show_steps, show_completing;
 verb_fn show_nodes, show_partitions;
 row_t node_named(const struct rows *nodes, const char *name); /* or NULL */
 /* cluster.c */
-verb_fn show_config, show_daemons, show_hostnames, show_hostlist, show_hostlist_sorted, show_reservations,
-	show_licenses, scontrol_ping, scontrol_reconfigure;
+verb_fn show_config, show_daemons, show_hostnames, show_hostlist, show_hostlist_sorted, scontrol_ping,
+	scontrol_reconfigure;
+/* show-access.c and reserve.c */
+verb_fn show_reservations, show_licenses, show_topology, create_reservation, update_reservation,
+	delete_reservation;
 /* control.c */
 verb_fn scontrol_hold, scontrol_user_hold, scontrol_release, scontrol_requeue, scontrol_requeue_hold,
 	write_script;
@@ -46,6 +49,8 @@ void record_break(struct record *record);
 void record_text(struct record *record, const char *key, const char *value); /* "(null)" for "" */
 void record_time(struct record *record, const char *key, int64_t epoch_ms, const char *absent);
 void record_clock(struct record *record, const char *key, int64_t seconds);
+/* The item's users, groups and accounts. */
+void record_audience(struct record *record, const json_t *item);
 void record_key(struct record *record, const char *key);
 /* Prints it and frees it. */
 void record_end(struct record *record);

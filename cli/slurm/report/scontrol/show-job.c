@@ -132,8 +132,11 @@ static void add_shape(struct record *r, row_t job)
 	record_break(r);
 	record_text(r, "Features", job[JOB_CONSTRAINT]);
 	record_clock(r, "DelayBoot", 0);
-	record_line(r, "OverSubscribe=%s Contiguous=0 Licenses=(null) Network=(null)",
-		    cell_number(job, JOB_EXCLUSIVE) ? "NO" : "OK");
+	if (*job[JOB_RESERVATION])
+		record_line(r, "Reservation=%s", job[JOB_RESERVATION]);
+	record_line(r, "OverSubscribe=%s Contiguous=0 Licenses=%s Network=(null)",
+		    cell_number(job, JOB_EXCLUSIVE) ? "NO" : "OK",
+		    *job[JOB_LICENCES] ? job[JOB_LICENCES] : "(null)");
 }
 
 struct keyed_column {

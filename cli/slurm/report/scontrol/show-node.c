@@ -138,6 +138,43 @@ static char *members(const char *partition, const struct rows *nodes, struct amo
 	return hostlist_format(&names);
 }
 
+static void add_ceiling(struct record *r, const char *key, int64_t value)
+{
+	record_key(r, key);
+	if (value)
+		buf_printf(&r->text, "%" PRId64, value);
+	else
+		buf_add_str(&r->text, "UNLIMITED");
+}
+
+/* What Slurm's partitions do not have, where it is set. */
+static void add_own_rules(struct record *r, const json_t *partition)
+{
+	static const struct {
+		const char *name, *key;
+		int64_t unit;
+	} limits[] = { { "MaxJobsPerUser", "jobs_per_user", 1 },
+		       { "MaxCPUsPerUser", "cpus_per_user", 1 },
+		       { "MaxGPUsPerUser", "gpus_per_user", 1 },
+		       { "MaxNodesPerUser", "nodes_per_user", 1 },
+		       { "MaxMemPerUser", "memory_per_user_bytes", MIB } };
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		if (js_int(partition, limits[i].key))
+			record_line(r, "%s=%" PRId64, limits[i].name,
+				    js_int(partition, limits[i].key) / limits[i].unit);
+	if (js_str(partition, "users"))
+		record_line(r, "AllowUsers=%s", js_str(partition, "users"));
+	size_t i;
+	json_t *window;
+	json_array_foreach(json_object_get(partition, "windows"), i, window) {
+		record_line(r, "Window=%s", js_str_or_empty(window, "name"));
+		record_audience(r, window);
+		buf_printf(&r->text, " EndWithin=%s Hours=%s",
+			   js_bool(partition, "end_within_window") ? "YES" : "NO",
+			   js_str_or_empty(window, "hours"));
+	}
+}
+
 static void print_partition(const struct scontrol *scontrol, const json_t *partition,
 			    const struct rows *nodes)
 {
@@ -146,7 +183,8 @@ static void print_partition(const struct scontrol *scontrol, const json_t *parti
 	AUTO(freep) char *names = members(js_str_or_empty(partition, "name"), nodes, &sum);
 
 	record_line(r, "PartitionName=%s", js_str_or_empty(partition, "name"));
-	record_line(r, "AllowGroups=ALL AllowAccounts=ALL AllowQos=ALL");
+	record_line(r, "AllowGroups=%s AllowAccounts=%s AllowQos=%s", js_str(partition, "groups") ?: "ALL",
+		    js_str(partition, "accounts") ?: "ALL", js_str(partition, "qos") ?: "ALL");
 	record_line(r, "AllocNodes=ALL Default=%s QoS=N/A", js_bool(partition, "default") ? "YES" : "NO");
 	record_break(r);
 	if (partition_default_time_s(partition))
@@ -154,18 +192,26 @@ static void print_partition(const struct scontrol *scontrol, const json_t *parti
 	else
 		record_text(r, "DefaultTime", "NONE");
 	buf_add_str(&r->text, " DisableRootJobs=NO ExclusiveUser=NO GraceTime=0 Hidden=NO");
-	record_line(r, "MaxNodes=UNLIMITED");
+	record_break(r);
+	add_ceiling(r, "MaxNodes", js_int(partition, "max_nodes"));
 	record_clock(r, "MaxTime", js_int(partition, "max_time_s"));
 	buf_add_str(&r->text, " MinNodes=0 LLN=NO MaxCPUsPerNode=UNLIMITED");
 	record_break(r);
 	record_text(r, "Nodes", names);
-	record_line(r, "PriorityJobFactor=1 PriorityTier=1 RootOnly=NO ReqResv=NO OverSubscribe=NO");
-	record_line(r, "OverTimeLimit=NONE PreemptMode=OFF");
+	record_line(r, "PriorityJobFactor=1 PriorityTier=%d RootOnly=NO ReqResv=NO OverSubscribe=NO",
+		    !js_bool(partition, "scavenger"));
+	record_line(r, "OverTimeLimit=NONE PreemptMode=%s",
+		    js_bool(partition, "scavenger") ? "REQUEUE" : "OFF");
 	record_line(r, "State=UP TotalCPUs=%" PRId64 " TotalNodes=%" PRId64 " SelectTypeParameters=NONE",
 		    sum.cpus, sum.nodes);
 	record_line(r, "JobDefaults=(null)");
-	record_line(r, "DefMemPerNode=UNLIMITED MaxMemPerNode=UNLIMITED");
+	int64_t default_mb = js_int(partition, "default_memory_per_cpu_bytes") / MIB,
+		most_mb = js_int(partition, "max_memory_per_cpu_bytes") / MIB;
+	record_break(r);
+	add_ceiling(r, default_mb ? "DefMemPerCPU" : "DefMemPerNode", default_mb);
+	add_ceiling(r, most_mb ? "MaxMemPerCPU" : "MaxMemPerNode", most_mb);
 	add_tres(r, "TRES", sum);
+	add_own_rules(r, partition);
 	record_end(r);
 }
 

@@ -40,6 +40,22 @@ CELL(order_time_limit)
 	buf_add_u32(out, limit_of(field, row));
 }
 
+CELL(rule)
+{
+	const json_t *partition = group_of(row)->partition;
+	int64_t nodes = js_int(partition, "max_nodes");
+	if (field->letter == 'g')
+		buf_add_str(out, js_str(partition, "groups") ?: "all");
+	else if (field->letter == 'M')
+		buf_add_str(out, js_bool(partition, "scavenger") ? "REQUEUE" : "OFF");
+	else if (field->letter == 'p')
+		buf_add_str(out, js_bool(partition, "scavenger") ? "0" : "1");
+	else if (nodes > 1)
+		buf_printf(out, "1-%" PRId64, nodes);
+	else
+		buf_add_str(out, nodes ? "1" : "1-infinite");
+}
+
 CELL(node_list)
 {
 	AUTO(hostlist_free) struct hostlist names = { 0 };
@@ -101,11 +117,9 @@ CELL(topology)
 
 CELL(short_state)
 {
-	static const char *const names[][2] = { { "mixed", "mix" },
-						{ "allocated", "alloc" },
-						{ "draining", "drng" },
-						{ "drained", "drain" },
-						{ "completing", "comp" } };
+	static const char *const names[][2] = { { "mixed", "mix" },     { "allocated", "alloc" },
+						{ "draining", "drng" }, { "drained", "drain" },
+						{ "reserved", "resv" }, { "completing", "comp" } };
 	const char *rest = row[NODE_STATE];
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (text_after(rest, names[i][0])) {
@@ -154,6 +168,7 @@ CELL(free_memory)
 
 #define NONE "(null)"
 #define ALWAYS(text) FIXED(text), .flags = OF_PARTITION
+#define RULE .cell = rule, .flags = OF_PARTITION
 #define SUM(fn) .cell = (fn), .order = order_natural, .flags = SUMMED
 #define RANGE(fn) .cell = (fn), .order = order_natural, .flags = RANGED
 #define STATE(fn) FROM(fn, NODE_STATE), "n/a", .order = order_state
@@ -177,7 +192,7 @@ const struct table_field sinfo_fields[] = {
 	{ "FreeMem", 'e', "FREE_MEM", .cell = free_memory, .order = order_natural },
 	{ "Gres", 'G', "GRES", TEXT(NODE_GRES, NONE) },
 	{ "GresUsed", 0, "GRES_USED", .cell = gpus_used },
-	{ "Groups", 'g', "GROUPS", ALWAYS("all") },
+	{ "Groups", 'g', "GROUPS", RULE },
 	{ "MaxCPUsPerNode", 'B', "MAX_CPUS_PER_NODE", ALWAYS("UNLIMITED") },
 	{ "Memory", 'm', "MEMORY", RANGE(range) },
 	{ "NodeAddr", 'o', "NODE_ADDR", TEXT(NODE_ADDRESS, ""), .order = order_natural },
@@ -190,12 +205,12 @@ const struct table_field sinfo_fields[] = {
 	{ "Partition", 'P', "PARTITION", .cell = partition_name, .flags = OF_PARTITION },
 	{ "PartitionName", 'R', "PARTITION", .cell = partition_name, .flags = OF_PARTITION },
 	{ "Port", 0, "PORT", FIXED("0") },
-	{ "PreemptMode", 'M', "PREEMPT_MODE", ALWAYS("OFF") },
+	{ "PreemptMode", 'M', "PREEMPT_MODE", RULE },
 	{ "PriorityJobFactor", 'I', "PRIO_JOB_FACTOR", ALWAYS("1") },
-	{ "PriorityTier", 'p', "PRIO_TIER", ALWAYS("1") },
+	{ "PriorityTier", 'p', "PRIO_TIER", RULE },
 	{ "Reason", 'E', "REASON", TEXT(NODE_REASON, "none") },
 	{ "Root", 'r', "ROOT", ALWAYS("no") },
-	{ "Size", 's', "JOB_SIZE", ALWAYS("1-infinite") },
+	{ "Size", 's', "JOB_SIZE", RULE },
 	{ "SocketCoreThread", 'z', "S:C:T", RANGE(topology) },
 	{ "Sockets", 'X', "SOCKETS", RANGE(range) },
 	{ "StateCompact", 't', "STATE", STATE(short_state) },

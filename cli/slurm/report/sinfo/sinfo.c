@@ -4,6 +4,7 @@
 #include "cli/slurm/report/listing.h"
 #include "cli/slurm/report/node.h"
 #include "cli/slurm/report/sinfo/fields.h"
+#include "cli/slurm/report/sinfo/reservations.h"
 
 #define PARTITION_FORMAT "%#P %.5a %.10l %.6D %.6t %N"
 #define LONG_PARTITION_FORMAT "%#P %.5a %.10l %.10s %.4r %.8h %.10g %.6D %.11T %N"
@@ -45,7 +46,7 @@ static const struct option_row options[] = {
 	{ "exact", 'e', NULL, take_flag, AT(exact), .help = "nodes of different sizes apart" },
 	{ "summarize", 's', NULL, take_flag, AT(summary), .help = "a row for each partition" },
 	{ "list-reasons", 'R', NULL, take_flag, AT(reasons), .help = "why nodes take no jobs" },
-	{ "reservation", 'T', NULL, take_flag, .offset = AT(reservations) },
+	{ "reservation", 'T', NULL, take_flag, AT(reservations), .help = "reservations instead" },
 	{ 0 },
 };
 
@@ -67,10 +68,12 @@ static const struct {
 	{ "drained", NODE_IS_IDLE, NODE_IS_DRAIN },
 	{ "comp,completing", NODE_IS_COMPLETING, 0 },
 	{ "no_respond,not_responding", NODE_IS_SILENT, 0 },
+	{ "maint", NODE_IS_MAINT, 0 },
+	{ "resv,reserved", NODE_IS_RESERVED | NODE_IS_MAINT, 0 },
 	{ "all", ~0u, 0 },
 	/* A script may ask for Slurm's other states, and finds no node in them. */
-	{ "cloud,fail,failing,futr,future,maint,npc,perfctrs,planned,power_down,powered_down,powering_down,"
-	  "powering_up,reboot,reboot_issued,reboot_requested,reserved,resv,unk,unknown",
+	{ "cloud,fail,failing,futr,future,npc,perfctrs,planned,power_down,powered_down,powering_down,"
+	  "powering_up,reboot,reboot_issued,reboot_requested,unk,unknown",
 	  0, 0 },
 };
 
@@ -261,7 +264,7 @@ int sinfo_main(int argc, char **argv)
 	if (sinfo.listing.help_names)
 		listing_print_names(sinfo_fields);
 	else if (sinfo.reservations)
-		puts("No reservations in the system");
+		return listing_repeat(&sinfo.listing, list_reservations, &sinfo.listing);
 	else
 		return listing_repeat(&sinfo.listing, list, &sinfo);
 	return 0;

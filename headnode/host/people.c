@@ -1,0 +1,75 @@
+/* Users and groups through NSS, so that those of LDAP count too. */
+#include <grp.h>
+#include <pwd.h>
+
+#include "headnode/host/host.h"
+#include "lib/units.h"
+
+/* For one entry. A group's has all of its members. */
+#define ENTRY_BYTES_MAX (4 * MIB)
+
+/* Appends the numbers of those that it finds, and returns the name of one that it does not. */
+static char *look_up(const char *list, bool groups, struct buf *numbers)
+{
+	AUTO(freep) char *copy = list ? xstrdup(list) : NULL;
+	AUTO(freep) char *strings = list ? xcalloc(1, ENTRY_BYTES_MAX) : NULL;
+	char *unknown = NULL;
+	for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+		struct group group, *found_group = NULL;
+		struct passwd user, *found_user = NULL;
+		int64_t number = -1;
+		if (groups && !getgrnam_r(name, &group, strings, ENTRY_BYTES_MAX, &found_group) &&
+		    found_group)
+			number = group.gr_gid;
+		else if (!groups && !getpwnam_r(name, &user, strings, ENTRY_BYTES_MAX, &found_user) &&
+			 found_user)
+			number = user.pw_uid;
+		if (number >= 0 || parse_int(name, 0, UINT32_MAX - 1, &number, NULL) >= 0)
+			buf_printf(numbers, "%s%u", numbers->len ? "," : "", (uint32_t)number);
+		else if (!unknown)
+			unknown = xstrdup(name);
+	}
+	return unknown;
+}
+
+/* Returns a sentence if a name is unknown. */
+static char *look_up_audience(struct audience *audience)
+{
+	struct buf uids = { 0 }, gids = { 0 };
+	AUTO(freep) char *user = look_up(audience->users, false, &uids);
+	AUTO(freep) char *group = look_up(audience->groups, true, &gids);
+	audience->uids = uids.data;
+	audience->gids = gids.data;
+	return user || group ? xasprintf("the head node knows no %s '%.60s'", user ? "user" : "group",
+					 user ?: group)
+			     : NULL;
+}
+
+static void look_up_section(const char *path, struct config *config, const char *section, const char *name,
+			    struct audience *audience)
+{
+	AUTO(freep) char *unknown = look_up_audience(audience);
+	if (unknown && !config->unknown_name)
+		config->unknown_name = xasprintf("%s: [%s %s]: %s", path, section, name, unknown);
+}
+
+void host_look_up_config(const char *path, struct config *config)
+{
+	VEC_EACH(partition, &config->partitions)
+		look_up_section(path, config, "partition", partition->name, &partition->allowed);
+	VEC_EACH(window, &config->windows)
+		look_up_section(path, config, "window", window->name, &window->audience);
+}
+
+int host_look_up_request(json_t *header, struct err *err)
+{
+	AUTO(audience_free) struct audience audience = { 0 };
+	str_replace(&audience.users, *js_str_or_empty(header, "users") ? js_str(header, "users") : NULL);
+	str_replace(&audience.groups, *js_str_or_empty(header, "groups") ? js_str(header, "groups") : NULL);
+	AUTO(freep) char *unknown = look_up_audience(&audience);
+	if (js_str(header, "users"))
+		js_set_text(header, "uids", audience.uids ? audience.uids : "");
+	if (js_str(header, "groups"))
+		js_set_text(header, "gids", audience.gids ? audience.gids : "");
+	return unknown ? err_set(err, -ENOENT, "Invalid user or group id: %s", unknown) : 0;
+}
