@@ -9,16 +9,19 @@ void buf_free(struct buf *buf)
 	*buf = (struct buf){ 0 };
 }
 
+static __attribute__((noinline)) void grow(struct buf *buf, size_t need)
+{
+	buf->room = need > buf->room * 2 ? need : buf->room * 2;
+	buf->data = xrealloc(buf->data, buf->room);
+}
+
 char *buf_extend(struct buf *buf, size_t len)
 {
-	if (!buf->data || buf->len + len >= buf->room) {
-		size_t need = buf->len + len + 1;
-		buf->room = need > buf->room * 2 ? need : buf->room * 2;
-		buf->data = xrealloc(buf->data, buf->room);
-	}
+	if (!buf->data || buf->len + len >= buf->room)
+		grow(buf, buf->len + len + 1);
 	char *start = buf->data + buf->len;
 	buf->len += len;
-	buf->data[buf->len] = '\0';
+	start[len] = '\0';
 	return start;
 }
 
@@ -47,7 +50,16 @@ void buf_add_u32(struct buf *buf, uint32_t value)
 
 void buf_printf(struct buf *buf, const char *fmt, ...)
 {
+	/* Not straight into @buf, which an argument may point into. */
+	char brief[256];
 	va_list ap;
+	va_start(ap, fmt);
+	int len = vsnprintf(brief, sizeof(brief), fmt, ap);
+	va_end(ap);
+	if (len >= 0 && (size_t)len < sizeof(brief)) {
+		buf_add_str(buf, brief);
+		return;
+	}
 	va_start(ap, fmt);
 	AUTO(freep) char *text = xvasprintf(fmt, ap);
 	va_end(ap);

@@ -92,6 +92,20 @@ enum job_column {
 	JOB_COLUMNS,
 };
 
+/* Of "job.history" with "totals". Those of the first three that it does not name are empty. */
+enum total_column {
+	TOTAL_USER,
+	TOTAL_ACCOUNT,
+	TOTAL_PARTITION,
+	TOTAL_JOBS,
+	TOTAL_CPU_MS, /* what was held, times how long; whole, but perhaps too large for an integer */
+	TOTAL_GPU_MS,
+	TOTAL_MEMORY_MB_MS,
+	TOTAL_COLUMNS,
+};
+
+#define TOTAL_KEYS TOTAL_JOBS
+
 /* Of "partition.nodes". */
 enum node_column {
 	NODE_NAME,

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "lib/digits.h"
 #include "lib/text.h"
 
 #define DIGITS "0123456789"
@@ -129,16 +130,21 @@ struct unit_text format_size(int64_t bytes)
 	return text;
 }
 
+/* Without snprintf(), as squeue calls it for each row. */
 struct unit_text format_duration(int64_t seconds)
 {
-	struct unit_text text = { "UNLIMITED" };
-	int s = seconds % 60, m = seconds / 60 % 60, h = seconds / 3600 % 24, d = seconds / 86400;
-	if (seconds >= 86400)
-		snprintf(text.s, sizeof(text.s), "%d-%02d:%02d:%02d", d, h, m, s);
-	else if (seconds >= 3600)
-		snprintf(text.s, sizeof(text.s), "%d:%02d:%02d", h, m, s);
-	else if (seconds >= 0)
-		snprintf(text.s, sizeof(text.s), "%d:%02d", m, s);
+	static const int64_t units[] = { 86400, 3600, 60, 1 };
+	if (seconds < 0)
+		return (struct unit_text){ "UNLIMITED" };
+	struct unit_text text = { "" };
+	size_t first = seconds >= units[0] ? 0 : seconds >= units[1] ? 1 : 2;
+	char *to = digits_put(text.s, seconds / units[first]);
+	for (size_t i = first + 1; i < ARRAY_SIZE(units); i++) {
+		int part = (int)(seconds % units[i - 1]) / (int)units[i];
+		*to++ = i == 1 ? '-' : ':';
+		*to++ = (char)('0' + part / 10);
+		*to++ = (char)('0' + part % 10);
+	}
 	return text;
 }
 

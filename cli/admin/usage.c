@@ -11,17 +11,18 @@
 #define HOUR_MS (60.0 * MINUTE_MS)
 #define DEFAULT_SINCE "now-30days"
 
-static const char *const key_names[] = { "user", "account", "partition" };
-static const enum job_column key_columns[] = { JOB_USER, JOB_ACCOUNT, JOB_PARTITION };
+static const char *const key_names[TOTAL_KEYS] = {
+	[TOTAL_USER] = "user", [TOTAL_ACCOUNT] = "account", [TOTAL_PARTITION] = "partition"
+};
 
 static const struct figure {
 	const char *key, *heading;
-	enum job_column column; /* what is held */
+	enum total_column column;
 	double per_hour;
 } figures[] = {
-	{ "cpu_hours", "CPU HOURS", JOB_CPUS, 1 },
-	{ "gpu_hours", "GPU HOURS", JOB_GPUS, 1 },
-	{ "memory_gib_hours", "GIB HOURS", JOB_TOTAL_MEMORY_MB, 1024 },
+	{ "cpu_hours", "CPU HOURS", TOTAL_CPU_MS, 1 },
+	{ "gpu_hours", "GPU HOURS", TOTAL_GPU_MS, 1 },
+	{ "memory_gib_hours", "GIB HOURS", TOTAL_MEMORY_MB_MS, 1024 },
 };
 
 struct survey {
@@ -60,58 +61,59 @@ static int read_options(const struct invocation *in, struct survey *survey, stru
 	return 0;
 }
 
-static json_t *sum_for(struct survey *survey, row_t job)
+static json_t *sum_for(struct survey *survey, row_t total)
 {
 	AUTO(buf_free) struct buf name = { 0 };
 	for (size_t i = 0; i < survey->key_count; i++)
-		buf_printf(&name, "%s\n", job[key_columns[survey->keys[i]]]);
+		buf_printf(&name, "%s\n", total[survey->keys[i]]);
 	json_t *sum = json_object_get(survey->sums, buf_str(&name));
 	if (sum)
 		return sum;
 	sum = json_object();
 	for (size_t i = 0; i < survey->key_count; i++)
-		js_set_text(sum, key_names[survey->keys[i]], job[key_columns[survey->keys[i]]]);
+		js_set_text(sum, key_names[survey->keys[i]], total[survey->keys[i]]);
 	json_object_set_new_nocheck(survey->sums, buf_str(&name), sum);
 	return sum;
 }
 
-static void add_job(struct survey *survey, row_t job)
+static void add_total(struct survey *survey, row_t total)
 {
-	int64_t start_ms = cell_number(job, JOB_START_MS), end_ms = cell_number(job, JOB_END_MS);
-	int64_t held_ms =
-		MIN(end_ms ? end_ms : INT64_MAX, survey->until_ms) - MAX(start_ms, survey->since_ms);
-	if (!start_ms || held_ms < 0)
-		return;
-	json_t *sum = sum_for(survey, job);
-	js_set_int(sum, "jobs", js_int(sum, "jobs") + 1);
+	json_t *sum = sum_for(survey, total);
+	js_set_int(sum, "jobs", js_int(sum, "jobs") + cell_number(total, TOTAL_JOBS));
 	for (const struct figure *f = figures; f < figures + ARRAY_SIZE(figures); f++) {
-		double hours = (double)cell_number(job, f->column) / f->per_hour * (double)held_ms / HOUR_MS;
+		double hours = strtod(total[f->column], NULL) / f->per_hour / HOUR_MS;
 		json_object_set_new(sum, f->key,
 				    json_real(json_real_value(json_object_get(sum, f->key)) + hours));
 	}
 }
 
+/* The head node adds up a page of its history at a time, so that others' questions get in between. */
 static int add_up(struct survey *survey, struct err *err)
 {
-	AUTO_JSON *query =
-		js_pack("{s:I, s:I, s:[iiiiiiii]}", "since_ms", (json_int_t)survey->since_ms, "until_ms",
-			(json_int_t)survey->until_ms, "want", JOB_USER, JOB_ACCOUNT, JOB_PARTITION,
-			JOB_START_MS, JOB_END_MS, JOB_CPUS, JOB_GPUS, JOB_TOTAL_MEMORY_MB);
+	json_t *keys = json_array();
+	for (size_t i = 0; i < survey->key_count; i++)
+		json_array_append_new(keys, json_integer((json_int_t)survey->keys[i]));
+	AUTO_JSON *query = js_pack("{s:I, s:I, s:b, s:o}", "since_ms", (json_int_t)survey->since_ms,
+				   "until_ms", (json_int_t)survey->until_ms, "runs", true, "totals", keys);
 	AUTO(rows_free) struct rows page = { 0 };
 	int more;
 	do {
-		more = rows_fetch_page("job.history", query, JOB_COLUMNS, &page, err);
+		more = rows_fetch_page("job.history", query, TOTAL_COLUMNS, &page, err);
 		for (size_t i = 0; more >= 0 && i < page.count; i++)
-			add_job(survey, rows_at(&page, i));
+			add_total(survey, rows_at(&page, i));
 	} while (more > 0);
 	return more;
 }
 
 static int by_cpu_hours(const void *pa, const void *pb)
 {
-	double a = json_real_value(json_object_get(*(json_t *const *)pa, "cpu_hours"));
-	double b = json_real_value(json_object_get(*(json_t *const *)pb, "cpu_hours"));
-	return (a < b) - (a > b);
+	const json_t *left = *(json_t *const *)pa, *right = *(json_t *const *)pb;
+	double a = json_real_value(json_object_get(left, "cpu_hours"));
+	double b = json_real_value(json_object_get(right, "cpu_hours"));
+	int order = (a < b) - (a > b);
+	for (size_t i = 0; !order && i < TOTAL_KEYS; i++)
+		order = strcmp(js_str_or_empty(left, key_names[i]), js_str_or_empty(right, key_names[i]));
+	return order;
 }
 
 static json_t *largest_first(json_t *sums)

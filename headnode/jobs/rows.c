@@ -1,34 +1,55 @@
 /* A job or a step as a row of lib/columns.h. It needs no cluster, so it serves for the history too. */
 #include "headnode/jobs/rows.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
+#include "lib/digits.h"
 #include "lib/units.h"
 
+/* Small enough to be returned in registers. */
 struct cell {
-	const char *text;
-	int64_t number;
 	enum {
 		CELL_TEXT,
 		CELL_NUMBER,
-		CELL_GIVEN, /* a number that is left out if it is 0 */
 	} type;
+	union {
+		const char *text; /* NULL for none */
+		int64_t number;
+	};
 };
 
-#define TEXT(value) ((struct cell){ .text = (value) })
-#define NUMBER(value) ((struct cell){ .number = (value), .type = CELL_NUMBER })
-#define GIVEN(value) ((struct cell){ .number = (value), .type = CELL_GIVEN })
+#define TEXT(value) ((struct cell){ CELL_TEXT, .text = (value) })
+#define NUMBER(value) ((struct cell){ CELL_NUMBER, .number = (value) })
 #define NUMBER_IF(known, value) ((known) ? NUMBER(value) : TEXT(NULL))
+#define GIVEN(value) NUMBER_IF((value) != 0, value)
 
-void row_writer_start(struct row_writer *writer, const json_t *want, int64_t now_ms)
+/* A row that is being written, with what several of its cells share. */
+struct row {
+	struct row_writer *writer;
+	const struct row_subject *subject;
+	const struct job *job;
+	bool sized, ranked;
+	struct job_size size;
+	struct sched_priority priority;
+};
+
+json_t *row_writer_start(struct row_writer *writer, const json_t *asked, int64_t now_ms)
 {
-	*writer = (struct row_writer){ .now_ms = now_ms };
-	memset(writer->wanted, !json_is_array(want), sizeof(writer->wanted));
+	const json_t *want = json_object_get(asked, "want");
+	*writer = (struct row_writer){ .now_ms = now_ms, .packed = js_bool(asked, "packed") };
+	bool wanted[JOB_COLUMNS] = { [JOB_ID] = writer->packed };
 	size_t i;
-	json_t *column;
-	json_array_foreach(want, i, column)
-		if ((uint64_t)json_integer_value(column) < JOB_COLUMNS)
-			writer->wanted[json_integer_value(column)] = true;
+	json_t *item, *packed = writer->packed ? json_array() : NULL;
+	json_array_foreach(want, i, item)
+		if ((uint64_t)json_integer_value(item) < JOB_COLUMNS)
+			wanted[json_integer_value(item)] = true;
+	for (int column = 0; column < JOB_COLUMNS; column++)
+		if (wanted[column] || !json_is_array(want))
+			writer->wanted[writer->count++] = column;
+	for (i = 0; packed && i < writer->count; i++)
+		json_array_append_new(packed, json_integer(writer->wanted[i]));
+	return js_pack("{s:i, s:o*}", "columns", JOB_COLUMNS, "packed", packed);
 }
 
 static int64_t elapsed_s(int64_t start_ms, int64_t end_ms, int64_t now_ms)
@@ -38,192 +59,208 @@ static int64_t elapsed_s(int64_t start_ms, int64_t end_ms, int64_t now_ms)
 
 int64_t job_elapsed_s(const struct job *job, int64_t now_ms)
 {
-	return elapsed_s(job->run.start_ms, job->run.end_ms, now_ms);
+	return elapsed_s(job_run(job)->start_ms, job_run(job)->end_ms, now_ms);
 }
 
-static void fill_result(struct cell *row, const struct result *result)
+static const struct job_size *size_of(struct row *row)
 {
-	row[JOB_EXIT_CODE] = NUMBER(result->exit_code);
-	row[JOB_SIGNAL] = NUMBER(result->signal);
-	row[JOB_PEAK_BYTES] = GIVEN(result->peak_bytes);
-	row[JOB_PEAK_NODE] = TEXT(result->peak_node);
-	row[JOB_USER_MS] = NUMBER_IF(result->measured, result->user_ms);
-	row[JOB_SYSTEM_MS] = NUMBER_IF(result->measured, result->system_ms);
-}
-
-static void fill_size(struct cell *row, struct job_size size)
-{
-	row[JOB_NODE_COUNT] = NUMBER(size.nodes);
-	row[JOB_TASKS] = NUMBER(size.tasks);
-	row[JOB_CPUS] = NUMBER(size.cpus);
-	row[JOB_GPUS] = NUMBER(size.gpus);
-}
-
-static void fill_request(struct cell *row, const struct job *job)
-{
-	const struct sched_request *shape = &job->sched.request;
-	row[JOB_MEMORY_MB] = NUMBER(
-		MAX(MAX(shape->memory_per_node_mb, shape->memory_per_cpu_mb), shape->memory_per_gpu_mb));
-	row[JOB_MEMORY_PER] = TEXT(shape->memory_per_cpu_mb   ? "cpu"
-				   : shape->memory_per_gpu_mb ? "gpu"
-							      : "node");
-	row[JOB_MIN_NODES] = GIVEN(shape->min_nodes);
-	row[JOB_MAX_NODES] = GIVEN(shape->max_nodes);
-	row[JOB_TASKS_PER_NODE] = GIVEN(shape->tasks_per_node);
-	row[JOB_CPUS_PER_TASK] = GIVEN(shape->cpus_per_task);
-	row[JOB_MIN_CPUS] = NUMBER(
-		MAX(shape->min_cpus, (int64_t)MAX(shape->cpus_per_task, 1) * MAX(shape->tasks_per_node, 1)));
-	row[JOB_EXCLUSIVE] = NUMBER(shape->exclusive);
-	row[JOB_GPU_TYPE] = TEXT(shape->gpu_type);
-	row[JOB_GPUS_PER_JOB] = GIVEN(shape->gpus_per_job);
-	row[JOB_GPUS_PER_NODE] = GIVEN(shape->gpus_per_node);
-	row[JOB_GPUS_PER_TASK] = GIVEN(shape->gpus_per_task);
-	row[JOB_CPUS_PER_GPU] = GIVEN(shape->cpus_per_gpu);
-	row[JOB_GPU_COUNT_IMPLIED] = GIVEN(job->gpu_count_implied);
-	row[JOB_CONSTRAINT] = TEXT(shape->constraint);
-	row[JOB_REQUIRED] = TEXT(job->required);
-	row[JOB_EXCLUDED] = TEXT(job->excluded);
-	row[JOB_PARTITION] = TEXT(job->partition);
-	row[JOB_LIMIT_S] = NUMBER(job->sched.time_limit_s);
-	row[JOB_TIME_MIN_S] = GIVEN(job->time_min_s);
-	row[JOB_DEADLINE_MS] = GIVEN(job->deadline_ms);
-	row[JOB_NICE] = NUMBER(job->sched.nice);
-	row[JOB_REQUEUE] = NUMBER(!job->no_requeue);
-	row[JOB_BATCH] = NUMBER(!job->interactive);
-}
-
-static void fill_labels(struct cell *row, const struct job *job)
-{
-	row[JOB_ID] = NUMBER(job->sched.id);
-	row[JOB_NAME] = TEXT(job->name);
-	row[JOB_USER] = TEXT(job->user);
-	row[JOB_UID] = NUMBER(job->uid);
-	row[JOB_GID] = NUMBER(job->gid);
-	row[JOB_ACCOUNT] = TEXT(job->account);
-	row[JOB_QOS] = TEXT(job->qos);
-	row[JOB_RESERVATION] = TEXT(job->reservation);
-	row[JOB_LICENCES] = TEXT(job->licences);
-	row[JOB_COMMENT] = TEXT(job->comment);
-	row[JOB_WCKEY] = TEXT(job->wckey);
-	row[JOB_DIRECTORY] = TEXT(job->directory);
-	row[JOB_COMMAND] = TEXT(job->command);
-	for (int i = 0; i < 3; i++)
-		row[JOB_STDIN + i] = TEXT(job->streams[i]);
-	row[JOB_MAIL_USER] = TEXT(job->mail_user);
-	row[JOB_MAIL_TYPES] = TEXT(job->mail_types);
-	row[JOB_SUBMIT_HOST] = TEXT(job->submit_host);
-	row[JOB_ARRAY_ID] = GIVEN(job->array_id);
-	row[JOB_ARRAY_THROTTLE] = GIVEN(job->array_id ? job->throttle : 0);
-}
-
-static void fill_progress(struct cell *row, const struct job *job, int64_t now_ms)
-{
-	const struct run *run = &job->run;
-	struct job_size size = job_size(job);
-	row[JOB_STATE] = TEXT(job_state_names[job->state]);
-	row[JOB_REASON] = TEXT(job_reason(job));
-	row[JOB_SUBMIT_MS] = NUMBER(job->submit_ms);
-	row[JOB_ELIGIBLE_MS] = GIVEN(job->eligible_ms);
-	row[JOB_START_MS] = NUMBER(run->start_ms);
-	row[JOB_END_MS] = GIVEN(run->end_ms);
-	row[JOB_ELAPSED_S] = NUMBER(job_elapsed_s(job, now_ms));
-	row[JOB_NODES] = TEXT(run->nodes);
-	row[JOB_RESTARTS] = NUMBER(job->restarts);
-	row[JOB_CANCELLED_BY] = NUMBER_IF(run->cancelled, run->cancelled_by);
-	row[JOB_DERIVED_EXIT_CODE] = NUMBER(run->derived_exit_code);
-	row[JOB_DERIVED_SIGNAL] = NUMBER(run->derived_signal);
-	row[JOB_TOTAL_MEMORY_MB] = NUMBER(size.memory_mb);
-	row[JOB_BATCH_HOST] = TEXT(run->first_node);
-	fill_size(row, size);
-	fill_result(row, &run->result);
-}
-
-static void fill_prospects(struct cell *row, const struct row_writer *writer, const struct job *job)
-{
-	struct sched_job as_if_waiting = job->sched;
-	if (!job->sched.line)
-		as_if_waiting.since_s = writer->now_ms / SECOND_MS;
-	struct sched_priority priority = sched_priority_of(writer->sched, &as_if_waiting);
-	row[JOB_PRIORITY] = NUMBER(job->held ? 0 : MAX(priority.total, 1));
-	if (!job->sched.line)
-		return;
-	row[JOB_FAIR_SHARE_POINTS] = NUMBER(priority.fair_share);
-	row[JOB_AGE_POINTS] = NUMBER(priority.age);
-	row[JOB_BREVITY_POINTS] = NUMBER(priority.brevity);
-	row[JOB_SIZE_POINTS] = NUMBER(priority.size);
-	row[JOB_QOS_POINTS] = NUMBER(priority.qos);
-	row[JOB_OVERDUE_POINTS] = NUMBER(priority.overdue);
-	if (writer->wanted[JOB_EXPECTED_MS])
-		sched_foresee_all(writer->sched);
-	row[JOB_EXPECTED_MS] = GIVEN(job->sched.expected_s * SECOND_MS);
-}
-
-static void fill_step(struct cell *row, const struct job_step *job_step, int64_t now_ms)
-{
-	struct job_size size = { .nodes = (int64_t)job_step->parts.count };
-	VEC_EACH(part, &job_step->parts) {
-		size.tasks += part->share.tasks;
-		size.cpus += part->share.cpus;
-		size.gpus += __builtin_popcountll(part->share.gpus);
+	const struct job_step *job_step = row->subject->step;
+	if (!row->sized)
+		row->size = job_size(row->job);
+	if (!row->sized && job_step) {
+		row->size = (struct job_size){ .nodes = (int64_t)job_step->parts.count,
+					       .memory_mb = row->size.memory_mb };
+		VEC_EACH(part, &job_step->parts) {
+			row->size.tasks += part->share.tasks;
+			row->size.cpus += part->share.cpus;
+			row->size.gpus += __builtin_popcountll(part->share.gpus);
+		}
 	}
-	row[JOB_STEP] = job_step->number == STEP_BATCH ? TEXT("batch") : NUMBER(job_step->number);
-	row[JOB_NAME] = TEXT(job_step->name);
-	row[JOB_STATE] = TEXT(job_state_names[job_step->end_ms ? job_step->state : STATE_RUNNING]);
-	row[JOB_REASON] = TEXT(job_step->result.failure);
-	row[JOB_NODES] = TEXT(job_step->nodes);
-	row[JOB_START_MS] = NUMBER(job_step->start_ms);
-	row[JOB_END_MS] = GIVEN(job_step->end_ms);
-	row[JOB_ELAPSED_S] = NUMBER(elapsed_s(job_step->start_ms, job_step->end_ms, now_ms));
-	row[JOB_LIMIT_S] = NUMBER(job_step->time_limit_s ? job_step->time_limit_s : TIME_UNLIMITED);
-	fill_size(row, size);
-	fill_result(row, &job_step->result);
+	row->sized = true;
+	return &row->size;
 }
 
-/* snprintf() would take most of the time of a long listing. */
-static void write_number(struct buf *out, int64_t number)
+static const struct sched_priority *priority_of(struct row *row)
 {
-	char digits[24], *end = digits + sizeof(digits), *first = end;
-	uint64_t left = number < 0 ? -(uint64_t)number : (uint64_t)number;
-	do
-		*--first = (char)('0' + left % 10);
-	while (left /= 10);
-	if (number < 0)
-		*--first = '-';
-	buf_add(out, first, end - first);
+	const struct sched_job *job = &row->job->sched;
+	if (!row->ranked && job->line) {
+		row->priority = sched_priority_of(row->writer->sched, job);
+	} else if (!row->ranked) {
+		struct sched_job as_if_waiting = *job;
+		as_if_waiting.since_s = row->writer->now_ms / SECOND_MS;
+		row->priority = sched_priority_of(row->writer->sched, &as_if_waiting);
+	}
+	row->ranked = true;
+	return &row->priority;
 }
 
-static void write_cell(struct buf *out, const struct row_subject *subject, int column, struct cell cell)
+static struct cell expected_start(struct row *row)
 {
-	if (column == JOB_ARRAY_TASKS)
-		indexes_format(subject->tasks ? subject->tasks : &subject->job->indexes, out);
+	if (!row->job->sched.line)
+		return TEXT(NULL);
+	if (!row->writer->foreseen)
+		sched_foresee_all(row->writer->sched);
+	row->writer->foreseen = true;
+	return GIVEN(row->job->sched.expected_s * SECOND_MS);
+}
+
+#define POINTS(part) NUMBER_IF(job->sched.line, priority_of(row)->part)
+
+/* clang-format off */
+static struct cell job_cell(struct row *row, enum job_column column)
+{
+	const struct job *job = row->job;
+	const struct run *run = job_run(job);
+	const struct sched_request *shape = &job->sched.request;
+	const struct result *result = row->subject->step ? &row->subject->step->result : &run->result;
+	switch (column) {
+	case JOB_ID:                 return NUMBER(job->sched.id);
+	case JOB_NAME:               return TEXT(job->name);
+	case JOB_USER:               return TEXT(job->user);
+	case JOB_UID:                return NUMBER(job->uid);
+	case JOB_GID:                return NUMBER(job->gid);
+	case JOB_ACCOUNT:            return TEXT(job->account);
+	case JOB_QOS:                return TEXT(job->qos);
+	case JOB_COMMENT:            return TEXT(job->comment);
+	case JOB_WCKEY:              return TEXT(job->wckey);
+	case JOB_DIRECTORY:          return TEXT(job->directory);
+	case JOB_COMMAND:            return TEXT(job->command);
+	case JOB_STDIN:              return TEXT(job->streams[0]);
+	case JOB_STDOUT:             return TEXT(job->streams[1]);
+	case JOB_STDERR:             return TEXT(job->streams[2]);
+	case JOB_MAIL_USER:          return TEXT(job->mail_user);
+	case JOB_MAIL_TYPES:         return TEXT(job->mail_types);
+	case JOB_SUBMIT_HOST:        return TEXT(job->submit_host);
+	case JOB_ARRAY_ID:           return GIVEN(job->array_id);
+	case JOB_ARRAY_THROTTLE:     return GIVEN(job->array_id ? job->throttle : 0);
+
+	case JOB_MEMORY_MB:          return NUMBER(MAX(MAX(shape->memory_per_node_mb, shape->memory_per_cpu_mb), shape->memory_per_gpu_mb));
+	case JOB_MEMORY_PER:         return TEXT(shape->memory_per_cpu_mb ? "cpu" : shape->memory_per_gpu_mb ? "gpu" : "node");
+	case JOB_MIN_NODES:          return GIVEN(shape->min_nodes);
+	case JOB_MAX_NODES:          return GIVEN(shape->max_nodes);
+	case JOB_TASKS_PER_NODE:     return GIVEN(shape->tasks_per_node);
+	case JOB_CPUS_PER_TASK:      return GIVEN(shape->cpus_per_task);
+	case JOB_MIN_CPUS:           return NUMBER(MAX(shape->min_cpus, (int64_t)MAX(shape->cpus_per_task, 1) * MAX(shape->tasks_per_node, 1)));
+	case JOB_EXCLUSIVE:          return NUMBER(shape->exclusive);
+	case JOB_GPU_TYPE:           return TEXT(shape->gpu_type);
+	case JOB_GPUS_PER_JOB:       return GIVEN(shape->gpus_per_job);
+	case JOB_GPUS_PER_NODE:      return GIVEN(shape->gpus_per_node);
+	case JOB_GPUS_PER_TASK:      return GIVEN(shape->gpus_per_task);
+	case JOB_CPUS_PER_GPU:       return GIVEN(shape->cpus_per_gpu);
+	case JOB_GPU_COUNT_IMPLIED:  return GIVEN(job->gpu_count_implied);
+	case JOB_CONSTRAINT:         return TEXT(shape->constraint);
+	case JOB_REQUIRED:           return TEXT(job->required);
+	case JOB_EXCLUDED:           return TEXT(job->excluded);
+	case JOB_PARTITION:          return TEXT(job->partition);
+	case JOB_RESERVATION:        return TEXT(job->reservation);
+	case JOB_LICENCES:           return TEXT(job->licences);
+	case JOB_LIMIT_S:            return NUMBER(job->sched.time_limit_s);
+	case JOB_TIME_MIN_S:         return GIVEN(job->time_min_s);
+	case JOB_DEADLINE_MS:        return GIVEN(job->deadline_ms);
+	case JOB_NICE:               return NUMBER(job->sched.nice);
+	case JOB_REQUEUE:            return NUMBER(!job->no_requeue);
+	case JOB_BATCH:              return NUMBER(!job->interactive);
+
+	case JOB_STATE:              return TEXT(job_state_names[job->state]);
+	case JOB_REASON:             return TEXT(job_reason(job));
+	case JOB_SUBMIT_MS:          return NUMBER(job->submit_ms);
+	case JOB_ELIGIBLE_MS:        return GIVEN(job->eligible_ms);
+	case JOB_START_MS:           return NUMBER(run->start_ms);
+	case JOB_END_MS:             return GIVEN(run->end_ms);
+	case JOB_ELAPSED_S:          return NUMBER(job_elapsed_s(job, row->writer->now_ms));
+	case JOB_NODES:              return TEXT(row->subject->nodes ? row->subject->nodes : run->nodes);
+	case JOB_BATCH_HOST:         return TEXT(run->first_node);
+	case JOB_RESTARTS:           return NUMBER(job->restarts);
+	case JOB_CANCELLED_BY:       return NUMBER_IF(run->cancelled, run->cancelled_by);
+	case JOB_DERIVED_EXIT_CODE:  return NUMBER(run->derived_exit_code);
+	case JOB_DERIVED_SIGNAL:     return NUMBER(run->derived_signal);
+	case JOB_NODE_COUNT:         return NUMBER(size_of(row)->nodes);
+	case JOB_TASKS:              return NUMBER(size_of(row)->tasks);
+	case JOB_CPUS:               return NUMBER(size_of(row)->cpus);
+	case JOB_GPUS:               return NUMBER(size_of(row)->gpus);
+	case JOB_TOTAL_MEMORY_MB:    return NUMBER(size_of(row)->memory_mb);
+	case JOB_EXIT_CODE:          return NUMBER(result->exit_code);
+	case JOB_SIGNAL:             return NUMBER(result->signal);
+	case JOB_PEAK_BYTES:         return GIVEN(result->peak_bytes);
+	case JOB_PEAK_NODE:          return TEXT(result->peak_node);
+	case JOB_USER_MS:            return NUMBER_IF(result->measured, result->user_ms);
+	case JOB_SYSTEM_MS:          return NUMBER_IF(result->measured, result->system_ms);
+
+	case JOB_PRIORITY:           return NUMBER_IF(row->writer->sched, job->held ? 0 : MAX(priority_of(row)->total, 1));
+	case JOB_FAIR_SHARE_POINTS:  return POINTS(fair_share);
+	case JOB_AGE_POINTS:         return POINTS(age);
+	case JOB_BREVITY_POINTS:     return POINTS(brevity);
+	case JOB_SIZE_POINTS:        return POINTS(size);
+	case JOB_QOS_POINTS:         return POINTS(qos);
+	case JOB_OVERDUE_POINTS:     return POINTS(overdue);
+	case JOB_EXPECTED_MS:        return expected_start(row);
+	default:                    return TEXT(NULL);
+	}
+}
+
+static struct cell step_cell(struct row *row, enum job_column column)
+{
+	const struct job_step *step = row->subject->step;
+	switch (column) {
+	case JOB_STEP:      return step->number == STEP_BATCH ? TEXT("batch") : NUMBER(step->number);
+	case JOB_NAME:      return TEXT(step->name);
+	case JOB_STATE:     return TEXT(job_state_names[step->end_ms ? step->state : STATE_RUNNING]);
+	case JOB_REASON:    return TEXT(step->result.failure);
+	case JOB_NODES:     return TEXT(step->nodes);
+	case JOB_START_MS:  return NUMBER(step->start_ms);
+	case JOB_END_MS:    return GIVEN(step->end_ms);
+	case JOB_ELAPSED_S: return NUMBER(elapsed_s(step->start_ms, step->end_ms, row->writer->now_ms));
+	case JOB_LIMIT_S:   return NUMBER(step->time_limit_s ? step->time_limit_s : TIME_UNLIMITED);
+	default:            return job_cell(row, column);
+	}
+}
+/* clang-format on */
+
+static void write_cell(struct row *row, enum job_column column, struct buf *out)
+{
+	const struct row_subject *subject = row->subject;
+	if (column == JOB_ARRAY_TASKS && row->job->array_id)
+		indexes_format(subject->tasks ? subject->tasks : &row->job->indexes, out);
 	else if (column == JOB_DEPENDENCY)
-		depend_format(subject->job, out);
-	else if (cell.type == CELL_NUMBER || cell.number)
-		write_number(out, cell.number);
-	else if (cell.text)
-		buf_add_str(out, cell.text);
+		depend_format(row->job, out);
+	struct cell cell = subject->step ? step_cell(row, column) : job_cell(row, column);
+	if (cell.type == CELL_TEXT) {
+		buf_add_field(out, cell.text ? cell.text : "");
+		return;
+	}
+	char *end = digits_put(buf_extend(out, DIGITS_MAX + 1), cell.number);
+	*end++ = '\0';
+	buf_truncate(out, end - out->data);
+}
+
+static void write_empty_cells(size_t count, struct row_writer *writer)
+{
+	if (count && !writer->packed)
+		memset(buf_extend(&writer->rows, count), 0, count);
 }
 
 void row_write(struct row_writer *writer, const struct row_subject *subject)
 {
-	const struct job *job = subject->job;
-	struct cell row[JOB_COLUMNS] = { 0 };
-	fill_labels(row, job);
-	fill_request(row, job);
-	fill_progress(row, job, writer->now_ms);
-	if (writer->sched)
-		fill_prospects(row, writer, job);
-	if (subject->nodes)
-		row[JOB_NODES] = TEXT(subject->nodes);
-	if (subject->step)
-		fill_step(row, subject->step, writer->now_ms);
-	size_t ends = 0;
-	for (int column = 0; column < JOB_COLUMNS; column++, ends++) {
-		if (!writer->wanted[column])
-			continue;
-		memset(buf_extend(&writer->rows, ends), 0, ends);
-		write_cell(&writer->rows, subject, column, row[column]);
-		ends = 0;
+	struct row row = { writer, subject, .job = subject->job };
+	size_t next = 0;
+	for (const uint8_t *column = writer->wanted; column < writer->wanted + writer->count; column++) {
+		write_empty_cells(*column - next, writer);
+		write_cell(&row, *column, &writer->rows);
+		next = *column + 1;
 	}
-	memset(buf_extend(&writer->rows, ends), 0, ends);
+	write_empty_cells(JOB_COLUMNS - next, writer);
+}
+
+/* A frame that is too long would cost the connection, which may be a node's. */
+int row_write_steps(struct row_writer *writer, const struct job *job, struct err *err)
+{
+	for (size_t i = 0; i < job_run(job)->steps.count && writer->rows.len <= FRAME_PAYLOAD_MAX; i++)
+		row_write(writer, &(struct row_subject){ job, .step = &job_run(job)->steps.items[i] });
+	if (writer->rows.len <= FRAME_PAYLOAD_MAX)
+		return 0;
+	buf_free(&writer->rows);
+	return err_set(err, -E2BIG,
+		       "job %" PRId64
+		       " has too many steps for so many fields; ask for fewer, or for no steps",
+		       job->sched.id);
 }

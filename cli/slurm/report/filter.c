@@ -49,12 +49,12 @@ static int prepare_ids(struct job_filter *filter, struct err *err)
 	return 0;
 }
 
-/* NULL if any user is given by name, which only the rows can match. */
+/* NULL if any user is given by name. */
 static json_t *uids_of(const struct job_filter *filter)
 {
 	AUTO_JSON *uids = json_array();
 	if (filter->mine)
-		json_array_append_new(uids, json_integer(getuid()));
+		json_array_append_new(uids, json_integer(filter->own_uid));
 	AUTO(freep) char *copy = filter->users && !filter->mine ? xstrdup(filter->users) : NULL;
 	for (char *rest = copy, *user; (user = strsep(&rest, ","));) {
 		int64_t uid;
@@ -96,9 +96,41 @@ static json_t *columns_needed(const struct job_filter *f)
 	return want;
 }
 
+static json_t *words_of(const char *list)
+{
+	json_t *words = json_array();
+	AUTO(freep) char *copy = xstrdup(list);
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));)
+		json_array_append_new(words, js_text(word));
+	return words;
+}
+
+static json_t *query_of(const struct job_filter *f)
+{
+	json_t *uids = uids_of(f);
+	const char *const lists[][2] = {
+		{ "names", f->names },
+		{ "users", uids ? NULL : f->users },
+		{ "partitions", f->partitions },
+		{ "accounts", f->accounts },
+		{ "qos", f->qos },
+		{ "reservations", f->reservations },
+		{ "licences", f->licenses },
+	};
+	json_t *query = js_pack("{s:o, s:b, s:o*}", "want", columns_needed(f), "packed", true, "uids", uids);
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+		if (lists[i][1])
+			json_object_set_new(query, lists[i][0], words_of(lists[i][1]));
+	/* A comma parts names, but may also be in one. */
+	if (f->names && strchr(f->names, ','))
+		json_array_append_new(json_object_get(query, "names"), js_text(f->names));
+	return query;
+}
+
 int job_filter_prepare(struct job_filter *filter, struct err *err)
 {
-	filter->query = js_pack("{s:o, s:o*}", "want", columns_needed(filter), "uids", uids_of(filter));
+	filter->own_uid = getuid();
+	filter->query = query_of(filter);
 	int r = job_states_parse(filter->states ? filter->states : "PD,R,CG,CF,S", &filter->state_bits, err);
 	if (r >= 0 && filter->ids)
 		r = prepare_ids(filter, err);
@@ -172,7 +204,7 @@ bool job_filter_matches(const struct job_filter *f, row_t job)
 {
 	return allows(f->reservations, job[JOB_RESERVATION]) &&
 	       (!f->licenses || text_lists_meet(f->licenses, job[JOB_LICENCES])) &&
-	       (!f->mine || cell_number(job, JOB_UID) == getuid()) &&
+	       (!f->mine || cell_number(job, JOB_UID) == f->own_uid) &&
 	       (!f->users || text_list_has(f->users, job[JOB_USER]) ||
 		text_list_has(f->users, job[JOB_UID])) &&
 	       (allows(f->groups, job[JOB_GID]) || text_list_has(f->groups, group_name(job[JOB_GID]))) &&
@@ -182,32 +214,67 @@ bool job_filter_matches(const struct job_filter *f, row_t job)
 	       allows(f->wckeys, job[JOB_WCKEY]) && (!f->nodes || runs_on(job, f->node_set));
 }
 
-int jobs_select(const struct job_filter *filter, struct rows *ret_all, row_list *ret_chosen, struct err *err)
+static json_t *live_query(const struct job_filter *filter)
 {
 	json_t *query = json_copy(filter->query);
 	js_set_bool(query, "ended", filter->states || filter->ids);
-	int r = rows_fetch("job.list", query, JOB_COLUMNS, ret_all, err);
+	if (filter->state_bits != UINT32_MAX)
+		json_object_set_new(query, "states", job_state_list(filter->state_bits));
+	return query;
+}
+
+/* A step goes with its job, whose row comes first. */
+static bool is_chosen(const struct job_filter *filter, row_t row, bool *job_matches)
+{
+	if (!job_is_step(row))
+		*job_matches = (filter->state_bits == UINT32_MAX ||
+				(job_state_bit(row[JOB_STATE]) & filter->state_bits)) &&
+			       job_filter_matches(filter, row);
+	return *job_matches && job_filter_names(filter, row);
+}
+
+int jobs_select(const struct job_filter *filter, struct rows *ret_all, row_list *ret_chosen, struct err *err)
+{
+	int r = rows_fetch("job.list", live_query(filter), JOB_COLUMNS, ret_all, err);
 	bool job_matches = false;
-	for (size_t i = 0; r >= 0 && i < ret_all->count; i++) {
-		row_t row = rows_at(ret_all, i);
-		/* A step goes with its job, whose row comes first. */
-		if (!job_is_step(row))
-			job_matches = (filter->state_bits == UINT32_MAX ||
-				       (job_state_bit(row[JOB_STATE]) & filter->state_bits)) &&
-				      job_filter_matches(filter, row);
-		if (job_matches && job_filter_names(filter, row))
-			VEC_PUSH(ret_chosen, row);
-	}
+	for (size_t i = 0; r >= 0 && i < ret_all->count; i++)
+		if (is_chosen(filter, rows_at(ret_all, i), &job_matches))
+			VEC_PUSH(ret_chosen, rows_at(ret_all, i));
 	return r;
+}
+
+int job_scan_start(struct job_scan *scan, const struct job_filter *filter, struct err *err)
+{
+	scan->filter = filter;
+	int r = client_list("job.list", live_query(filter), &scan->reply, err);
+	if (r >= 0)
+		row_cursor_start(&scan->cursor, &scan->reply, JOB_COLUMNS);
+	return r;
+}
+
+row_t job_scan_next(struct job_scan *scan)
+{
+	for (;;) {
+		scan->row_start = scan->cursor.next;
+		row_t row = row_cursor_next(&scan->cursor);
+		if (!row || is_chosen(scan->filter, row, &scan->job_matches))
+			return row;
+	}
+}
+
+void job_scan_free(struct job_scan *scan)
+{
+	row_cursor_free(&scan->cursor);
+	msg_free(&scan->reply);
 }
 
 bool job_filter_array_is_known(const struct job_filter *filter)
 {
-	const struct job_ref *ref = filter->refs.items;
-	AUTO(rows_free) struct rows rows = { 0 };
+	AUTO(msg_free) struct msg reply = { 0 };
 	struct err err;
-	if (!ref || !ref->tasks.count)
+	if (!filter->refs.count)
 		return false;
-	AUTO_JSON *query = js_pack("{s:[I], s:[], s:b}", "jobs", (json_int_t)ref->id, "want", "ended", true);
-	return rows_fetch_page("job.list", query, 0, &rows, &err) >= 0 && rows.count;
+	json_t *query = js_pack("{s:[I], s:[], s:b, s:b}", "jobs", (json_int_t)filter->refs.items[0].id,
+				"want", "packed", true, "ended", true);
+	return client_ask("job.list", query, &reply, &err) >= 0 && reply.payload.len;
 }

@@ -1,4 +1,5 @@
-/* filter.h - choosing jobs. The head node narrows a listing by ids and uids; the rest is done here. */
+/* filter.h - choosing jobs. The head node narrows a listing by most of a filter, and all of it is checked
+ * here. */
 #pragma once
 
 #include "cli/slurm/report/job.h"
@@ -14,7 +15,7 @@ struct job_filter {
 	/* Made by job_filter_prepare(). */
 	VEC(struct job_ref) refs; /* by id */
 	bool names_tasks, names_steps;
-	uint32_t state_bits;
+	uint32_t state_bits, own_uid;
 	json_t *node_set, *query;
 };
 
@@ -32,7 +33,21 @@ bool job_filter_matches(const struct job_filter *filter, row_t job);
 /* Fetches "job.list", and appends the rows that pass all of the filter. They point into @ret_all. */
 int jobs_select(const struct job_filter *filter, struct rows *ret_all, row_list *ret_chosen, struct err *err);
 
-/* Whether the first of @ids is tasks of an array that the head node has, even if it has none of those. */
+/* The same rows, one at a time. Zero it to start. */
+struct job_scan {
+	const struct job_filter *filter;
+	struct msg reply;
+	struct row_cursor cursor;
+	const char *row_start; /* of the last, for row_cursor_reread() */
+	bool job_matches;
+};
+
+int job_scan_start(struct job_scan *scan, const struct job_filter *filter, struct err *err);
+/* The row lasts until the next call, and its cells as long as @scan. NULL at the end. */
+row_t job_scan_next(struct job_scan *scan);
+void job_scan_free(struct job_scan *scan);
+
+/* Whether the head node has the job or array of the first of @ids, in any state and with any tasks. */
 bool job_filter_array_is_known(const struct job_filter *filter);
 
 /* A job's name for the head node: a number where it is one, or else text. */

@@ -1,6 +1,5 @@
 #include "cli/slurm/report/job.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include "cli/slurm/report/values.h"
@@ -21,6 +20,10 @@ static const char *const states[][2] = {
 
 static int state_index(const char *name)
 {
+	/* As a row has it. */
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+		if (*name == *states[i][0] && strcmp(name, states[i][0]) == 0)
+			return (int)i;
 	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
 		if (text_index(states[i], ARRAY_SIZE(states[i]), name) >= 0)
 			return (int)i;
@@ -37,6 +40,15 @@ const char *job_state_code(const char *name)
 {
 	int i = state_index(name);
 	return i < 0 ? name : states[i][1];
+}
+
+json_t *job_state_list(uint32_t bits)
+{
+	json_t *names = js_pack("[]");
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+		if (bits >> i & 1)
+			json_array_append_new(names, json_string(states[i][0]));
+	return names;
 }
 
 int job_states_parse(const char *list, uint32_t *ret_bits, struct err *err)
@@ -94,13 +106,13 @@ void job_each_task(row_t job, void (*visit)(const void *context, row_t task), co
 		visit(context, job);
 		return;
 	}
-	char number[16];
+	char number[DIGITS_MAX + 1];
 	const char *task[JOB_CELLS];
 	memcpy(task, job, sizeof(task));
 	task[JOB_ARRAY_TASKS] = number;
 	task[JOB_ONE_TASK] = "1";
 	INDEXES_EACH(index, &tasks) {
-		snprintf(number, sizeof(number), "%" PRIu32, index);
+		*digits_put(number, index) = '\0';
 		visit(context, task);
 	}
 }

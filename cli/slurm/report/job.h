@@ -16,12 +16,14 @@ enum {
 uint32_t job_state_bit(const char *name);
 /* Takes a list with commas, or "all". */
 int job_states_parse(const char *list, uint32_t *ret_bits, struct err *err);
+/* Their long names, for the head node. */
+NONNULL_RESULT json_t *job_state_list(uint32_t bits);
 /* "PD" for "PENDING". */
 NONNULL_RESULT const char *job_state_code(const char *name);
 
 static inline bool job_is(row_t job, const char *state)
 {
-	return streq(job[JOB_STATE], state);
+	return strcmp(job[JOB_STATE], state) == 0;
 }
 
 static inline bool job_is_step(row_t job)

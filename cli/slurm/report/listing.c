@@ -99,6 +99,7 @@ void listing_print_top(const struct listing *listing, const struct format *forma
 
 int listing_repeat(const struct listing *listing, int (*list)(void *context), void *context)
 {
+	output_in_bulk();
 	for (;;) {
 		int status = list(context);
 		if (status || !listing->every_s || puts("") < 0 || fflush(stdout) != 0)

@@ -10,32 +10,74 @@
 static char *pass_cell(char *cell)
 {
 	unsigned char *s = (unsigned char *)cell;
-	for (; *s; s++)
-		if (*s < ' ' || *s == 0x7f)
+	for (;; s++) {
+		if (*s >= ' ' && *s < 0x7f)
+			continue;
+		if (!*s)
+			return (char *)s + 1;
+		if (*s <= 0x7f)
 			*s = '?';
 		else if (*s == 0xc2 && (s[1] & 0xe0) == 0x80)
 			s[0] = s[1] = '?';
-	return (char *)s + 1;
+	}
+}
+
+void row_cursor_start(struct row_cursor *cursor, struct msg *reply, size_t columns)
+{
+	/* The last is for the columns of a newer head node, which nobody reads. */
+	*cursor = (struct row_cursor){ xcalloc(columns + 2, sizeof(char *)), .next = reply->payload.data };
+	cursor->end = cursor->next ? cursor->next + reply->payload.len : NULL;
+	for (size_t i = 0; i <= columns; i++)
+		cursor->cells[i] = "";
+	const json_t *packed = json_object_get(reply->header, "packed");
+	size_t sent = packed ? json_array_size(packed) : (size_t)js_int(reply->header, "columns");
+	for (size_t i = 0; i < MIN(sent, reply->payload.len); i++) {
+		size_t column = packed ? (size_t)json_integer_value(json_array_get(packed, i)) : i;
+		VEC_PUSH(&cursor->places, column < columns ? column : columns + 1);
+	}
+}
+
+row_t row_cursor_next(struct row_cursor *cursor)
+{
+	char *next = cursor->next;
+	for (size_t i = 0; i < cursor->places.count; i++, next = pass_cell(next)) {
+		if (next >= cursor->end)
+			return NULL;
+		cursor->cells[cursor->places.items[i]] = next;
+	}
+	cursor->next = next;
+	return cursor->places.count ? cursor->cells : NULL;
+}
+
+row_t row_cursor_reread(struct row_cursor *cursor, const char *start)
+{
+	for (size_t i = 0; i < cursor->places.count; i++) {
+		cursor->cells[cursor->places.items[i]] = start;
+		while (*start++)
+			continue;
+	}
+	return cursor->cells;
+}
+
+void row_cursor_free(struct row_cursor *cursor)
+{
+	free(TAKE(cursor->cells));
+	VEC_FREE(&cursor->places);
 }
 
 static void split(struct rows *rows, size_t columns)
 {
-	const struct buf *payload = &rows->reply.payload;
-	size_t sent = js_int(rows->reply.header, "columns"), ends = 0;
+	AUTO(row_cursor_free) struct row_cursor cursor;
+	row_cursor_start(&cursor, &rows->reply, columns);
+	size_t ends = 0;
+	for (size_t i = 0; i < rows->reply.payload.len; i++)
+		ends += !rows->reply.payload.data[i];
+	size_t most = ends ? ends / MAX(cursor.places.count, 1) : 0;
 	rows->columns = columns + 1;
-	for (size_t i = 0; i < payload->len; i++)
-		ends += !payload->data[i];
-	rows->count = sent ? ends / sent : 0;
-	rows->cells = xcalloc(rows->count + 1, rows->columns * sizeof(char *));
-	char *next = payload->data;
-	for (size_t row = 0; row < rows->count; row++) {
-		const char **cells = rows->cells + row * rows->columns;
-		for (size_t i = 0; i < sent; i++, next = pass_cell(next))
-			if (i < columns)
-				cells[i] = next;
-		for (size_t i = MIN(sent, columns); i <= columns; i++)
-			cells[i] = "";
-	}
+	rows->cells = xcalloc(most + 1, rows->columns * sizeof(char *));
+	for (rows->count = 0; rows->count < most && row_cursor_next(&cursor); rows->count++)
+		memcpy(rows->cells + rows->count * rows->columns, cursor.cells,
+		       rows->columns * sizeof(char *));
 }
 
 int rows_fetch(const char *method, json_t *query, size_t columns, struct rows *ret, struct err *err)

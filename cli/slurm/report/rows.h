@@ -6,6 +6,7 @@
 #pragma once
 
 #include "cli/slurm/slurm.h"
+#include "lib/digits.h"
 
 typedef const char *const *row_t;
 typedef VEC(row_t) row_list;
@@ -26,6 +27,21 @@ int rows_fetch(const char *method, json_t *query, size_t columns, struct rows *r
 int rows_fetch_page(const char *method, json_t *query, size_t columns, struct rows *rows, struct err *err);
 void rows_free(struct rows *rows);
 
+/* Reads a long listing a row at a time, where struct rows would spend most of its time on cells' pointers. */
+struct row_cursor {
+	const char **cells; /* of the row that was read last */
+	VEC(size_t) places; /* among them, of each cell that is sent */
+	char *next, *end;
+};
+
+/* It points into @reply, and changes it. */
+void row_cursor_start(struct row_cursor *cursor, struct msg *reply, size_t columns);
+/* The row lasts until the next call; NULL at the end. */
+row_t row_cursor_next(struct row_cursor *cursor);
+/* Likewise for a row that has been read before, or a copy of one, whose bytes are at @start. */
+NONNULL_RESULT row_t row_cursor_reread(struct row_cursor *cursor, const char *start);
+void row_cursor_free(struct row_cursor *cursor);
+
 static inline row_t rows_at(const struct rows *rows, size_t i)
 {
 	return rows->cells + i * rows->columns;
@@ -33,7 +49,7 @@ static inline row_t rows_at(const struct rows *rows, size_t i)
 
 static inline int64_t cell_number(row_t row, int column)
 {
-	return *row[column] ? strtoll(row[column], NULL, 10) : 0;
+	return digits_get(row[column]);
 }
 
 static inline void row_list_free(row_list *list)

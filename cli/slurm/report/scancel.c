@@ -6,7 +6,9 @@
 #include "cli/slurm/submit/values.h"
 #include "lib/log.h"
 
-#define JOBS_PER_REQUEST 2000
+/* Each request costs a commit, but must fit in a frame and keeps the head node from other work. */
+#define JOBS_PER_REQUEST 10000
+#define BYTES_PER_REQUEST (FRAME_HEADER_MAX / 2)
 /* Slurm exits with its error number, of which this is the low byte. */
 #define STATUS_DENIED 210
 
@@ -123,7 +125,10 @@ static int cancel(const struct scancel *scancel, const json_t *names)
 	int status = 0;
 	for (size_t i = 0; i < json_array_size(names);) {
 		json_t *some = json_array();
-		for (; i < json_array_size(names) && json_array_size(some) < JOBS_PER_REQUEST; i++) {
+		for (size_t bytes = 0; i < json_array_size(names) &&
+				       json_array_size(some) < JOBS_PER_REQUEST && bytes < BYTES_PER_REQUEST;
+		     i++) {
+			bytes += DIGITS_MAX + json_string_length(json_array_get(names, i));
 			if (scancel->verbose)
 				announce(scancel, json_array_get(names, i));
 			json_array_append(some, json_array_get(names, i));
@@ -150,39 +155,49 @@ static bool confirm(const struct scancel *scancel, row_t job)
 	}
 }
 
-static void add_row(const struct scancel *scancel, row_t row, json_t *names)
+static json_t *name_of(row_t row)
 {
+	if (!job_in_array(row) && !job_is_step(row))
+		return json_integer(cell_number(row, JOB_ID));
 	AUTO(freep) char *job = job_exact_name(row);
-	AUTO(freep) char *name = job_is_step(row) ? xasprintf("%s.%s", job, row[JOB_STEP]) : xstrdup(job);
-	if (!scancel->interactive || confirm(scancel, row))
-		json_array_append_new(names, job_name_json(name));
+	return json_sprintf("%s%s%s", job, job_is_step(row) ? "." : "", row[JOB_STEP]);
 }
 
 static int choose_from_queue(struct scancel *scancel, json_t *names, struct err *err)
 {
+	static const uint8_t shown[] = { JOB_NAME, JOB_PARTITION, JOB_ARRAY_THROTTLE };
 	struct job_filter *filter = &scancel->filter;
-	AUTO(rows_free) struct rows all = { 0 };
-	AUTO(row_list_free) row_list rows = { 0 };
-	want_column(json_object_get(filter->query, "want"), JOB_NAME);
-	want_column(json_object_get(filter->query, "want"), JOB_PARTITION);
-	want_column(json_object_get(filter->query, "want"), JOB_ARRAY_THROTTLE);
+	for (size_t i = 0; scancel->interactive && i < ARRAY_SIZE(shown); i++)
+		want_column(json_object_get(filter->query, "want"), shown[i]);
 	js_set_bool(filter->query, "steps", filter->names_steps);
-	int r = jobs_select(filter, &all, &rows, err);
-	if (r >= 0 && !rows.count && scancel->verbose)
-		complain(0, "No active jobs match ALL job filters");
+	AUTO(job_scan_free) struct job_scan scan = { 0 };
+	int r = job_scan_start(&scan, filter, err);
+	if (r < 0)
+		return r;
 
 	/* Waiting jobs go first, so that none starts in the room that another leaves. */
-	for (int waiting = 1; waiting >= 0; waiting--) {
-		const char *whole = "";
-		VEC_EACH(row, &rows) {
-			if (!job_is_step(*row))
-				whole = (*row)[JOB_ID];
-			bool covered = job_is_step(*row) && streq(whole, (*row)[JOB_ID]);
-			if (!covered && job_is(*row, "PENDING") == waiting)
-				add_row(scancel, *row, names);
-		}
+	VEC(const char *) others = { 0 };
+	const char *whole = NULL;
+	bool found = false;
+	for (row_t row; (row = job_scan_next(&scan)); found = true) {
+		if (!job_is_step(row))
+			whole = row[JOB_ID];
+		else if (streq(whole, row[JOB_ID]))
+			continue;
+		if (!job_is(row, "PENDING"))
+			VEC_PUSH(&others, scan.row_start);
+		else if (!scancel->interactive || confirm(scancel, row))
+			json_array_append_new(names, name_of(row));
 	}
-	return r;
+	VEC_EACH(start, &others) {
+		row_t row = row_cursor_reread(&scan.cursor, *start);
+		if (!scancel->interactive || confirm(scancel, row))
+			json_array_append_new(names, name_of(row));
+	}
+	VEC_FREE(&others);
+	if (!found && scancel->verbose)
+		complain(0, "No active jobs match ALL job filters");
+	return 0;
 }
 
 static bool narrows(const struct job_filter *f)

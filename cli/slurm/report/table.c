@@ -1,6 +1,7 @@
 /* Prints and sorts rows. */
 #include "cli/slurm/report/table.h"
 
+#include <endian.h>
 #include <sys/param.h>
 
 void cell_text(const struct table_field *field, row_t row, struct buf *out)
@@ -21,42 +22,48 @@ void field_print(const struct table_field *field, row_t row, struct buf *out)
 static size_t measure(const char *value, int most, int *ret_characters)
 {
 	size_t len = 0;
-	for (*ret_characters = 0; value[len] && *ret_characters < most; ++*ret_characters)
+	int characters = 0;
+	for (; value[len] && characters < most; characters++)
 		while ((value[++len] & 0xc0) == 0x80)
 			continue;
+	*ret_characters = characters;
 	return len;
 }
 
-static void add_fitted(struct buf *line, const char *value, const struct format_item *item,
-		       enum overflow overflow)
+/* Pads or cuts the value that @line has from @start on. */
+static void fit(struct buf *line, size_t start, const struct format_item *item, enum overflow overflow)
 {
 	int shown;
-	size_t len = measure(value, item->width, &shown);
-	if (!item->width || (value[len] && overflow == OVERFLOW_KEEP)) {
-		buf_add_str(line, value);
-	} else if (value[len] && overflow == OVERFLOW_MARK) {
-		buf_add(line, value, measure(value, item->width - 1, &shown));
-		buf_add_str(line, "+");
-	} else {
+	size_t len = measure(buf_str(line) + start, item->width, &shown);
+	if (shown < item->width) {
 		size_t padding = item->width - shown;
-		char *cell = memset(buf_extend(line, len + padding), ' ', len + padding);
-		memcpy(cell + (item->right ? padding : 0), value, len);
+		char *cell = buf_extend(line, padding) - len;
+		if (item->right)
+			memmove(cell + padding, cell, len);
+		memset(item->right ? cell : cell + len, ' ', padding);
+	} else if (start + len < line->len && overflow == OVERFLOW_MARK) {
+		buf_truncate(line, start + measure(line->data + start, item->width - 1, &shown));
+		buf_add_str(line, "+");
+	} else if (start + len < line->len && overflow == OVERFLOW_CUT) {
+		buf_truncate(line, start + len);
 	}
 }
 
 void format_line(const struct format *format, row_t row, struct buf *line)
 {
-	static struct buf value;
 	VEC_EACH(item, &format->items) {
 		const struct table_field *field = item->field;
-		buf_truncate(&value, 0);
-		if (field && row) {
-			field_print(field, row, &value);
-			add_fitted(line, buf_str(&value), item, field->overflow);
-		} else if (field) {
-			add_fitted(line, field->heading ? field->heading : field->name, item, OVERFLOW_CUT);
-		}
-		buf_add(line, item->after.data, item->after.len);
+		size_t start = line->len;
+		if (field && row)
+			field_print(field, row, line);
+		else if (field)
+			buf_add_str(line, field->heading ? field->heading : field->name);
+		if (field && item->width)
+			fit(line, start, item, row ? field->overflow : OVERFLOW_CUT);
+		if (item->after.len == 1)
+			*buf_extend(line, 1) = *item->after.data;
+		else if (item->after.len)
+			buf_add(line, item->after.data, item->after.len);
 	}
 }
 
@@ -65,13 +72,20 @@ void format_print(const struct format *format, row_t row)
 	static struct buf line;
 	buf_truncate(&line, 0);
 	format_line(format, row, &line);
-	puts(buf_str(&line));
+	*buf_extend(&line, 1) = '\n';
+	fwrite_unlocked(line.data, 1, line.len, stdout);
+}
+
+void output_in_bulk(void)
+{
+	static char room[64 << 10];
+	setvbuf(stdout, room, _IOFBF, sizeof(room));
 }
 
 static void add_unsigned(uint64_t value, struct buf *key)
 {
-	buf_add_u32(key, value >> 32);
-	buf_add_u32(key, value);
+	value = htobe64(value);
+	memcpy(buf_extend(key, sizeof(value)), &value, sizeof(value));
 }
 
 void order_number(const struct table_field *field, row_t row, struct buf *out)
@@ -112,38 +126,60 @@ static void add_key(const struct format_item *item, row_t row, struct buf *keys)
 		item->field->order(item->field, row, keys);
 	} else {
 		field_print(item->field, row, keys);
-		buf_add_field(keys, "");
+		*buf_extend(keys, 1) = '\0';
 	}
 	for (size_t i = start; item->right && i < keys->len; i++)
 		keys->data[i] = ~keys->data[i];
 }
 
-struct keyed_row {
-	size_t start, len;
-	row_t row;
-};
-
-static int by_key(const void *pa, const void *pb, void *keys)
+void sorter_add(struct sorter *sorter, const struct format *order, row_t row, const void *thing)
 {
-	const struct keyed_row *a = pa, *b = pb;
-	int r = memcmp((char *)keys + a->start, (char *)keys + b->start, MIN(a->len, b->len));
-	return r ? r : (a->start > b->start) - (a->start < b->start);
+	size_t start = sorter->keys.len;
+	VEC_EACH(item, &order->items)
+		add_key(item, row, &sorter->keys);
+	VEC_PUSH(&sorter->entries, (struct sorter_entry){ start, sorter->keys.len - start, thing });
 }
 
-/* Each row's values are worked out once, into bytes that compare as the row does. */
+static bool in_order(const char *keys, const struct sorter_entry *a, const struct sorter_entry *b)
+{
+	return memcmp(keys + a->start, keys + b->start, MIN(a->len, b->len)) <= 0;
+}
+
+/* Of two sorted runs, one after the other. */
+static void merge(const char *keys, struct sorter_entry *to, size_t first, size_t count,
+		  struct sorter_entry *spare)
+{
+	const struct sorter_entry *a = spare, *b = to + first, *end = to + count;
+	if (in_order(keys, b - 1, b))
+		return;
+	memcpy(spare, to, first * sizeof(*to));
+	while (a < spare + first)
+		*to++ = b == end || in_order(keys, a, b) ? *a++ : *b++;
+}
+
+/* A queue comes nearly in order. Unlike qsort(), this then has almost nothing to do. */
+void sorter_sort(struct sorter *sorter)
+{
+	size_t count = sorter->entries.count;
+	AUTO(freep) struct sorter_entry *spare = xcalloc(count + 1, sizeof(*spare));
+	for (size_t run = 1; run < count; run *= 2)
+		for (size_t i = 0; i + run < count; i += 2 * run)
+			merge(buf_str(&sorter->keys), sorter->entries.items + i, run, MIN(2 * run, count - i),
+			      spare);
+}
+
+void sorter_free(struct sorter *sorter)
+{
+	buf_free(&sorter->keys);
+	VEC_FREE(&sorter->entries);
+}
+
 void format_sort(const struct format *order, row_list *rows)
 {
-	if (!order->items.count || rows->count < 2)
-		return;
-	AUTO(buf_free) struct buf keys = { 0 };
-	AUTO(freep) struct keyed_row *keyed = xcalloc(rows->count, sizeof(*keyed));
-	for (size_t i = 0; i < rows->count; i++) {
-		size_t start = keys.len;
-		VEC_EACH(item, &order->items)
-			add_key(item, rows->items[i], &keys);
-		keyed[i] = (struct keyed_row){ start, keys.len - start, rows->items[i] };
-	}
-	qsort_r(keyed, rows->count, sizeof(*keyed), by_key, keys.data);
-	for (size_t i = 0; i < rows->count; i++)
-		rows->items[i] = keyed[i].row;
+	AUTO(sorter_free) struct sorter sorter = { 0 };
+	VEC_EACH(row, rows)
+		sorter_add(&sorter, order, *row, *row);
+	sorter_sort(&sorter);
+	for (size_t i = 0; i < sorter.entries.count; i++)
+		rows->items[i] = sorter.entries.items[i].thing;
 }

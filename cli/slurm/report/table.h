@@ -77,7 +77,25 @@ void format_free(struct format *format);
 /* With @row NULL, these give the headings. */
 void format_line(const struct format *format, row_t row, struct buf *line);
 void format_print(const struct format *format, row_t row);
-/* Rows that tie keep their order. */
+/* Call it before any output. Lines then leave in few writes, and only at a flush or when there are many. */
+void output_in_bulk(void);
+
+struct sorter_entry {
+	size_t start, len; /* of its key */
+	const void *thing;
+};
+
+/* Each row's values are worked out once, into bytes that compare as the row does. Zero it to start. */
+struct sorter {
+	struct buf keys;
+	VEC(struct sorter_entry) entries;
+};
+
+/* @thing stands for the row, which is not kept. */
+void sorter_add(struct sorter *sorter, const struct format *order, row_t row, const void *thing);
+void sorter_sort(struct sorter *sorter);
+void sorter_free(struct sorter *sorter);
+/* Here and there, rows that tie keep their order. */
 void format_sort(const struct format *order, row_list *rows);
 /* Adds the columns that @format needs to @want, a list for the head node. */
 void format_want(const struct format *format, json_t *want);

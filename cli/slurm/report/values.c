@@ -38,14 +38,21 @@ static const char *time_form(const struct tm *then)
 
 void add_time(struct buf *out, int64_t epoch_ms)
 {
+	/* Jobs that stand together were mostly submitted in the same second. */
+	static char text[256];
+	static size_t len;
+	static time_t shown = -1;
+	time_t when = epoch_ms / SECOND_MS;
 	struct tm then;
-	char text[256];
-	if (!epoch_ms || !localtime_r(&(time_t){ epoch_ms / SECOND_MS }, &then))
+	if (!epoch_ms || (when != shown && !localtime_r(&when, &then)))
 		return;
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral" /* any form is safe for strftime() */
-	buf_add(out, text, strftime(text, sizeof(text), time_form(&then), &then));
+	if (when != shown)
+		len = strftime(text, sizeof(text), time_form(&then), &then);
 #pragma GCC diagnostic pop
+	shown = when;
+	buf_add(out, text, len);
 }
 
 void add_clock(struct buf *out, int64_t seconds)

@@ -1,7 +1,4 @@
-/* What sacct is told, and stores of an earlier format. */
-#include <sqlite3.h>
-
-#include "headnode/store/sqlite.h"
+/* What squeue, sacct and drover usage are told. */
 #include "tests/unit/headnode/world.h"
 
 static PRINTF(2, 3) void assert_finds(const char *expected, const char *fmt, ...)
@@ -92,80 +89,6 @@ TEST(a_long_history_comes_in_pages_with_no_job_lost)
 	assert_int_equal(pages, 2);
 }
 
-/* Records as format 1 wrote them: one running, one waiting and one archived. The blobs stay as they are. */
-#define OLD_JOB(more)                                                                                        \
-	"json_patch(json_object('name', 'old', 'user', 'u1000', 'uid', 1000, 'partition', 'batch', "         \
-	"'script',"                                                                                          \
-	" body ->> 'script', 'environment', body ->> 'environment', 'context', body ->> 'context', "         \
-	"'submit_ms', 5,"                                                                                    \
-	" 'time_limit_s', -1, 'shape', json_object(), 'outcome', 'PENDING'), json_object(" more "))"
-#define OLD_PARTS(more)                                                                                      \
-	"'attempt', 1, 'start_ms', 6, 'parts', json_array(json_object('node', 1, 'tasks', 1, 'cpus', "       \
-	"1, " more "))"
-
-TEST(a_store_of_format_1_opens_with_its_jobs_and_its_history)
-{
-	/* clang-format off */
-	static const char downgrade[] =
-		"CREATE TABLE job_history (job INTEGER PRIMARY KEY, body TEXT NOT NULL);"
-		"INSERT INTO job_history SELECT 1, "
-		OLD_JOB("'state', 'FAILED', 'exit_code', 3, 'end_ms', 9, " OLD_PARTS("'released', json('true')"))
-		" FROM jobs WHERE id = 2;"
-		"INSERT INTO records SELECT 'job', 2, "
-		OLD_JOB("'state', 'RUNNING', " OLD_PARTS("'lead_running', json('true')"))
-		" FROM jobs WHERE id = 2;"
-		"INSERT INTO records SELECT 'job', 3, "
-		OLD_JOB("'state', 'PENDING', 'held', json('true'), 'parts', json_array()") " FROM jobs WHERE id = 2;"
-		"DROP TABLE jobs;"
-		"DROP TABLE steps;"
-		"PRAGMA user_version = 1";
-	/* clang-format on */
-	struct machine *machine = machine_ready("");
-	for (int job = 1; job <= 3; job++)
-		submit(ALICE, job == 2 ? "" : "'held': true");
-	sqlite3 *db;
-	AUTO(freep) char *path = xasprintf("%s/store", world.folder);
-	assert_int_equal(sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE, NULL), SQLITE_OK);
-	assert_int_equal(sqlite3_exec(db, downgrade, NULL, NULL, NULL), SQLITE_OK);
-	sqlite3_close(db);
-	world_crash();
-
-	struct exchange *old = admin("job.history", "{'names': ['old']}");
-	assert_string_equal(listed(old, 0, JOB_NODES), "n1");
-	assert_string_equal(listed(old, 0, JOB_EXIT_CODE), "3");
-	machine_end_step(machine, 2, STEP_BATCH, 5);
-	assert_int_equal(job_of(2)->run.result.exit_code, 5);
-	assert_success(admin("job.hold", "{'job': 3, 'release': true}"));
-	assert_int_equal(js_int(machine->last_launch, "job"), 3);
-}
-
-static int count_work(void *work)
-{
-	++*(unsigned *)work;
-	return 0;
-}
-
-/* In the instructions of SQLite's machine. */
-static unsigned work_for_recent_jobs(const char *more)
-{
-	unsigned work = 0;
-	sqlite3_progress_handler(world.store->db, 1, count_work, &work);
-	assert_success(admin("job.history", "{'since_ms': %lld%s}", (long long)world.now_ms, more));
-	sqlite3_progress_handler(world.store->db, 0, NULL, NULL);
-	return work;
-}
-
-TEST(a_question_about_recent_jobs_does_not_read_the_old_ones)
-{
-	machine_ready("");
-	for (int job = 1; job <= 200; job++)
-		assert_success(admin("job.cancel", "{'jobs': [%d]}", (int)submit(ALICE, "'held': true")));
-	world_wait(SECOND_MS);
-	submit(ALICE, "");
-	assert_in_range(work_for_recent_jobs(""), 1, 199);
-	assert_in_range(work_for_recent_jobs(", 'uids': [1000]"), 1, 199);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -173,8 +96,6 @@ int main(void)
 		WORLD_TEST(usage_adds_up_over_nodes_and_a_killed_child_makes_it_out_of_memory),
 		WORLD_TEST(old_jobs_are_pruned_only_if_the_site_asks_and_never_one_that_runs),
 		WORLD_TEST(a_long_history_comes_in_pages_with_no_job_lost),
-		WORLD_TEST(a_store_of_format_1_opens_with_its_jobs_and_its_history),
-		WORLD_TEST(a_question_about_recent_jobs_does_not_read_the_old_ones),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,6 +10,14 @@ void backlog_add(struct backlog *backlog, row_t row)
 					 backlog->entries.count, row });
 }
 
+const char *backlog_keep(struct backlog *backlog, int64_t number)
+{
+	char *text = xcalloc(1, DIGITS_MAX + 1);
+	digits_put(text, number);
+	VEC_PUSH(&backlog->numbers, text);
+	return text;
+}
+
 bool backlog_is_full(const struct backlog *backlog)
 {
 	size_t rows = 0;
@@ -36,6 +44,9 @@ void backlog_print(struct backlog *backlog, const struct format *format, bool ea
 		job_print(format, entry->row, each_task);
 	VEC_EACH(page, &backlog->pages)
 		rows_free(page);
+	VEC_EACH(number, &backlog->numbers)
+		free(*number);
+	VEC_FREE(&backlog->numbers);
 	VEC_FREE(&backlog->entries);
 	VEC_FREE(&backlog->pages);
 	*backlog = (struct backlog){ 0 };

@@ -1,10 +1,10 @@
 #include <ctype.h>
+#include <pwd.h>
 
 #include "cli/slurm/report/filter.h"
 #include "cli/slurm/report/listing.h"
-#include "cli/slurm/report/sacct/backlog.h"
 #include "cli/slurm/report/sacct/fields.h"
-#include "cli/slurm/report/sacct/window.h"
+#include "cli/slurm/report/sacct/runs.h"
 #include "cli/slurm/report/values.h"
 #include "cli/slurm/submit/spec.h"
 #include "cli/slurm/submit/values.h"
@@ -28,7 +28,7 @@ struct sacct {
 	struct ledger_style style;
 	struct node_range node_count, cpu_count;
 	int64_t least_limit_s, most_limit_s;
-	bool all_users, no_steps, no_header, each_task, help_fields, verbose, ignored;
+	bool all_users, no_steps, no_header, each_task, every_run, cut, help_fields, verbose, ignored;
 	struct window window;
 	struct format format;
 };
@@ -65,11 +65,6 @@ static int take_unit(const char *value, UNUSED void *member, struct err *err)
 	return 0;
 }
 
-static int take_no_effect(UNUSED const char *value, UNUSED void *member, UNUSED struct err *err)
-{
-	return 1;
-}
-
 #define AT(member) offsetof(struct sacct, member)
 
 static const struct option_row options[] = {
@@ -96,6 +91,8 @@ static const struct option_row options[] = {
 	{ "timelimit-max", 'K', "TIME", take_time_limit, AT(most_limit_s),
 	  .help = "jobs with at most this limit" },
 	{ "allocations", 'X', NULL, take_flag, AT(no_steps), .help = "no steps" },
+	{ "duplicates", 'D', NULL, take_flag, AT(every_run), .help = "each run of a job that was requeued or preempted" },
+	{ "truncate", 'T', NULL, take_flag, AT(cut), .help = "only the part of each job between -S and -E" },
 	{ "array", 0, NULL, take_flag, AT(each_task), .help = "a row for each task of an array" },
 	{ "format", 'o', "FIELDS", take_more, AT(fields),
 	  .help = "the columns, such as JobID,JobName%30,MaxRSS" },
@@ -115,8 +112,6 @@ static const struct option_row options[] = {
 	{ "allclusters", 'L', NULL, take_flag, .offset = AT(ignored) },
 	{ "local", 0, NULL, take_flag, .offset = AT(ignored) },
 	{ "federation", 0, NULL, take_flag, .offset = AT(ignored) },
-	{ "duplicates", 'D', NULL, .take = take_no_effect },
-	{ "truncate", 'T', NULL, .take = take_no_effect },
 	{ 0 },
 };
 
@@ -125,8 +120,9 @@ static bool within(int64_t value, struct node_range range)
 	return !range.least || (value >= range.least && value <= range.most);
 }
 
-static bool matches(const struct sacct *sacct, row_t job)
+static bool matches(const void *context, row_t job)
 {
+	const struct sacct *sacct = context;
 	/* As unsigned, no limit is the longest. */
 	uint64_t limit = cell_number(job, JOB_LIMIT_S), least = sacct->least_limit_s;
 	uint64_t most = sacct->most_limit_s ? (uint64_t)sacct->most_limit_s : least;
@@ -137,28 +133,18 @@ static bool matches(const struct sacct *sacct, row_t job)
 	       (!most || (limit >= least && limit <= most));
 }
 
-static void choose(const struct sacct *sacct, const struct rows *page, struct backlog *backlog)
-{
-	bool job_matches = false;
-	for (size_t i = 0; i < page->count; i++) {
-		row_t row = rows_at(page, i);
-		if (!job_is_step(row))
-			job_matches = matches(sacct, row);
-		if (job_matches && job_filter_names(&sacct->filter, row))
-			backlog_add(backlog, row);
-	}
-}
-
 static int list(const struct sacct *sacct, struct err *err)
 {
 	struct backlog backlog = { 0 };
+	struct run_choice choice = { &sacct->filter, &sacct->window, matches, sacct, sacct->every_run, sacct->cut };
 	int more = 1;
+	output_in_bulk();
 	for (bool first = true; more > 0; first = false) {
 		struct rows page = { 0 };
 		more = rows_fetch_page("job.history", sacct->filter.query, JOB_COLUMNS, &page, err);
 		if (first && more >= 0 && !sacct->no_header)
 			ledger_print_headings(&sacct->format, &sacct->style);
-		choose(sacct, &page, &backlog);
+		runs_choose(&choice, &page, &backlog);
 		VEC_PUSH(&backlog.pages, page);
 		if (more <= 0 || backlog_is_full(&backlog))
 			backlog_print(&backlog, &sacct->format, sacct->each_task);
@@ -177,26 +163,37 @@ static int prepare_format(struct sacct *sacct, struct err *err)
 	return r;
 }
 
+/* The store finds jobs by uid much sooner than by name. NULL unless /etc/passwd has every one of @names. */
+static json_t *local_uids(const json_t *names)
+{
+	AUTO(fclosep) FILE *file = names ? fopen("/etc/passwd", "re") : NULL;
+	AUTO_JSON *uids = json_array();
+	AUTO_JSON *found = json_object();
+	for (const struct passwd *user; file && (user = fgetpwent(file));)
+		for (size_t i = 0; i < json_array_size(names); i++)
+			if (streq(user->pw_name, json_string_value(json_array_get(names, i)))) {
+				js_set_bool(found, user->pw_name, true);
+				json_array_append_new(uids, json_integer(user->pw_uid));
+			}
+	return names && json_object_size(found) == json_array_size(names) ? TAKE(uids) : NULL;
+}
+
 static void prepare_query(const struct sacct *sacct, json_t *query)
 {
-	static const uint8_t needed[] = { READS_WINDOW, READS_BACKLOG, JOB_NODE_COUNT, JOB_CPUS,
+	static const uint8_t needed[] = { READS_RUNS, READS_BACKLOG, JOB_NODE_COUNT, JOB_CPUS,
 					  JOB_LIMIT_S };
 	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
 		want_column(json_object_get(query, "want"), needed[i]);
 	format_want(&sacct->format, json_object_get(query, "want"));
 	js_set_bool(query, "steps", !sacct->no_steps);
+	js_set_bool(query, "runs", true);
+	json_t *uids = local_uids(json_object_get(query, "users"));
+	if (uids)
+		json_object_set_new(query, "uids", uids);
 	if (sacct->window.since_ms)
 		js_set_int(query, "since_ms", sacct->window.since_ms);
 	if (sacct->window.until_ms)
 		js_set_int(query, "until_ms", sacct->window.until_ms);
-	if (!sacct->filter.names)
-		return;
-	/* A comma parts names, but may also be in one. */
-	json_t *names = js_pack("[o]", js_text(sacct->filter.names));
-	AUTO(freep) char *copy = xstrdup(sacct->filter.names);
-	for (char *rest = strchr(copy, ',') ? copy : NULL, *name; (name = strsep(&rest, ","));)
-		json_array_append_new(names, js_text(name));
-	json_object_set_new(query, "names", names);
 }
 
 static void explain_window(const struct sacct *sacct)

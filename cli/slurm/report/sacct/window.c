@@ -48,8 +48,7 @@ int window_choose(const char *since, const char *until, bool by_id, bool by_stat
 	return 0;
 }
 
-/* @to_ms is 0 for a span that goes on. */
-static bool overlaps(const struct window *window, int64_t from_ms, int64_t to_ms)
+bool window_overlaps(const struct window *window, int64_t from_ms, int64_t to_ms)
 {
 	return from_ms && (!window->until_ms || from_ms <= window->until_ms) &&
 	       (!to_ms || to_ms >= window->since_ms);
@@ -60,7 +59,7 @@ bool window_has_state(const struct window *window, row_t job, uint32_t state_bit
 	int64_t start_ms = job_is(job, "PENDING") ? 0 : cell_number(job, JOB_START_MS);
 	int64_t end_ms = cell_number(job, JOB_END_MS);
 	return ((state_bits & job_state_bit("PENDING")) &&
-		overlaps(window, cell_number(job, JOB_SUBMIT_MS), start_ms ? start_ms : end_ms)) ||
-	       ((state_bits & job_state_bit("RUNNING")) && overlaps(window, start_ms, end_ms)) ||
-	       ((state_bits & job_state_bit(job[JOB_STATE])) && overlaps(window, end_ms, end_ms));
+		window_overlaps(window, cell_number(job, JOB_SUBMIT_MS), start_ms ? start_ms : end_ms)) ||
+	       ((state_bits & job_state_bit("RUNNING")) && window_overlaps(window, start_ms, end_ms)) ||
+	       ((state_bits & job_state_bit(job[JOB_STATE])) && window_overlaps(window, end_ms, end_ms));
 }

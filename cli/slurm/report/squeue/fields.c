@@ -69,9 +69,11 @@ JOB_CELL(nodes_or_reason)
 {
 	bool explained = job_is(job, "PENDING") ||
 			 text_list_has("FAILED,TIMEOUT,OUT_OF_MEMORY,DEADLINE", job[JOB_STATE]);
-	buf_add_str(out, explained ? "(" : "");
+	if (explained)
+		*buf_extend(out, 1) = '(';
 	buf_add_str(out, job[explained ? JOB_REASON : JOB_NODES]);
-	buf_add_str(out, explained ? ")" : "");
+	if (explained)
+		*buf_extend(out, 1) = ')';
 }
 
 /* The first of two columns that is set. */
@@ -227,7 +229,7 @@ const struct table_field squeue_job_fields[] = {
 	{ "OriginRaw", 0, "ORIGIN_RAW", FIXED("NA") },
 	{ "OverSubscribe", 'h', "OVER_SUBSCRIBE", FROM(sharing, JOB_EXCLUSIVE) },
 	{ "Partition", 'P', "PARTITION", TEXT(JOB_PARTITION, "") },
-	{ "PendingTime", 0, "PENDING_TIME", FROM(pending_time, JOB_SUBMIT_MS, READS_JOB_TIMES), .order = order_natural },
+	{ "PendingTime", 0, "PENDING_TIME", FROM(pending_time, JOB_SUBMIT_MS, JOB_START_MS, JOB_END_MS, JOB_STATE), .order = order_natural },
 	{ "PreemptTime", 0, "PREEMPT_TIME", FIXED("N/A") },
 	{ "Prefer", 0, "PREFER", FIXED(NONE) },
 	{ "Priority", 'p', "PRIORITY", FROM(priority_fraction, JOB_PRIORITY), .order = order_number },

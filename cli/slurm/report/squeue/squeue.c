@@ -78,54 +78,57 @@ static const struct option_variable variables[] = {
 	{ 0 },
 };
 
-/* For each of a job's partitions, a copy of its row followed by that name. */
-typedef VEC(const char **) row_copies;
+/* Rows as the head node sends them, but each with just one of a job's partitions. */
+typedef VEC(struct buf) row_copies;
 
 static void row_copies_free(row_copies *copies)
 {
 	VEC_EACH(copy, copies)
-		free(*copy);
+		buf_free(copy);
 	VEC_FREE(copies);
 }
 
-static void split_by_partition(const char *wanted, row_list *jobs, row_copies *copies)
+static void add_by_partition(const struct squeue *squeue, struct row_cursor *cursor, struct sorter *sorter,
+			     row_copies *copies)
 {
-	AUTO(row_list_free) row_list whole = *jobs;
-	*jobs = (row_list){ 0 };
-	VEC_EACH(job, &whole)
-		for (const char *s = (*job)[JOB_PARTITION]; *s; s += *s == ',') {
-			size_t len = strcspn(s, ","), size = JOB_CELLS * sizeof(char *);
-			const char **copy = memcpy(xcalloc(1, size + len + 1), *job, size);
-			copy[JOB_PARTITION] = memcpy(copy + JOB_CELLS, s, len);
-			VEC_PUSH(copies, copy);
-			if (!wanted || text_list_has_any_case(wanted, copy[JOB_PARTITION]))
-				VEC_PUSH(jobs, copy);
-			s += len;
-		}
+	const char *wanted = squeue->filter.partitions;
+	AUTO(freep) char *partitions = xstrdup(cursor->cells[JOB_PARTITION]);
+	for (char *rest = partitions, *name; (name = strsep(&rest, ","));) {
+		if (wanted && !text_list_has_any_case(wanted, name))
+			continue;
+		struct buf copy = { 0 };
+		cursor->cells[JOB_PARTITION] = name;
+		VEC_EACH(place, &cursor->places)
+			buf_add_field(&copy, cursor->cells[*place]);
+		VEC_PUSH(copies, copy);
+		sorter_add(sorter, &squeue->order, cursor->cells, copy.data);
+	}
 }
 
 static int list(void *context)
 {
 	const struct squeue *squeue = context;
 	const struct job_filter *filter = &squeue->filter;
-	AUTO(rows_free) struct rows all = { 0 };
-	AUTO(row_list_free) row_list jobs = { 0 };
+	AUTO(job_scan_free) struct job_scan scan = { 0 };
+	AUTO(sorter_free) struct sorter sorter = { 0 };
 	AUTO(row_copies_free) row_copies copies = { 0 };
 	struct err err;
-	int r = jobs_select(filter, &all, &jobs, &err);
-	if (r >= 0 && filter->refs.count == 1 && !filter->users && !filter->mine && !all.count &&
+	int r = job_scan_start(&scan, filter, &err);
+	if (r >= 0 && filter->refs.count == 1 && !filter->users && !filter->mine && !scan.reply.payload.len &&
 	    !job_filter_array_is_known(filter))
 		r = err_set(&err, -ESRCH, "Invalid job id specified");
 	if (r < 0)
 		return complain_of_load("slurm_load_jobs", r, &err);
 
-	if (squeue->each_partition && !squeue->steps)
-		split_by_partition(filter->partitions, &jobs, &copies);
-	format_sort(&squeue->order, &jobs);
+	for (row_t job; (job = job_scan_next(&scan));)
+		if (squeue->each_partition && !squeue->steps && strchr(job[JOB_PARTITION], ','))
+			add_by_partition(squeue, &scan.cursor, &sorter, &copies);
+		else if (!squeue->steps || job_is_step(job))
+			sorter_add(&sorter, &squeue->order, job, scan.row_start);
+	sorter_sort(&sorter);
 	listing_print_top(&squeue->listing, &squeue->format);
-	VEC_EACH(job, &jobs)
-		if (!squeue->steps || job_is_step(*job))
-			job_print(&squeue->format, *job, squeue->each_task);
+	VEC_EACH(entry, &sorter.entries)
+		job_print(&squeue->format, row_cursor_reread(&scan.cursor, entry->thing), squeue->each_task);
 	return 0;
 }
 
