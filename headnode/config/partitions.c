@@ -102,7 +102,7 @@ static int finish_window(struct config *config, struct window *window, struct er
 	for (char *rest = names, *name; (name = strsep(&rest, ","));) {
 		int number = config_find_partition(config, name);
 		if (number < 0)
-			return err_set(err, -ENOENT,
+			return err_set(err, -EINVAL,
 				       "[window %s] is for the partition '%s', and there is none",
 				       window->name, name);
 		window->partitions |= (uint64_t)1 << number;

@@ -125,6 +125,17 @@ TEST(each_mistake_names_the_file_the_line_and_what_was_expected)
 		{ NETWORK "[partition gpu]\nmax_time = soon\n", "d.conf:6: max_time: expected a time" },
 		{ NETWORK "[partition gpu]\nmax_time = 1\ndefault_time = 2\n",
 		  "d.conf:6: expected the default_time" },
+		{ NETWORK "[partition gpu]\nmax_nodes = 0\n", "d.conf:6: max_nodes: expected a whole number from 1" },
+		{ NETWORK "[partition gpu]\nmax_memory_per_cpu = 1G\ndefault_memory_per_cpu = 2G\n", "d.conf:6: expected the default_memory_per_cpu" },
+		{ NETWORK "[partition gpu]\nallow_groups = ,\n", "d.conf:6: allow_groups: expected names" },
+		{ NETWORK "[partition gpu]\nend_within_window = yes\n", "d.conf:6: [partition gpu] has end_within_window, but no" },
+		{ NETWORK "[window w]\npartitions = gpu\n", "d.conf:6: [window w] would never open: expected a line 'hours" },
+		{ NETWORK "[window w]\nhours = sat\n", "d.conf:6: [window w] would never open: expected a line 'partitions" },
+		{ NETWORK "[window w]\nhours = sat\npartitions = gpu, cpu\n", "d.conf:6: [window w] is for the partition 'cpu'" },
+		{ NETWORK "[window w]\nhours = someday\n", "d.conf:6: hours: " },
+		{ NETWORK "[licenses]\na = 1\nA = 2\n", "d.conf:7: the licence A is already set" },
+		{ NETWORK "[licenses]\na = many\n", "d.conf:6: a: expected a whole number" },
+		{ NETWORK "[switch a]\nnodes = n[1-2]\n[switch b]\nnodes = n2\n", "d.conf:8: nodes: n2 is under the switch a too" },
 		{ NETWORK "[node a,b]\nfeatures = x\n", "d.conf:6: features: expected one host name" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
