@@ -18,7 +18,7 @@
 static struct sched *room_within(const struct cluster *cluster, const struct job *job)
 {
 	struct sched *room = sched_new();
-	VEC_EACH(part, &job->parts) {
+	VEC_EACH(part, &job_run(job)->parts) {
 		const struct node *node = node_by_id(cluster, part->share.node);
 		sched_set_traits(room, node->id, FACT_TEXT(&node->facts, FACT_FEATURE),
 				 FACT_TEXT(&node->facts, FACT_GPU));
@@ -26,7 +26,7 @@ static struct sched *room_within(const struct cluster *cluster, const struct job
 			       true);
 		sched_bar_gpus(room, node->id, ~part->share.gpus);
 	}
-	VEC_EACH(job_step, &job->steps)
+	VEC_EACH(job_step, &job_run(job)->steps)
 		VEC_EACH(part, &job_step->parts)
 			if (part->running && !job_step->overlap)
 				sched_occupy(room, &(sched_shares){ &part->share, 1, 1 });
@@ -42,7 +42,7 @@ static bool asks_for_gpus(const struct sched_request *shape)
 static bool place_like_job(const struct sched *room, const struct job *job, const struct sched_request *shape,
 			   enum outlook outlook, sched_shares *ret_shares)
 {
-	VEC_EACH(part, &job->parts) {
+	VEC_EACH(part, &job_run(job)->parts) {
 		struct sched_share share = { part->share.node, part->share.tasks, .cpus = part->share.cpus };
 		uint64_t cpus = (uint64_t)share.tasks * MAX(shape->cpus_per_task, 1);
 		uint32_t used = outlook == OUTLOOK_NOW ? sched_used(room, share.node).cpus : 0;
@@ -66,7 +66,8 @@ static bool place(struct sched *room, const struct job *job, struct sched_reques
 	}
 	/* It spreads over all of the job's nodes if it can. */
 	struct sched_request spread = shape;
-	spread.min_nodes = MIN(job->parts.count, shape.gpus_per_job ? shape.gpus_per_job : UINT32_MAX);
+	spread.min_nodes =
+		MIN(job_run(job)->parts.count, shape.gpus_per_job ? shape.gpus_per_job : UINT32_MAX);
 	return (!picky && sched_place(room, &spread, outlook, ret_shares) >= 0) ||
 	       sched_place(room, &shape, outlook, ret_shares) >= 0;
 }
@@ -105,10 +106,10 @@ static int lay_out(const struct cluster *cluster, struct sched *room, const stru
 		return err_set(err, -E2BIG,
 			       "More processors or nodes requested than permitted: the job has %" PRId64
 			       " CPUs and %" PRId64 " GPUs on %" PRId64 " nodes (%s)",
-			       size.cpus, size.gpus, size.nodes, job->run.nodes);
-	if ((int64_t)job->steps.count >= size.cpus + SPARE_RUNNING_STEPS)
+			       size.cpus, size.gpus, size.nodes, job_run(job)->nodes);
+	if ((int64_t)job_run(job)->steps.count >= size.cpus + SPARE_RUNNING_STEPS)
 		return err_set(err, -EBUSY, "Requested nodes are busy: the job runs %zu steps",
-			       job->steps.count);
+			       job_run(job)->steps.count);
 	if (!js_bool(header, "overlap") && !place(room, job, *fitting, OUTLOOK_NOW, ret_shares))
 		return err_set(err, -EBUSY, "Requested nodes are busy");
 	return 0;
@@ -127,7 +128,7 @@ static int find_job(const struct step *step, const struct request *request, stru
 	if (job->state != STATE_RUNNING)
 		return err_set(err, -ESRCH, "job %" PRId64 " is %s", job->sched.id,
 			       job_state_names[job->state]);
-	if (!job->run.ready)
+	if (!job_run(job)->ready)
 		return err_set(err, -EAGAIN, "the nodes of job %" PRId64 " are not ready yet", job->sched.id);
 	return 0;
 }
@@ -176,7 +177,7 @@ static void start(struct step *step, const struct request *request, struct job *
 {
 	const char *given = js_str(request->header, "name") ? js_str(request->header, "name") : job->name;
 	AUTO(freep) char *name = text_printable(given, strnlen(given, STEP_NAME_BYTES_MAX));
-	struct job_step *job_step = job_add_step(step, job, job->run.next_step++, name, shares);
+	struct job_step *job_step = job_add_step(step, job, job_own_run(job)->next_step++, name, shares);
 	str_replace(&job_step->request_id, js_str(request->header, "request"));
 	job_step->overlap = js_bool(request->header, "overlap");
 	job_step->time_limit_s = MAX(js_int(request->header, "time_limit_s"), 0);
@@ -207,11 +208,11 @@ int method_step_start(struct step *step, const struct request *request, struct e
 	int r = find_job(step, request, &job, err);
 	if (r < 0)
 		return r;
-	VEC_EACH(job_step, &job->steps)
+	VEC_EACH(job_step, &job_run(job)->steps)
 		if (request_id && streq(job_step->request_id, request_id))
 			return repeat(step, request, job, job_step, err);
 
-	if (job->run.next_step >= STEPS_MAX)
+	if (job_run(job)->next_step >= STEPS_MAX)
 		return err_set(err, -E2BIG, "Step limit reached for this job: it may have %d", STEPS_MAX);
 	AUTO(sched_freep) struct sched *room = room_within(step->cluster, job);
 	AUTO(sched_shares_free) sched_shares shares = { 0 };

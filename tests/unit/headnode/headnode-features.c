@@ -17,8 +17,8 @@ static uint32_t node_for(const char *constraint)
 {
 	AUTO(freep) char *fields = xasprintf("'shape': {'constraint': '%s'}", constraint);
 	const struct job *job = job_of(submit(ALICE, fields));
-	assert_int_equal(job->parts.count, 1);
-	return job->parts.items[0].share.node;
+	assert_int_equal(job_run(job)->parts.count, 1);
+	return job_run(job)->parts.items[0].share.node;
 }
 
 TEST(features_come_from_the_hardware_and_constraints_follow_them)
@@ -49,7 +49,7 @@ TEST(a_job_gets_gpus_of_its_type_and_keeps_that_wish_over_a_restart)
 	world_run();
 	assert_string_equal(state_of(second), "PENDING");
 	machine_end_step(machine, first, STEP_BATCH, 0);
-	assert_int_equal(job_of(second)->parts.items[0].share.gpus, 2);
+	assert_int_equal(job_run(job_of(second))->parts.items[0].share.gpus, 2);
 	assert_refused(try_submit(as_user(ALICE), "'shape': {'gpus_per_node': 2, 'gpu_type': 't4'}"), -ENODEV,
 		       "type of GPU");
 	assert_refused(try_submit(as_user(ALICE), "'shape': {'gpus_per_node': 1, 'gpu_type': 'v100'}"),

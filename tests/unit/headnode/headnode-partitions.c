@@ -43,10 +43,12 @@ TEST(a_partition_is_closed_to_other_users_and_groups_and_a_job_takes_one_that_is
 	world.config->partitions.items[1].allowed.gids = xstrdup("77,1001");
 	machine_ready("");
 	assert_refused(try_submit(as_user(BOB), "'partition': 'hers'"), -EACCES, "only for the users u1000");
-	assert_refused(try_submit(as_user(ALICE), "'partition': 'theirs'"), -EACCES, "only for the groups chem");
+	assert_refused(try_submit(as_user(ALICE), "'partition': 'theirs'"), -EACCES,
+		       "only for the groups chem");
 	assert_string_equal(job_of(submit(BOB, "'partition': 'hers,theirs'"))->partition, "theirs");
 	int64_t held = submit(BOB, "'held': true");
-	assert_refused(ask(as_user(BOB), "job.update", "{'job': %d, 'partition': 'hers'}", (int)held), -EACCES, "hers");
+	assert_refused(ask(as_user(BOB), "job.update", "{'job': %d, 'partition': 'hers'}", (int)held),
+		       -EACCES, "hers");
 }
 
 TEST(a_waiting_job_follows_a_change_of_who_is_allowed)
@@ -56,7 +58,8 @@ TEST(a_waiting_job_follows_a_change_of_who_is_allowed)
 	world_configure("[partition batch]\nallow_users = u1000\n");
 	end(machine, plug);
 	assert_string_equal(reason(job), "PartitionConfig");
-	assert_contains(why(BOB, "2"), "will never start as it is: partition batch is only for the users u1000.");
+	assert_contains(why(BOB, "2"),
+			"will never start as it is: partition batch is only for the users u1000.");
 	world_configure("");
 	assert_string_equal(state_of(job), "RUNNING");
 }
@@ -67,10 +70,12 @@ TEST(a_job_over_max_nodes_is_warned_and_waits_and_a_range_stays_within_it)
 	for (int i = 0; i < 3; i++)
 		machine_ready("");
 	struct exchange *wide = try_submit(as_user(ALICE), "'shape': {'min_nodes': 3}");
-	assert_contains(js_str_or_empty(wide->reply.header, "warning"), "needs 3 nodes, and partition batch allows a job 2");
+	assert_contains(js_str_or_empty(wide->reply.header, "warning"),
+			"needs 3 nodes, and partition batch allows a job 2");
 	assert_string_equal(reason(1), "PartitionNodeLimit");
 	assert_string_equal(state_of(submit(ALICE, "'shape': {'tasks': 9}")), "PENDING");
-	assert_int_equal(job_size(job_of(submit(ALICE, "'shape': {'min_nodes': 1, 'max_nodes': 3}"))).nodes, 2);
+	assert_int_equal(job_size(job_of(submit(ALICE, "'shape': {'min_nodes': 1, 'max_nodes': 3}"))).nodes,
+			 2);
 }
 
 TEST(memory_has_the_partitions_default_and_more_than_its_most_costs_cpus)
@@ -103,11 +108,13 @@ TEST(one_user_has_the_days_and_another_the_nights)
 	machine_ready("");
 	int64_t by_day = submit(ALICE, "");
 	assert_string_equal(state_of(submit(BOB, "")), "RUNNING");
-	assert_refused(try_submit(as_user(1002), ""), -EACCES, "no hours for u1002, only for the user u1000; the user u1001");
+	assert_refused(try_submit(as_user(1002), ""), -EACCES,
+		       "no hours for u1002, only for the user u1000; the user u1001");
 	assert_string_equal(reason(by_day), "PartitionWindow");
 	assert_contains(why(ALICE, "1"), "hours in partition batch, which are mon-fri 7:00-19:00.");
 	int64_t seven_ms = 1700031600000;
-	assert_int_equal(strtoll(listed(admin("job.list", "{'jobs': [1]}"), 0, JOB_EXPECTED_MS), NULL, 10), seven_ms);
+	assert_int_equal(strtoll(listed(admin("job.list", "{'jobs': [1]}"), 0, JOB_EXPECTED_MS), NULL, 10),
+			 seven_ms);
 	world_wait(seven_ms - world.now_ms - SECOND_MS);
 	assert_string_equal(state_of(by_day), "PENDING");
 	world_wait(SECOND_MS);
@@ -137,28 +144,33 @@ TEST(a_job_can_be_made_to_end_within_its_hours)
 	machine_ready("");
 	assert_string_equal(state_of(submit(BOB, "'time_limit_s': 28800")), "RUNNING");
 	assert_string_equal(reason(submit(BOB, "'time_limit_s': 36000")), "PartitionWindow");
-	assert_contains(js_str_or_empty(try_submit(as_user(ALICE), "'time_limit_s': 50000")->reply.header, "warning"),
-			"never as long as its --time of 13:53:20");
+	assert_contains(
+		js_str_or_empty(try_submit(as_user(ALICE), "'time_limit_s': 50000")->reply.header, "warning"),
+		"never as long as its --time of 13:53:20");
 }
 
 TEST(licences_are_counted_over_a_restart_and_a_reload)
 {
 	world_configure("[licenses]\nansys = 1\nMat-Lab@srv = 3\n");
 	struct machine *machine = machine_ready("");
-	int64_t first = submit(ALICE, "'licences': 'mat-lab@srv, MAT-LAB@srv*1'"), second = submit(BOB, "'licences': 'ansys,Mat-Lab@srv:2'");
+	int64_t first = submit(ALICE, "'licences': 'mat-lab@srv, MAT-LAB@srv*1'"),
+		second = submit(BOB, "'licences': 'ansys,Mat-Lab@srv:2'");
 	assert_string_equal(job_of(first)->licences, "Mat-Lab@srv:2");
 	assert_string_equal(reason(second), "Licenses");
-	assert_contains(why(BOB, "2"), "needs 2 of the licence Mat-Lab@srv, of which there are 3, with 2 in use");
+	assert_contains(why(BOB, "2"),
+			"needs 2 of the licence Mat-Lab@srv, of which there are 3, with 2 in use");
 	assert_string_equal(state_of(submit(BOB, "")), "RUNNING");
 	assert_refused(try_submit(as_user(BOB), "'licences': 'stata'"), -ENOENT, "counts ansys, Mat-Lab@srv");
-	assert_refused(try_submit(as_user(BOB), "'licences': 'ansys,ansys'"), -ERANGE, "asks for 2 of ansys, and the cluster has 1");
+	assert_refused(try_submit(as_user(BOB), "'licences': 'ansys,ansys'"), -ERANGE,
+		       "asks for 2 of ansys, and the cluster has 1");
 	assert_refused(try_submit(as_user(BOB), "'licences': 'ansys:-1'"), -EINVAL, "the count of ansys");
 	world_configure("[licences]\nMat-Lab@srv = 3\nansys = 1\n");
 	assert_string_equal(state_of(second), "PENDING");
 	world_crash();
 	world_run();
 	assert_string_equal(state_of(second), "PENDING");
-	assert_contains(buf_str(&admin("access.list", "{'what': 'licences'}")->reply.payload), "\"total\":3,\"used\":2");
+	assert_contains(buf_str(&admin("access.list", "{'what': 'licences'}")->reply.payload),
+			"\"total\":3,\"used\":2");
 	end(machine, first);
 	assert_string_equal(state_of(second), "RUNNING");
 }
@@ -197,13 +209,15 @@ TEST(a_scavenger_that_cannot_be_requeued_ends_as_preempted)
 	world_run();
 	assert_string_equal(state_of(submit(ALICE, "")), "RUNNING");
 	assert_string_equal(state_of(job), "PREEMPTED");
-	assert_contains(why(BOB, "1"), "another job needed its room. It was not run again, as it has --no-requeue.");
+	assert_contains(why(BOB, "1"),
+			"another job needed its room. It was not run again, as it has --no-requeue.");
 }
 
 TEST(a_parallel_job_stays_under_one_switch_named_by_lldp_or_by_the_file)
 {
 	for (int i = 0; i < 4; i++)
-		machine_ready(i % 2 ? "'nics': [{'lldp': {'switch': 'odd'}}]" : "'nics': [{'lldp': {'switch': 'even'}}]");
+		machine_ready(i % 2 ? "'nics': [{'lldp': {'switch': 'odd'}}]"
+				    : "'nics': [{'lldp': {'switch': 'even'}}]");
 	int64_t job = submit(ALICE, "'shape': {'min_nodes': 2, 'exclusive': true}");
 	assert_string_equal(listed(admin("job.list", "{'jobs': [1]}"), 0, JOB_NODES), "n[1,3]");
 	assert_success(admin("job.cancel", "{'jobs': [%d]}", (int)job));

@@ -9,7 +9,8 @@
 
 static struct exchange *reserve(int64_t in_s, int64_t length_s, const char *fields)
 {
-	return admin("reservation.set", "{'create': true, 'start_s': %" PRId64 ", 'duration_s': %" PRId64 ", %s}",
+	return admin("reservation.set",
+		     "{'create': true, 'start_s': %" PRId64 ", 'duration_s': %" PRId64 ", %s}",
 		     world.now_ms / SECOND_MS + in_s, length_s, fields);
 }
 
@@ -55,7 +56,8 @@ TEST(a_groups_nodes_are_for_its_jobs_that_name_them)
 	machine_ready("");
 	machine_ready("");
 	assert_success(reserve(60, HOUR_S, CLASS "'nodes': 'n2'"));
-	assert_refused(try_submit(as_user(BOB), "'reservation': 'class'"), -EACCES, "class is for the user u1000");
+	assert_refused(try_submit(as_user(BOB), "'reservation': 'class'"), -EACCES,
+		       "class is for the user u1000");
 	assert_refused(try_submit(as_user(ALICE), "'reservation': 'clas'"), -ENOENT, "there is no 'clas'");
 	int64_t inside = submit(ALICE, "'reservation': 'CLASS'"), outside = submit(ALICE, "'required': 'n2'");
 	assert_string_equal(reason(inside), "Reservation");
@@ -63,7 +65,10 @@ TEST(a_groups_nodes_are_for_its_jobs_that_name_them)
 	world_wait(MINUTE_MS);
 	assert_string_equal(listed(admin("job.list", "{'jobs': [1]}"), 0, JOB_NODES), "n2");
 	assert_string_equal(reason(outside), "ReqNodeNotAvail, May be reserved for other job");
-	assert_contains(js_str_or_empty(try_submit(as_user(ALICE), "'reservation': 'class', 'shape': {'min_nodes': 2}")->reply.header, "warning"),
+	assert_contains(js_str_or_empty(try_submit(as_user(ALICE),
+						   "'reservation': 'class', 'shape': {'min_nodes': 2}")
+						->reply.header,
+					"warning"),
 			"the reservation class has n2, of which 1 with 4 CPUs suit the job");
 	assert_refused(admin("reservation.delete", "{'name': 'class'}"), -EBUSY, "in use, as by job 1");
 	world_wait(60 * MINUTE_MS);
@@ -82,10 +87,12 @@ TEST(an_update_changes_only_what_it_names_and_reaches_waiting_jobs)
 	int64_t job = submit(ALICE, "'reservation': 'class'"), start_s = next_start_s();
 	assert_success(admin("reservation.set", "{'name': 'class', 'users': 'u1001'}"));
 	assert_string_equal(reason(job), "ReservationInvalid");
-	assert_refused(admin("reservation.set", "{'name': 'class', 'users': 'u1000', 'nodes': 'n7'}"), -ENOENT, "n7");
+	assert_refused(admin("reservation.set", "{'name': 'class', 'users': 'u1000', 'nodes': 'n7'}"),
+		       -ENOENT, "n7");
 	assert_string_equal(reason(job), "ReservationInvalid");
 	assert_int_equal(next_start_s(), start_s);
-	assert_success(admin("reservation.set", "{'name': 'class', 'users': 'u1000', 'start_s': %" PRId64 "}", start_s - HOUR_S));
+	assert_success(admin("reservation.set", "{'name': 'class', 'users': 'u1000', 'start_s': %" PRId64 "}",
+			     start_s - HOUR_S));
 	assert_string_equal(state_of(job), "RUNNING");
 	AUTO_JSON *list = shown();
 	assert_int_equal(js_int(json_array_get(list, 0), "end_s"), start_s);
@@ -101,7 +108,8 @@ TEST(a_count_of_nodes_takes_plain_ones_that_are_free_then)
 	assert_success(reserve(HOUR_S, HOUR_S, CLASS "'node_count': 2"));
 	AUTO_JSON *list = shown();
 	assert_string_equal(js_str(json_array_get(list, 0), "nodes"), "n[3-4]");
-	assert_refused(reserve(HOUR_S, 60, "'users': 'x', 'node_count': 2"), -EBUSY, "has 4, and 1 of them are free");
+	assert_refused(reserve(HOUR_S, 60, "'users': 'x', 'node_count': 2"), -EBUSY,
+		       "has 4, and 1 of them are free");
 	assert_refused(reserve(HOUR_S, 60, "'users': 'x', 'nodes': 'n4'"), -EEXIST, "class has n4 then");
 	assert_success(reserve(2 * HOUR_S, 60, "'users': 'x', 'nodes': 'n[2-4]'"));
 	assert_success(reserve(0, DAY_S, "'users': 'root', 'nodes': 'all', 'flags': 'ignore_jobs,MAINT'"));
@@ -114,7 +122,8 @@ TEST(one_that_repeats_keeps_its_time_on_the_wall_and_skips_weekends)
 	machine_ready("");
 	assert_success(reserve(60, 600, CLASS "'nodes': 'n1', 'flags': 'weekday'"));
 	int64_t first_s = next_start_s();
-	assert_refused(reserve(13 * DAY_S + HOUR_S, 300, "'users': 'x', 'nodes': 'n1'"), -EEXIST, "class has n1");
+	assert_refused(reserve(13 * DAY_S + HOUR_S, 300, "'users': 'x', 'nodes': 'n1'"), -EEXIST,
+		       "class has n1");
 	assert_success(reserve(11 * DAY_S + HOUR_S, 300, "'users': 'x', 'nodes': 'n1'"));
 	world_wait(20 * MINUTE_MS);
 	assert_int_equal(next_start_s(), first_s + 25 * HOUR_S);
@@ -143,7 +152,8 @@ TEST(one_that_cannot_work_is_refused_with_the_cause)
 	};
 	machine_ready("");
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
-		assert_refused(reserve(cases[i].in_s, cases[i].length_s, cases[i].fields), cases[i].code, cases[i].cause);
+		assert_refused(reserve(cases[i].in_s, cases[i].length_s, cases[i].fields), cases[i].code,
+			       cases[i].cause);
 	assert_int_equal(next_start_s(), 0);
 }
 
