@@ -40,7 +40,7 @@ TEST(a_partition_is_closed_to_other_users_and_groups_and_a_job_takes_one_that_is
 {
 	world_configure("[partition hers]\nnodes = all\nallow_users = u1000\n"
 			"[partition theirs]\nnodes = all\nallow_groups = chem\n");
-	world.config->partitions.items[1].allowed.gids = xstrdup("77,1001");
+	world.config->partitions.items[1].allowed.gids = xstrdup("77,2001");
 	machine_ready("");
 	assert_refused(try_submit(as_user(BOB), "'partition': 'hers'"), -EACCES, "only for the users u1000");
 	assert_refused(try_submit(as_user(ALICE), "'partition': 'theirs'"), -EACCES,
