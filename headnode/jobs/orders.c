@@ -17,7 +17,7 @@ static void set_gpus(json_t *order, const char *key, const struct node *node, ui
 
 static json_t *keeper(const struct config *config, const struct job *job, const struct part *part)
 {
-	bool hooks = !job->run.lone;
+	bool hooks = !job_run(job)->lone;
 	json_t *duties = js_pack("{s:I, s:I, s:o*, s:o*}", "cpus", (json_int_t)part->share.cpus, "memory_mb",
 				 (json_int_t)part->share.memory_mb, "prolog",
 				 hooks && config->prolog ? js_text(config->prolog) : NULL, "epilog",
@@ -40,7 +40,7 @@ static struct action *launch(struct step *step, struct job *job, struct part *pa
 	add_node_variables(json_object_get(order, "variables"), job, node, part);
 	set_gpus(order, "gpus", node, part->share.gpus);
 	set_gpus(order, "step_gpus", node, step_gpus ? step_gpus : part->share.gpus);
-	if (number == (job->run.lone ? STEP_BATCH : STEP_EXTERN))
+	if (number == (job_run(job)->lone ? STEP_BATCH : STEP_EXTERN))
 		json_object_set_new(order, "keeper", keeper(step->cluster->config, job, part));
 	str_replace(&part->boot_id, node->boot_id);
 	job_changed(step, job);
@@ -54,7 +54,7 @@ void order_extern(struct step *step, struct job *job, struct part *only)
 		js_set_text(variables, "SLURM_JOB_WORK_DIR", job->directory);
 	if (job->comment)
 		js_set_text(variables, "SLURM_JOB_COMMENT", job->comment);
-	VEC_EACH(part, &job->parts)
+	VEC_EACH(part, &job_run(job)->parts)
 		if (!only || part == only) {
 			part->extern_running = true;
 			launch(step, job, part, STEP_EXTERN, 0, variables);
@@ -64,11 +64,8 @@ void order_extern(struct step *step, struct job *job, struct part *only)
 void order_batch(struct step *step, struct job *job)
 {
 	AUTO_JSON *variables = job_variables(step->cluster, job);
-	struct action *action = launch(step, job, &job->parts.items[0], STEP_BATCH, 0, variables);
-	action->type = ACTION_LAUNCH;
-	text_copy(action->blobs[PART_SCRIPT], HASH_HEX_SIZE, job->script);
-	text_copy(action->blobs[PART_ENVIRONMENT], HASH_HEX_SIZE, job->environment);
-	text_copy(action->blobs[PART_CONTEXT], HASH_HEX_SIZE, job->context);
+	struct action *action = launch(step, job, &job_run(job)->parts.items[0], STEP_BATCH, 0, variables);
+	job_attach_payload(job, action);
 }
 
 void order_tasks(struct step *step, const struct request *request, struct job *job,
@@ -103,7 +100,7 @@ void order_tasks(struct step *step, const struct request *request, struct job *j
 void order_signal(struct step *step, const struct job *job, json_t *fields)
 {
 	json_object_update_new(fields, about(job->sched.id, job->attempt));
-	VEC_EACH(part, &job->parts) {
+	VEC_EACH(part, &job_run(job)->parts) {
 		const struct node *node = node_by_id(step->cluster, part->share.node);
 		if (node->peer && !part->released)
 			node_order(step, node, "job.signal", json_copy(fields));
@@ -131,7 +128,7 @@ const char *job_end_word(const struct job *job)
 {
 	if (job->outcome != STATE_PENDING)
 		return job_state_names[job->outcome];
-	if (job->run.preempted)
+	if (job_run(job)->preempted)
 		return job_state_names[STATE_PREEMPTED];
-	return job->run.result.failure ? job_state_names[STATE_NODE_FAIL] : "REQUEUED";
+	return job_run(job)->result.failure ? job_state_names[STATE_NODE_FAIL] : "REQUEUED";
 }

@@ -79,8 +79,8 @@ json_t *job_variables(const struct cluster *cluster, const struct job *job)
 	set_number(v, "SLURM_JOBID", job->sched.id);
 	set_text(v, "SLURM_JOB_NAME", job->name);
 	set_text(v, "SLURM_JOB_PARTITION", job->partition);
-	set_text(v, "SLURM_JOB_NODELIST", job->run.nodes);
-	set_text(v, "SLURM_NODELIST", job->run.nodes);
+	set_text(v, "SLURM_JOB_NODELIST", job_run(job)->nodes);
+	set_text(v, "SLURM_NODELIST", job_run(job)->nodes);
 	set_number(v, "SLURM_JOB_NUM_NODES", (int64_t)shares.count);
 	set_number(v, "SLURM_NNODES", (int64_t)shares.count);
 	set_text(v, "SLURM_JOB_USER", job->user);
@@ -91,9 +91,10 @@ json_t *job_variables(const struct cluster *cluster, const struct job *job)
 	set_text(v, "SLURM_JOB_RESERVATION", job->reservation);
 	set_text(v, "SLURM_JOB_LICENSES", job->licences);
 	set_text(v, "SLURM_CLUSTER_NAME", cluster->config->cluster_name);
-	set_number(v, "SLURM_JOB_START_TIME", job->run.start_ms / SECOND_MS);
+	set_number(v, "SLURM_JOB_START_TIME", job_run(job)->start_ms / SECOND_MS);
 	if (job->sched.time_limit_s > 0)
-		set_number(v, "SLURM_JOB_END_TIME", job->run.start_ms / SECOND_MS + job->sched.time_limit_s);
+		set_number(v, "SLURM_JOB_END_TIME",
+			   job_run(job)->start_ms / SECOND_MS + job->sched.time_limit_s);
 	set_counts(v, "SLURM_JOB_CPUS_PER_NODE", &shares, true);
 	set_counts(v, "SLURM_TASKS_PER_NODE", &shares, false);
 	set_if_given(v, "SLURM_RESTART_COUNT", job->restarts);
