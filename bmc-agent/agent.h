@@ -29,7 +29,7 @@ int modules_main(int argc, char **argv);   /* closes its output once the devices
 int probe_main(int argc, char **argv);     /* ROOT, or "": prints the inventory */
 int proof_main(int argc, char **argv);     /* CHALLENGE: prints the record's number, or why it failed */
 int installer_main(int argc, char **argv); /* STATE_DIR ORDER: prints why it failed, if it did */
-int shepherd_main(int argc, char **argv);  /* STEP_DIR */
+int shepherd_main(int argc, char **argv);  /* STATE_DIR; see leash.h */
 int sweeper_main(int argc, char **argv);   /* STEP_DIR, of a shepherd that was killed */
 int janitor_main(int argc, char **argv);   /* STATE_DIR CGROUP, which may be "" */
 int anchor_main(int argc, char **argv);    /* does nothing, for ever */

@@ -49,7 +49,8 @@ void rlimits_apply(const json_t *limits)
 		struct rlimit limit;
 		if (!json_is_integer(wanted) || getrlimit(i, &limit) < 0)
 			continue;
-		limit.rlim_cur = MIN((rlim_t)json_integer_value(wanted), limit.rlim_max);
-		setrlimit(i, &limit);
+		rlim_t allowed = MIN((rlim_t)json_integer_value(wanted), limit.rlim_max);
+		if (allowed != limit.rlim_cur)
+			setrlimit(i, &(struct rlimit){ allowed, limit.rlim_max });
 	}
 }

@@ -7,6 +7,19 @@
 #include "bmc-agent/identity.h"
 #include "lib/link.h"
 
+/* A shepherd that this agent started, and the only user whom it serves. */
+struct leashed {
+	int fd; /* see leash.h; -1 for none */
+	int64_t uid, gid;
+	unsigned idle_rounds;
+};
+
+struct spares {
+	VEC(struct leashed) shepherds;
+	size_t folders, unused_folders; /* the second since the last round */
+	bool expiring;
+};
+
 struct agent {
 	struct event_base *base;
 	char *state_dir;
@@ -27,6 +40,7 @@ struct agent {
 	uint32_t last_relay_id;
 	VEC(struct followed *) shepherds;
 	int spool_fd;
+	struct spares spares;
 
 	/* ground.c */
 	const char *cgroup; /* the folder that holds the jobs' cgroups, or NULL */
@@ -58,7 +72,15 @@ int shepherds_recover(struct agent *agent, struct err *err);
 void shepherds_launch(struct agent *agent, struct step_id id, const struct msg *order);
 void shepherds_signal(const struct agent *agent, struct step_id id, int signal, bool main_only);
 void shepherds_end(const struct agent *agent, struct step_id id, const char *state);
-void shepherds_forget(struct agent *agent, struct step_id id);
+
+/* spares.c. Each "get" makes a new one where there is no spare. */
+int spares_get_folder(struct agent *agent, struct step_id id); /* like mkdir(); it may hold an old order */
+void spares_put_folder(struct agent *agent, struct step_id id);
+void spares_remove_folder(const struct agent *agent, const char *name);
+/* Gives the step to a shepherd for the user in @wanted, and sets @wanted->fd. */
+int spares_get_shepherd(struct agent *agent, struct step_id id, int fifo_fd, struct leashed *wanted,
+			struct err *err);
+void spares_put_shepherd(struct agent *agent, struct leashed shepherd); /* whose step has ended */
 
 /* ground.c. An agent that is not on its @own_machine leaves cgroups alone. */
 int ground_prepare(struct agent *agent, bool own_machine, struct err *err);

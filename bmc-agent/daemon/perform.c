@@ -61,7 +61,7 @@ static void perform(struct agent *agent, const struct agent_action *action)
 		shepherds_end(agent, action->step, action->text);
 		break;
 	case DO_FORGET:
-		shepherds_forget(agent, action->step);
+		spares_put_folder(agent, action->step);
 		break;
 	case DO_ACCESS:
 		keep_access_rule(agent, action->msg.header);

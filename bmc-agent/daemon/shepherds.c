@@ -19,58 +19,68 @@ struct followed {
 	struct step_id id;
 	int control_fd;
 	struct event *gone;
+	struct leashed leashed;
 	bool ready; /* the core has been told so */
 };
 
-void shepherds_forget(struct agent *agent, struct step_id id)
-{
-	int fd = openat(agent->spool_fd, spool_path(id, "").s, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	AUTO(closedirp) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-	for (const struct dirent *entry; folder && (entry = readdir(folder));)
-		unlinkat(fd, entry->d_name, 0);
-	unlinkat(agent->spool_fd, spool_path(id, "").s, AT_REMOVEDIR);
-}
-
+/* A folder is used again, and a power cut may leave its files out of step with its name. */
 static json_t *read_result(const struct agent *agent, struct step_id id)
 {
-	return spool_read(agent->spool_fd, spool_path(id, SPOOL_RESULT).s);
+	AUTO_JSON *result = spool_read(agent->spool_fd, spool_path(id, SPOOL_RESULT).s);
+	if (js_str(result, "folder") && !streq(js_str(result, "folder"), spool_path(id, "").s))
+		return NULL;
+	json_object_del(result, "folder");
+	return TAKE(result);
 }
 
-static void report_end(struct agent *agent, struct step_id id, const char *failure)
+static json_t *failed(const char *why)
 {
-	AUTO_JSON *result = read_result(agent, id);
-	if (!result)
-		result = js_pack("{s:i, s:o}", "exit_code", 1, "failure", js_text(failure));
+	return js_pack("{s:i, s:o}", "exit_code", 1, "failure", js_text(why));
+}
+
+/* Takes over @result. */
+static void report_end(struct agent *agent, struct step_id id, json_t *result)
+{
 	if (js_str(result, "failure"))
 		log_line("job %" PRId64 ": %s", id.job, js_str(result, "failure"));
 	agent_feed(agent, &(struct agent_event){ .type = AGENT_STEP_ENDED, .step = id, .result = result });
+	json_decref(result);
 }
 
 static void on_gone(int fd, short what, void *arg);
 
-/* False if nobody holds the step's FIFO. */
-static bool follow(struct agent *agent, struct step_id id)
+/* NULL if nobody holds the step's FIFO. */
+static struct followed *follow(struct agent *agent, struct step_id id)
 {
 	int fd = spool_follow(agent->spool_fd, id);
 	if (fd < 0)
-		return false;
+		return NULL;
 	struct followed *shepherd = xcalloc(1, sizeof(*shepherd));
-	*shepherd = (struct followed){ agent, id, fd,
+	*shepherd = (struct followed){ agent, id, fd, .leashed.fd = -1,
 				       .gone = event_new(agent->base, fd, EV_READ, on_gone, shepherd) };
 	event_add(shepherd->gone, NULL);
 	VEC_PUSH(&agent->shepherds, shepherd);
-	return true;
+	return shepherd;
 }
 
-/* Starts a shepherd or a sweeper, as @name says. */
-static int spawn(struct agent *agent, struct step_id id, const char *name, struct err *err)
+static int start_sweeper(const struct agent *agent, struct step_id id, int fifo, struct err *err)
+{
+	AUTO(freep) char *path = xasprintf("%s/" SPOOL_FOLDER "/%s", agent->state_dir, spool_path(id, "").s);
+	return child_spawn(SELF, (const char *[]){ NAME_SWEEPER, path, NULL }, (int[]){ -1, -1, fifo }, err);
+}
+
+/* Gives the step to a shepherd, or with no @order to a sweeper. */
+static int hand_over(struct agent *agent, struct step_id id, const json_t *order, struct err *err)
 {
 	AUTO(closep) int fifo = openat(agent->spool_fd, spool_path(id, SPOOL_CONTROL).s, O_RDWR | O_CLOEXEC);
-	if (fifo < 0 || !follow(agent, id))
+	struct followed *shepherd = fifo < 0 ? NULL : follow(agent, id);
+	if (!shepherd)
 		return err_sys(err, "cannot open the step's FIFO");
+	shepherd->leashed.uid = js_int(order, "uid");
+	shepherd->leashed.gid = js_int(order, "gid");
 	/* If this fails, closing the FIFO reports the step's end. */
-	AUTO(freep) char *path = xasprintf("%s/" SPOOL_FOLDER "/%s", agent->state_dir, spool_path(id, "").s);
-	if (child_spawn(SELF, (const char *[]){ name, path, NULL }, (int[]){ -1, -1, fifo }, err) < 0)
+	if ((order ? spares_get_shepherd(agent, id, fifo, &shepherd->leashed, err)
+		   : start_sweeper(agent, id, fifo, err)) < 0)
 		log_line("job %" PRId64 ": %s", id.job, err->text);
 	return 0;
 }
@@ -79,9 +89,11 @@ static int spawn(struct agent *agent, struct step_id id, const char *name, struc
 static void conclude(struct agent *agent, struct step_id id)
 {
 	struct err err;
-	if (spool_has(agent->spool_fd, id, SPOOL_RESULT) ||
-	    spool_mark(agent->spool_fd, id, SPOOL_SWEPT) < 0 || spawn(agent, id, NAME_SWEEPER, &err) < 0)
-		report_end(agent, id, "its shepherd process ended without leaving a result");
+	json_t *result = read_result(agent, id);
+	if (result || spool_mark(agent->spool_fd, id, SPOOL_SWEPT) < 0 ||
+	    hand_over(agent, id, NULL, &err) < 0)
+		report_end(agent, id,
+			   result ?: failed("its shepherd process ended without leaving a result"));
 }
 
 /* The writing end of a FIFO reports an error, and so turns readable, when its last reader has gone. */
@@ -96,6 +108,7 @@ static void on_gone(UNUSED int fd, UNUSED short what, void *arg)
 		}
 	event_free(shepherd->gone);
 	close(shepherd->control_fd);
+	spares_put_shepherd(agent, shepherd->leashed);
 	conclude(agent, shepherd->id);
 }
 
@@ -123,21 +136,20 @@ static int launch(struct agent *agent, struct step_id id, const struct msg *orde
 {
 	if (json_object_get(order->header, "keeper"))
 		ground_check(agent);
-	if (mkdirat(agent->spool_fd, spool_path(id, "").s, 0711) < 0 ||
+	if (spares_get_folder(agent, id) < 0 ||
 	    mkfifoat(agent->spool_fd, spool_path(id, SPOOL_CONTROL).s, 0600) < 0)
 		return err_sys(err, "cannot make a folder for the step in %s", agent->state_dir);
 	AUTO(buf_free) struct buf frame = { 0 };
 	msg_encode(order, &frame);
-	int r = file_replace(agent->spool_fd, spool_path(id, SPOOL_ORDER).s, buf_span(&frame), 0600,
-			     FILE_ATOMIC, err);
-	return r < 0 ? r : spawn(agent, id, NAME_SHEPHERD, err);
+	int r = spool_put(agent->spool_fd, id, SPOOL_ORDER, buf_span(&frame), err);
+	return r < 0 ? r : hand_over(agent, id, order->header, err);
 }
 
 void shepherds_launch(struct agent *agent, struct step_id id, const struct msg *order)
 {
 	struct err err;
 	if (launch(agent, id, order, &err) < 0)
-		report_end(agent, id, err.text);
+		report_end(agent, id, failed(err.text));
 }
 
 /* -1 if the step has ended. */
@@ -179,7 +191,7 @@ static void recover(struct agent *agent, struct step_id id)
 	AUTO_JSON *result = alive ? NULL : read_result(agent, id);
 	/* The head node sees the new boot id and requeues the job; or, if it never began, sends it again. */
 	if (!alive && !result && (!spool_pid(agent->spool_fd, id) || !launched_in_this_boot(agent, id))) {
-		shepherds_forget(agent, id);
+		spares_remove_folder(agent, spool_path(id, "").s);
 		return;
 	}
 	agent_feed(agent, &(struct agent_event){ .type = AGENT_STEP_FOUND, .step = id });
@@ -212,6 +224,8 @@ int shepherds_recover(struct agent *agent, struct err *err)
 		struct step_id id;
 		if (spool_parse(entry->d_name, &id))
 			recover(agent, id);
+		else if (text_after(entry->d_name, SPOOL_SPARE))
+			spares_remove_folder(agent, entry->d_name);
 	}
 	r = listen_for_bell(agent, err);
 	report_ready(agent);

@@ -22,6 +22,13 @@ static bool is_abandoned(int spool_fd, const char *name)
 	return extern_step < 0 && batch_step < 0;
 }
 
+/* A live shepherd may rename its spare at any moment, and so hand it to a job. */
+static bool is_stray_spare(const char *name)
+{
+	const char *pid = text_after(name, SCRATCH_SPARE);
+	return pid && !process_read(strtol(pid, NULL, 10), &(struct process){ 0 });
+}
+
 int janitor_main(UNUSED int argc, char **argv)
 {
 	AUTO(closep) int spool_fd = chdir(argv[1]) < 0 ? -1 : open(SPOOL_FOLDER, O_PATH | O_DIRECTORY);
@@ -35,7 +42,7 @@ int janitor_main(UNUSED int argc, char **argv)
 	struct err err;
 	AUTO(closedirp) DIR *folders = opendir(SCRATCH_FOLDER);
 	for (const struct dirent *entry; folders && (entry = readdir(folders));)
-		if (is_abandoned(spool_fd, entry->d_name) &&
+		if ((is_abandoned(spool_fd, entry->d_name) || is_stray_spare(entry->d_name)) &&
 		    scratch_remove(dirfd(folders), entry->d_name, &err) < 0)
 			log_line("%s", err.text);
 	return 0;

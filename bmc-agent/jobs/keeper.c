@@ -46,6 +46,15 @@ static void ring_bell(const struct shepherd *s)
 		fd_write_all(fd, "", 1);
 }
 
+/* A link costs less than a file. It fails if the agent has described the node anew since we looked. */
+static int let_steps_in(const struct shepherd *s, struct err *err)
+{
+	struct spool_path path = spool_path(s->id, SPOOL_OPEN);
+	return linkat(s->node_fd, "", s->spool_fd, path.s, AT_EMPTY_PATH) == 0
+		       ? 0
+		       : spool_write(s->spool_fd, path.s, s->node, err);
+}
+
 int keeper_open(struct shepherd *s, struct err *err)
 {
 	int r = site_make(s, err);
@@ -57,7 +66,7 @@ int keeper_open(struct shepherd *s, struct err *err)
 	if (failure)
 		return err_set(err, -ECANCELED, "%s", failure);
 	r = site_publish(s, err);
-	r = r < 0 ? r : spool_write(s->spool_fd, spool_path(s->id, SPOOL_OPEN).s, s->node, err);
+	r = r < 0 ? r : let_steps_in(s, err);
 	if (r >= 0 && s->id.step == STEP_EXTERN)
 		ring_bell(s);
 	meter_start(&s->job_meter);

@@ -1,6 +1,7 @@
 #include "bmc-agent/jobs/scratch.h"
 
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "lib/file.h"
 #include "lib/text.h"
@@ -8,6 +9,8 @@
 /* The job's user may have other processes here, which could refill the tree for ever through descriptors. */
 #define PASSES_MAX 100000
 #define DEPTH_MAX 32
+/* What getdents64() takes for a name of up to four letters. */
+#define DOT_ENTRY_BYTES ((ssize_t)24)
 
 struct removal {
 	int top_fd;
@@ -30,6 +33,21 @@ int scratch_make(int parent_fd, const char *name, uid_t uid, gid_t gid, struct e
 	    fchownat(parent_fd, name, uid, gid, AT_SYMLINK_NOFOLLOW) < 0)
 		return err_sys(err, "cannot make the job's temporary folder");
 	return 0;
+}
+
+bool scratch_move_if_unused(int parent_fd, const char *from, const char *to, uid_t uid, gid_t gid)
+{
+	AUTO(closep) int fd = open_folder(parent_fd, from);
+	struct stat st;
+	/* One that has held many files stays large. A default ACL would pass to the next job's files. */
+	if (fd < 0 || fstat(fd, &st) < 0 || st.st_mode != (S_IFDIR | 0700) || st.st_uid != uid ||
+	    st.st_gid != gid || st.st_size > st.st_blksize ||
+	    fgetxattr(fd, "system.posix_acl_default", NULL, 0) >= 0)
+		return false;
+	struct dirent64 entries[2];
+	ssize_t len = getdents64(fd, entries, sizeof(entries));
+	/* Any entry but "." and ".." would have fitted too. */
+	return len == 2 * DOT_ENTRY_BYTES && renameat2(parent_fd, from, parent_fd, to, RENAME_NOREPLACE) == 0;
 }
 
 /* A mount point fails with EBUSY rather than ENOTEMPTY, so it is never entered. */

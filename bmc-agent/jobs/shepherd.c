@@ -2,15 +2,17 @@
 
 #include <libgen.h>
 #include <signal.h>
+#include <sys/wait.h>
 
 #include "bmc-agent/agent.h"
 #include "bmc-agent/jobs/cgroup.h"
+#include "bmc-agent/jobs/leash.h"
 #include "lib/file.h"
 #include "lib/log.h"
+#include "lib/text.h"
 
-static struct shepherd the_shepherd = {
-	.root_cgroup = -1, .job_cgroup = -1, .step_cgroup = -1, .place_fd = -1
-};
+/* A larger order would leave it swollen, and the size of its children counts as their jobs'. */
+#define REUSED_ORDER_MAX ((size_t)256 << 10)
 
 void shepherd_set_oom_score(int score)
 {
@@ -49,18 +51,22 @@ static int read_order(struct shepherd *s, struct err *err)
 /* Under systemd, this also takes the shepherd out of the agent's unit. */
 static int take_shelter(const struct shepherd *s, struct err *err)
 {
+	static char *shelter;
 	const char *root = js_str(s->node, "cgroup");
-	if (!root)
+	if (!root || streq(root, shelter))
 		return 0;
 	shepherd_set_oom_score(OOM_SCORE_NEVER);
 	AUTO(freep) char *path = xasprintf("%s/" CGROUP_SHEPHERDS, root);
 	AUTO(closep) int fd = cgroup_open(AT_FDCWD, path, err);
-	return fd < 0 ? fd : cgroup_enter(fd, 0, err);
+	int r = fd < 0 ? fd : cgroup_enter(fd, 0, err);
+	str_replace(&shelter, r < 0 ? NULL : root);
+	return r;
 }
 
 static int keep(struct shepherd *s, struct err *err)
 {
-	s->node = spool_read(s->spool_fd, SPOOL_NODE);
+	s->node_fd = openat(s->spool_fd, SPOOL_NODE, O_RDONLY | O_CLOEXEC);
+	s->node = spool_read_from(s->node_fd);
 	site_find(s);
 	int r = s->node ? take_shelter(s, err)
 			: err_set(err, -ENOENT, "the agent has not described this node");
@@ -107,18 +113,57 @@ static int sweep(struct shepherd *s, struct err *err)
 	return err_set(err, -ESRCH, "its shepherd process was killed, or crashed");
 }
 
-static int serve(const char *folder, int (*work)(struct shepherd *s, struct err *err))
+static void shepherd_free(struct shepherd *s)
 {
-	struct shepherd *s = &the_shepherd;
-	AUTO(freep) char *name = xstrdup(folder);
-	AUTO(freep) char *parent = xstrdup(folder);
-	char *spool = dirname(parent);
-	s->spool_fd = open(spool, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	s->state_dir = xstrdup(dirname(spool));
-	if (s->spool_fd < 0 || !spool_parse(basename(name), &s->id) || chdir("/") < 0) {
-		log_line("%s is not the folder of a step", folder);
-		return 1;
+	msg_free(&s->launch.order);
+	free(s->launch.script_path);
+	free(s->launch.cgroup_path);
+	json_decref(s->launch.local_variables);
+	json_decref(s->node);
+	json_decref(s->result);
+	free(s->scratch_path);
+	meter_free(&s->step_meter);
+	meter_free(&s->job_meter);
+	int *fds[] = { &s->node_fd, &s->root_cgroup, &s->job_cgroup, &s->step_cgroup, &s->place_fd };
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+		closep(fds[i]);
+}
+
+/* Sees one step through. Returns 1 if this process is as good as new afterwards. */
+static int serve(const char *state_dir, int spool_fd, struct step_id id,
+		 int (*work)(struct shepherd *s, struct err *err))
+{
+	AUTO(shepherd_free)
+	struct shepherd s = { .id = id,
+			      .state_dir = state_dir,
+			      .spool_fd = spool_fd,
+			      .node_fd = -1,
+			      .root_cgroup = -1,
+			      .job_cgroup = -1,
+			      .step_cgroup = -1,
+			      .place_fd = -1 };
+	struct err err;
+	s.result = js_pack("{s:i, s:s, s:i, s:i}", "format", SPOOL_FORMAT, "folder", spool_path(id, "").s,
+			   "exit_code", 0, "signal", 0);
+	bool failed = read_order(&s, &err) < 0 || work(&s, &err) < 0;
+	if (failed) {
+		js_set_int(s.result, "exit_code", 1);
+		js_set_text(s.result, "failure", err.text);
 	}
+	AUTO(buf_free) struct buf text = { 0 };
+	js_dump(s.result, &text);
+	int r = spool_put(spool_fd, id, SPOOL_RESULT, buf_span(&text), &err);
+	if (r < 0) {
+		log_line("%s", err.text);
+		return r;
+	}
+	/* A hook that would not die is still its child, and the next step would wait for that. */
+	return !failed && s.launch.order.payload.len <= REUSED_ORDER_MAX && waitpid(-1, NULL, WNOHANG) < 0;
+}
+
+/* Returns the spool's descriptor. */
+static int settle_in(const char *state_dir)
+{
 	/*
 	 * The first is read through a descriptor. The second comes when a FIFO's reader has just gone. The
 	 * kernel may send the third to our process group if a task joins it, stops and is orphaned.
@@ -129,26 +174,37 @@ static int serve(const char *folder, int (*work)(struct shepherd *s, struct err 
 	sigaddset(&blocked, SIGPIPE);
 	sigaddset(&blocked, SIGHUP);
 	sigprocmask(SIG_BLOCK, &blocked, NULL);
-
-	struct err err;
-	s->result = js_pack("{s:i, s:i, s:i}", "format", SPOOL_FORMAT, "exit_code", 0, "signal", 0);
-	if (read_order(s, &err) < 0 || work(s, &err) < 0) {
-		js_set_int(s->result, "exit_code", 1);
-		js_set_text(s->result, "failure", err.text);
-	}
-	if (spool_write(s->spool_fd, spool_path(s->id, SPOOL_RESULT).s, s->result, &err) < 0) {
-		log_line("%s", err.text);
-		return 1;
-	}
-	return 0;
+	AUTO(freep) char *path = xasprintf("%s/" SPOOL_FOLDER, state_dir);
+	int fd = chdir("/") < 0 ? -1 : open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		log_line("cannot open %s: %s", path, strerror(errno));
+	return fd;
 }
 
 int shepherd_main(UNUSED int argc, char **argv)
 {
-	return serve(argv[1], shepherd);
+	/* The leash arrives where each step's FIFO is to be. */
+	int spool_fd = dup3(CONTROL_FD, LEASH_FD, O_CLOEXEC) < 0 ? -1 : settle_in(argv[1]);
+	if (spool_fd < 0)
+		return 1;
+	int r = 0;
+	for (struct step_id id; leash_take(&id);)
+		if ((r = serve(argv[1], spool_fd, id, shepherd)) <= 0 || !leash_offer())
+			break;
+	site_drop_spare(spool_fd);
+	return r < 0;
 }
 
 int sweeper_main(UNUSED int argc, char **argv)
 {
-	return serve(argv[1], sweep);
+	AUTO(freep) char *name = xstrdup(argv[1]);
+	AUTO(freep) char *parents = xstrdup(argv[1]);
+	const char *state_dir = dirname(dirname(parents));
+	struct step_id id;
+	int spool_fd = spool_parse(basename(name), &id) ? settle_in(state_dir) : -1;
+	if (spool_fd < 0)
+		return 1;
+	int r = serve(state_dir, spool_fd, id, sweep);
+	site_drop_spare(spool_fd);
+	return r < 0;
 }

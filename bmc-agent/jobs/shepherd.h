@@ -1,5 +1,5 @@
 /*
- * shepherd.h - the root process that sees one step through, whatever happens to the agent or the head node.
+ * shepherd.h - the root process that sees a step through, whatever happens to the agent or the head node.
  *
  * One shepherd of each job on a node is also its keeper. It sets up the job's place before any step runs, and
  * takes it down after the last: so when the keeper's result appears, nothing of the job is left.
@@ -13,7 +13,7 @@
 struct shepherd {
 	struct launch launch;
 	struct step_id id, keeper_id;
-	char *state_dir;
+	const char *state_dir;
 	int spool_fd;
 	json_t *node; /* SPOOL_NODE, as the job's keeper found it */
 	json_t *result;
@@ -26,7 +26,7 @@ struct shepherd {
 	/* For a keeper alone. */
 	const json_t *keeper; /* its order's "keeper" */
 	struct meter job_meter;
-	int place_fd;
+	int node_fd, place_fd;
 	bool owes_epilog;
 };
 
@@ -74,4 +74,6 @@ void site_set_variables(const struct shepherd *s, uint64_t gpus, json_t *variabl
 /* Lets logins in, as place.h says, and then no more. */
 int site_publish(struct shepherd *s, struct err *err);
 void site_withdraw(struct shepherd *s);
+/* A temporary folder that is as new is kept for this process's next job, until site_drop_spare(). */
 void site_remove(struct shepherd *s);
+void site_drop_spare(int spool_fd);

@@ -24,9 +24,9 @@ uint64_t site_gpus(const struct shepherd *s)
 	return gpus_in(json_object_get(s->launch.order.header, "gpus"));
 }
 
-static int open_scratch_parent(const struct shepherd *s)
+static int open_scratch_parent(int spool_fd)
 {
-	return openat(s->spool_fd, "../" SCRATCH_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	return openat(spool_fd, "../" SCRATCH_FOLDER, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
 void site_find(struct shepherd *s)
@@ -112,16 +112,31 @@ static int make_cgroup(struct shepherd *s, struct err *err)
 	return logins < 0 ? logins : 0;
 }
 
+static struct spool_path spare_name(void)
+{
+	struct spool_path name;
+	snprintf(name.s, sizeof(name.s), SCRATCH_SPARE "%d", getpid());
+	return name;
+}
+
+static int make_scratch(const struct shepherd *s, struct err *err)
+{
+	uid_t uid = js_int(s->launch.order.header, "uid");
+	gid_t gid = js_int(s->launch.order.header, "gid");
+	AUTO(closep) int parent = open_scratch_parent(s->spool_fd);
+	if (parent < 0)
+		return err_sys(err, "cannot open %s/" SCRATCH_FOLDER, s->state_dir);
+	return scratch_move_if_unused(parent, spare_name().s, site_name(s->id).s, uid, gid)
+		       ? 0
+		       : scratch_make(parent, site_name(s->id).s, uid, gid, err);
+}
+
 int site_make(struct shepherd *s, struct err *err)
 {
-	const json_t *order = s->launch.order.header;
 	size_t fitted = json_array_size(json_object_get(s->node, "gpus"));
 	if (fitted < GPUS_MAX && site_gpus(s) >> fitted)
 		return err_set(err, -ENODEV, "a GPU that the job was given is no longer in the node");
-	AUTO(closep) int parent = open_scratch_parent(s);
-	int r = parent < 0 ? err_sys(err, "cannot open %s/" SCRATCH_FOLDER, s->state_dir)
-			   : scratch_make(parent, site_name(s->id).s, js_int(order, "uid"),
-					  js_int(order, "gid"), err);
+	int r = make_scratch(s, err);
 	return r < 0 || !js_str(s->node, "cgroup") ? r : make_cgroup(s, err);
 }
 
@@ -177,8 +192,18 @@ void site_remove(struct shepherd *s)
 {
 	if (s->job_cgroup >= 0)
 		cgroup_remove(s->root_cgroup, site_name(s->id).s);
+	const json_t *order = s->launch.order.header;
 	struct err err;
-	AUTO(closep) int parent = open_scratch_parent(s);
-	if (parent >= 0 && scratch_remove(parent, site_name(s->id).s, &err) < 0)
+	AUTO(closep) int parent = open_scratch_parent(s->spool_fd);
+	if (parent >= 0 &&
+	    !scratch_move_if_unused(parent, site_name(s->id).s, spare_name().s, js_int(order, "uid"),
+				    js_int(order, "gid")) &&
+	    scratch_remove(parent, site_name(s->id).s, &err) < 0)
 		log_line("%s", err.text);
+}
+
+void site_drop_spare(int spool_fd)
+{
+	AUTO(closep) int parent = open_scratch_parent(spool_fd);
+	scratch_remove(parent, spare_name().s, NULL);
 }

@@ -29,13 +29,19 @@ int spool_mark(int spool_fd, struct step_id id, const char *file)
 	return mknodat(spool_fd, spool_path(id, file).s, S_IFREG | 0600, 0) < 0 ? negative_errno() : 0;
 }
 
-json_t *spool_read(int spool_fd, const char *path)
+json_t *spool_read_from(int fd)
 {
 	AUTO(buf_free) struct buf text = { 0 };
-	if (file_read(spool_fd, path, MIB, &text, NULL) < 0)
+	if (fd < 0 || fd_read_all(fd, MIB, &text) < 0)
 		return NULL;
 	AUTO_JSON *value = json_loadb(text.data, text.len, 0, NULL);
 	return js_int(value, "format") == SPOOL_FORMAT ? TAKE(value) : NULL;
+}
+
+json_t *spool_read(int spool_fd, const char *path)
+{
+	AUTO(closep) int fd = openat(spool_fd, path, O_RDONLY | O_CLOEXEC);
+	return spool_read_from(fd);
 }
 
 int spool_write(int spool_fd, const char *path, const json_t *value, struct err *err)
@@ -43,6 +49,17 @@ int spool_write(int spool_fd, const char *path, const json_t *value, struct err 
 	AUTO(buf_free) struct buf text = { 0 };
 	js_dump(value, &text);
 	return file_replace(spool_fd, path, buf_span(&text), 0600, FILE_ATOMIC, err);
+}
+
+int spool_put(int spool_fd, struct step_id id, const char *file, struct span data, struct err *err)
+{
+	struct spool_path path = spool_path(id, file);
+	/* No O_TRUNC, after which ext4 and XFS would write the file to the disk as it closes. */
+	AUTO(closep) int fd = openat(spool_fd, path.s, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0 || fd_write_all(fd, data.data, data.len) < 0 ||
+	    (lseek(fd, 0, SEEK_END) != (off_t)data.len && ftruncate(fd, data.len) < 0))
+		return err_sys(err, "cannot write %s", path.s);
+	return 0;
 }
 
 int spool_follow(int spool_fd, struct step_id id)

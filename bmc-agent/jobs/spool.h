@@ -1,5 +1,5 @@
 /*
- * spool.h - the files that the agent and the shepherds share. They share nothing else.
+ * spool.h - the files that the agent and the shepherds share. A step depends on nothing else.
  *
  * Either may be restarted or upgraded under the other, so the files here are versioned. A step's folder is
  * STATE_DIR/steps/JOB.ATTEMPT.STEP, and only root may list or write it.
@@ -18,6 +18,9 @@
 #define SPOOL_NODE "node"
 /* In SPOOL_FOLDER: a FIFO that gets a byte when an extern step has written its SPOOL_OPEN. */
 #define SPOOL_BELL "bell"
+/* In SPOOL_FOLDER, with a number after it: the folder of a step that has been forgotten, kept for the next.
+ */
+#define SPOOL_SPARE "spare."
 
 /* The "step.launch" frame, as the agent got it. */
 #define SPOOL_ORDER "order"
@@ -25,13 +28,14 @@
 #define SPOOL_SCRIPT "script"
 /* A link whose target is the shepherd's pid, which also names its session. */
 #define SPOOL_PID "pid"
-/* The "result" of "step.ended" with a "format", written once no process of the step is left. */
+/* The "result" of "step.ended" with a "format" and its "folder", written once no process of the step is left.
+ */
 #define SPOOL_RESULT "result"
 /* Empty. The shepherd was killed, and a sweeper has been started in its place. */
 #define SPOOL_SWEPT "swept"
 
 /*
- * A FIFO that the shepherd inherits and holds for as long as it lives, so the agent learns of its end without
+ * A FIFO that the shepherd holds for as long as the step lasts, so the agent learns of its end without
  * knowing its pid. It carries "signal N", "signal-main N" and "end STATE", each padded with NULs.
  */
 #define SPOOL_CONTROL "control"
@@ -40,7 +44,7 @@
 
 /* The rest are in a keeper's folder alone. */
 
-/* A copy of SPOOL_NODE, written once the job's other steps may start. */
+/* A copy of SPOOL_NODE or a link to it, made once the job's other steps may start. */
 #define SPOOL_OPEN "open"
 /* Once this is there, no further step may start. */
 #define SPOOL_CLOSED "closed"
@@ -64,7 +68,10 @@ int spool_mark(int spool_fd, struct step_id id, const char *file);
 pid_t spool_pid(int spool_fd, struct step_id id); /* 0 if it has none */
 /* NULL unless @path holds JSON in SPOOL_FORMAT. */
 json_t *spool_read(int spool_fd, const char *path);
+json_t *spool_read_from(int fd); /* which may be -1 */
 int spool_write(int spool_fd, const char *path, const json_t *value, struct err *err);
+/* Not atomic: it is for files that nobody reads until told to, and that show when they are cut short. */
+int spool_put(int spool_fd, struct step_id id, const char *file, struct span data, struct err *err);
 
 /* The writing end of the step's FIFO, which polls as POLLERR once the step has gone; -1 if it has already. */
 int spool_follow(int spool_fd, struct step_id id);

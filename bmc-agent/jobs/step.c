@@ -211,6 +211,8 @@ int step_run(struct shepherd *s, struct err *err)
 		return 0;
 	}
 	int r = run_program(&step, err);
+	/* A daemon that a hook starts is not ours to wait for. */
+	prctl(PR_SET_CHILD_SUBREAPER, 0);
 	/* A job may run many thousands of steps. Its own cgroup keeps their totals. */
 	if (s->step_cgroup >= 0 && !s->keeper)
 		cgroup_remove(s->job_cgroup, name.s);

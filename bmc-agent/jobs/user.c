@@ -87,16 +87,16 @@ static bool describes_a_job(const char *entry)
 	};
 	/* clang-format on */
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (text_after(entry, prefixes[i]))
+		if (*entry == *prefixes[i] && text_after(entry, prefixes[i]))
 			return true;
 	return false;
 }
 
-static void set_number(const char *name, int64_t value)
+static void set_number(const struct launch *launch, const char *name, int64_t value)
 {
 	char text[24];
 	snprintf(text, sizeof(text), "%" PRId64, value);
-	setenv(name, text, true);
+	user_set_variable(launch, name, text);
 }
 
 /* These give way to the submitter's. */
@@ -128,6 +128,40 @@ static void add_commands_to_path(void)
 	setenv("PATH", strstr(members, member) ? path : longer, true);
 }
 
+/* Adds NAME=VALUE and a NUL for each of @variables that has a value and is not in @except. */
+static void add_entries(json_t *variables, const json_t *except, struct buf *out)
+{
+	const char *name;
+	json_t *value;
+	json_object_foreach(variables, name, value)
+		if (json_is_string(value) && *name && !strchr(name, '=') && !json_object_get(except, name)) {
+			buf_add_str(out, name);
+			buf_add(out, "=", 1);
+			buf_add_field(out, json_string_value(value));
+		}
+}
+
+/* In one pass: setenv() would search the whole environment, and grow it, for each of some fifty. */
+static void add_jobs_variables(const struct launch *launch)
+{
+	json_t *ordered = json_object_get(launch->order.header, "variables"),
+	       *local = launch->local_variables;
+	static string_list entries;
+	for (char **entry = environ; *entry; entry++) {
+		size_t len = strcspn(*entry, "=");
+		if (!json_object_getn(ordered, *entry, len) && !json_object_getn(local, *entry, len))
+			VEC_PUSH(&entries, *entry);
+	}
+	static struct buf text;
+	add_entries(ordered, local, &text);
+	add_entries(local, NULL, &text);
+	struct span rest = buf_span(&text);
+	do
+		VEC_PUSH(&entries, (char *)span_next_field(&rest));
+	while (entries.items[entries.count - 1]);
+	environ = entries.items;
+}
+
 static void build_environment(const struct launch *launch)
 {
 	const json_t *order = launch->order.header;
@@ -143,35 +177,25 @@ static void build_environment(const struct launch *launch)
 	if (!has_path)
 		add_commands_to_path();
 	if (launch->step == STEP_BATCH) {
-		setenv("ENVIRONMENT", "BATCH", true);
-		setenv("SLURM_GTIDS", "0", true);
+		user_set_variable(launch, "ENVIRONMENT", "BATCH");
+		user_set_variable(launch, "SLURM_GTIDS", "0");
 	}
-
-	const char *name;
-	json_t *value;
-	json_object_foreach(json_object_get(order, "variables"), name, value)
-		if (json_is_string(value))
-			setenv(name, json_string_value(value), true);
-	json_object_foreach(launch->local_variables, name, value)
-		if (json_is_string(value))
-			setenv(name, json_string_value(value), true);
-		else
-			unsetenv(name);
+	AUTO(freep) char *directory = getcwd(NULL, 0);
+	if (directory)
+		user_set_variable(launch, "PWD", directory);
+	add_jobs_variables(launch);
 	setenv("HOME", js_str_or_empty(order, "home"), false);
 	setenv("USER", js_str_or_empty(order, "user"), false);
 	setenv("LOGNAME", js_str_or_empty(order, "user"), false);
 	setenv("TMPDIR", "/tmp", false);
-	AUTO(freep) char *directory = getcwd(NULL, 0);
-	if (directory)
-		setenv("PWD", directory, true);
 }
 
 void user_reset_signals(void)
 {
 	sigset_t none;
 	sigemptyset(&none);
-	for (int s = 1; s < NSIG; s++)
-		signal(s, SIG_DFL);
+	/* A shepherd starts with every default, and this is the only one that a runner changes. */
+	signal(SIGPIPE, SIG_DFL);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
@@ -202,11 +226,11 @@ static bool on_path(const char *program)
 
 void user_exec(const struct launch *launch, int64_t node, int64_t task, int64_t local)
 {
+	set_number(launch, "SLURM_NODEID", node);
+	set_number(launch, "SLURM_PROCID", task);
+	set_number(launch, "SLURM_LOCALID", local);
+	set_number(launch, "SLURM_TASK_PID", getpid());
 	build_environment(launch);
-	set_number("SLURM_NODEID", node);
-	set_number("SLURM_PROCID", task);
-	set_number("SLURM_LOCALID", local);
-	set_number("SLURM_TASK_PID", getpid());
 
 	string_list argv = { 0 };
 	/* A script that names no interpreter was most likely tried with bash, which also reads sh. */

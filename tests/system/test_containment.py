@@ -55,7 +55,7 @@ class Node:
 
     def leftovers(self):
         """The dead do not count: busybox's init takes up to a second to reap them."""
-        return self.root(f"ls -d {self.cgroup}/job_* /var/lib/drover-agent/tmp/* /run/drover/jobs/* "
+        return self.root(f"ls -d {self.cgroup}/job_* /var/lib/drover-agent/tmp/job_* /run/drover/jobs/* "
                          f"2>/dev/null; grep -ls '^Uid:.{USER1}' /proc/[0-9]*/status | "
                          "xargs -r grep -Ls '^State:.Z'; true")
 

@@ -15,7 +15,8 @@ pytest_plugins = ["local_labs"]
 
 def left_on(lab, node):
     """The temporary folders and the places that the node has."""
-    return lab.out(*on_node(lab, node), "find", "/run/drover/state/tmp", "/run/drover/jobs", "-mindepth", "1")
+    return lab.out(*on_node(lab, node), "find", "/run/drover/state/tmp", "/run/drover/jobs", "-mindepth", "1",
+                   "!", "-name", "spare.*")
 
 
 def keeper_pid(lab, node, job):
