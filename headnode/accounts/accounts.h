@@ -21,7 +21,10 @@ int accounts_choose(const struct cluster *cluster, const struct request *request
 		    struct err *err);
 /* Later, once its shape and time limit are settled: refuses what its limits rule out. */
 int accounts_admit(const struct cluster *cluster, struct job *job, struct err *err);
-/* Sets the owner and QOS for the scheduler, whatever has become of its account. It must not be queued. */
+/*
+ * Sets the owner and QOS for the scheduler, whatever has become of its account. It must not be queued. One
+ * that waits, and names no account or QOS, is given the defaults that its user has by now.
+ */
 void accounts_attach(struct jobs *jobs, struct job *job);
 /* After it is loaded, and at the end of each step that changed it: counts it among its user's submitted jobs.
  */
@@ -32,6 +35,7 @@ void accounts_note(struct step *step, const struct job *job);
 /* Slurm's word for why its account or QOS keeps a job out of the queue, or NULL. */
 const char *accounts_bar(const struct cluster *cluster, const struct job *job);
 /* Slurm's word for a limit of an owner or a QOS. */
+NONNULL_RESULT const char *accounts_wait_word(const struct job *job, const struct sched_obstacle *obstacle);
 NONNULL_RESULT const char *accounts_limit_word(const struct sched_obstacle *obstacle);
 /* If either of those holds the job, appends a sentence without its full stop, and returns true. */
 bool accounts_explain(const struct cluster *cluster, const struct job *job, struct buf *out);

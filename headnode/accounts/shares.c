@@ -1,7 +1,7 @@
-/* Each user's place in the scheduler's fair share, and keeping it over a restart. */
+/* Each entry's place in the scheduler, and keeping its usage over a restart. */
 #include <sys/param.h>
 
-#include "headnode/accounts/accounts.h"
+#include "headnode/accounts/tree.h"
 #include "lib/units.h"
 
 /*
@@ -9,32 +9,11 @@
  * than a job's start or end. Sooner than this after the last time, it can wait for the next sweep.
  */
 #define STORED_AT_ONCE_S 60
-#define EQUAL_SHARES 1
 
-struct sharer {
-	uint32_t uid;
-	char *name;
-	struct sched_owner *owner;
-	int64_t saved_s;
-	bool unsaved;
-};
-
-struct accounts {
-	VEC(struct sharer) users; /* by uid */
-};
-
-struct accounts *accounts_new(void)
-{
-	return xcalloc(1, sizeof(struct accounts));
-}
-
-void accounts_free(struct accounts *accounts)
-{
-	VEC_EACH(user, &accounts->users)
-		free(user->name);
-	VEC_FREE(&accounts->users);
-	free(accounts);
-}
+_Static_assert((int)MEASURE_CPUS == RESOURCE_CPUS && (int)MEASURE_MEMORY_MB == RESOURCE_MEMORY_MB &&
+		       (int)MEASURE_GPUS == RESOURCE_GPUS && (int)MEASURE_NODES == RESOURCE_NODES &&
+		       (int)MEASURE_SUBMITTED == RESOURCE_COUNT,
+	       "the first measures are the scheduler's resources");
 
 static const struct field past_fields[] = {
 	FIELD(struct sched_past, cpu_s),
@@ -44,107 +23,127 @@ static const struct field past_fields[] = {
 	{ 0 },
 };
 
-static size_t position(const struct jobs *jobs, uint32_t uid)
+static struct sched_amounts amounts(const struct entry *entry, enum limit_scope scope)
 {
-	size_t low = 0, high = jobs->accounts->users.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (jobs->accounts->users.items[middle].uid < uid)
-			low = middle + 1;
-		else
-			high = middle;
+	struct sched_amounts most;
+	for (int resource = 0; resource < RESOURCE_COUNT; resource++)
+		most.of[resource] = entry_limit(entry, scope, resource);
+	return most;
+}
+
+static void limit_owner(struct sched *sched, const struct entry *entry)
+{
+	struct sched_amounts together = amounts(entry, SCOPE_GROUP);
+	if (entry->user)
+		together.of[RESOURCE_JOBS] =
+			(int64_t)MIN((uint64_t)together.of[RESOURCE_JOBS],
+				     (uint64_t)entry_limit(entry, SCOPE_USER, MEASURE_JOBS));
+	sched_limit_owner(sched, entry->owner, together,
+			  entry->user ? amounts(entry, SCOPE_JOB) : sched_no_limits);
+}
+
+struct sched_owner *entry_owner(struct jobs *jobs, struct entry *entry)
+{
+	while (!entry->owner && entry->set.parent) {
+		struct entry *top = entry;
+		while (!top->set.parent->owner && top->set.parent->set.parent)
+			top = top->set.parent;
+		top->owner = sched_add_owner(jobs->sched, top->set.parent->owner, top->set.shares,
+					     top->usage_number ? &top->past : NULL);
+		limit_owner(jobs->sched, top);
 	}
-	return low;
+	return entry->owner;
 }
 
-/* The result moves when another user is added. */
-static struct sharer *find_or_add(struct jobs *jobs, uint32_t uid, const char *name,
-				  const struct sched_past *past)
+static void install_qos(struct jobs *jobs, struct entry *qos)
 {
-	size_t at = position(jobs, uid);
-	if (at == jobs->accounts->users.count || jobs->accounts->users.items[at].uid != uid) {
-		VEC_PUSH(&jobs->accounts->users, (struct sharer){ 0 });
-		struct sharer *place = &jobs->accounts->users.items[at];
-		memmove(place + 1, place, (jobs->accounts->users.count - at - 1) * sizeof(*place));
-		*place = (struct sharer){ uid, xstrdup(name),
-					  .owner = sched_add_owner(jobs->sched, NULL, EQUAL_SHARES, past) };
+	struct sched_qos_rules rules = { qos->set.priority, amounts(qos, SCOPE_GROUP),
+					 amounts(qos, SCOPE_USER), amounts(qos, SCOPE_ACCOUNT),
+					 amounts(qos, SCOPE_JOB) };
+	struct settings plain = settings_default();
+	/* Most sites never touch a QOS, and their jobs need not be counted against one. */
+	if (!qos->sched_qos &&
+	    (qos->set.priority || memcmp(qos->set.limits, plain.limits, sizeof(plain.limits)) != 0))
+		qos->sched_qos = sched_add_qos(jobs->sched);
+	if (qos->sched_qos)
+		sched_set_qos(jobs->sched, qos->sched_qos, &rules);
+}
+
+void tree_install(struct jobs *jobs)
+{
+	struct accounts *accounts = jobs->accounts;
+	tree_survey(accounts);
+	VEC_EACH(qos, &accounts->qos)
+		install_qos(jobs, *qos);
+	VEC_EACH(each, &accounts->all) {
+		struct entry *entry = *each;
+		if (!entry->owner)
+			continue;
+		sched_set_shares(jobs->sched, entry->owner, entry->set.shares);
+		limit_owner(jobs->sched, entry);
 	}
-	return &jobs->accounts->users.items[at];
+	accounts->installed = true;
 }
 
-void accounts_attach(struct jobs *jobs, struct job *job)
+void accounts_configured(struct step *step)
 {
-	job->sched.owner = find_or_add(jobs, job->uid, job->user, NULL)->owner;
+	if (!accounts_of(step->cluster)->installed)
+		tree_install(jobs_of(step->cluster));
 }
 
-int accounts_load(struct jobs *jobs, UNUSED enum record_kind kind, int64_t uid, const json_t *body,
-		  struct err *err)
+int usage_load(struct accounts *accounts, int64_t number, const json_t *body, struct err *err)
 {
-	struct sched_past past = { 0 };
-	int r = fields_read(past_fields, body, &past, err);
-	if (r >= 0)
-		find_or_add(jobs, uid, js_str_or_empty(body, "name"), &past);
-	return r;
+	const char *user = js_str(body, "name");
+	struct entry *entry = entry_find(accounts, ENTRY_ACCOUNT, js_str(body, "account") ?: ROOT_ACCOUNT);
+	if (!entry)
+		return err_set(err, -EBADMSG, "its account is missing");
+	if (user)
+		entry = member_get(accounts, entry_get(accounts, ENTRY_USER, user), entry);
+	entry->had_job = number <= UINT32_MAX || json_object_get(body, "uid");
+	entry->uid = number <= UINT32_MAX ? number : js_int(body, "uid");
+	entry->usage_number = number + 1;
+	accounts->last_usage_number = MAX(accounts->last_usage_number, number);
+	return fields_read(past_fields, body, &entry->past, err);
 }
 
-static void save(struct step *step, struct sharer *user)
+static void save(struct step *step, struct entry *entry)
 {
-	struct sched_past past = sched_owner_past(jobs_of(step->cluster)->sched, user->owner);
+	struct jobs *jobs = jobs_of(step->cluster);
+	struct sched_past past = sched_owner_past(jobs->sched, entry_owner(jobs, entry));
 	json_t *body = fields_write(past_fields, &past);
-	js_set_text(body, "name", user->name);
-	batch_put(&step->out->batch, RECORD_USAGE, user->uid, body);
-	user->unsaved = false;
-	user->saved_s = past.as_of_s;
+	js_set_text(body, "account", entry->user ? entry->set.parent->name : entry->name);
+	if (entry->user)
+		js_set_text(body, "name", entry->name);
+	if (entry->had_job)
+		js_set_int(body, "uid", entry->uid);
+	if (!entry->usage_number)
+		entry->usage_number = ++jobs->accounts->last_usage_number + 1;
+	batch_put(&step->out->batch, RECORD_USAGE, entry->usage_number - 1, body);
+	entry->usage_unsaved = false;
+	entry->saved_s = past.as_of_s;
+}
+
+void usage_mark(struct entry *entry)
+{
+	for (; entry->set.parent; entry = entry->set.parent)
+		entry->usage_unsaved = true;
 }
 
 void accounts_note(struct step *step, const struct job *job)
 {
-	struct sharer *user = find_or_add(jobs_of(step->cluster), job->uid, job->user, NULL);
+	struct jobs *jobs = jobs_of(step->cluster);
+	struct entry *entry = charge_of(jobs->accounts, job).member;
 	if (job_ended(job))
-		sched_owner_ran(user->owner, job_elapsed_s(job, step->now_ms));
-	user->unsaved = true;
-	if (llabs(step->now_ms / SECOND_MS - user->saved_s) >= STORED_AT_ONCE_S)
-		save(step, user);
+		sched_owner_ran(entry_owner(jobs, entry), job_elapsed_s(job, step->now_ms));
+	usage_mark(entry);
+	for (; entry->set.parent; entry = entry->set.parent)
+		if (llabs(step->now_ms / SECOND_MS - entry->saved_s) >= STORED_AT_ONCE_S)
+			save(step, entry);
 }
 
 void accounts_sweep(struct step *step)
 {
-	VEC_EACH(user, &jobs_of(step->cluster)->accounts->users)
-		if (user->unsaved)
-			save(step, user);
-}
-
-static void add_figure(struct buf *rows, int decimals, double value)
-{
-	buf_printf(rows, "%.*f", decimals, value);
-	buf_add_field(rows, "");
-}
-
-/* A row for each user who has ever had a job. */
-int method_job_shares(struct step *step, const struct request *request, UNUSED struct err *err)
-{
-	struct jobs *jobs = jobs_of(step->cluster);
-	const struct sched_policy *policy = &step->cluster->config->policy;
-	json_t *header = js_pack("{s:{s:I, s:I, s:I, s:I}}", "weights", "fair_share",
-				 (json_int_t)policy->fair_share_weight, "age", (json_int_t)policy->age_weight,
-				 "brevity", (json_int_t)policy->brevity_weight, "size",
-				 (json_int_t)policy->size_weight);
-	js_set_int(header, "columns", SHARE_COLUMNS);
-	struct buf rows = { 0 };
-	for (size_t i = MAX(js_int(request->header, "after"), 0); i < jobs->accounts->users.count; i++) {
-		const struct sharer *user = &jobs->accounts->users.items[i];
-		struct sched_standing standing = sched_standing_of(jobs->sched, user->owner);
-		buf_add_field(&rows, user->name);
-		add_figure(&rows, 0, user->uid);
-		add_figure(&rows, 0, EQUAL_SHARES);
-		add_figure(&rows, 6, standing.shares);
-		add_figure(&rows, 0, (double)sched_owner_past(jobs->sched, user->owner).cpu_s);
-		add_figure(&rows, 6, standing.usage);
-		add_figure(&rows, 6, standing.fair_share);
-		if (rows.len >= PAGE_BYTES) {
-			js_set_int(header, "after", (int64_t)i + 1);
-			break;
-		}
-	}
-	return reply(step, request->ticket, header, &rows);
+	VEC_EACH(entry, &accounts_of(step->cluster)->all)
+		if ((*entry)->usage_unsaved)
+			save(step, *entry);
 }
