@@ -78,9 +78,11 @@ static int parse_limit(const char *text, enum limit_measure measure, int64_t *re
 		return 0;
 	if (measure == MEASURE_WALL_S) {
 		int r = parse_duration(text, ret, err);
-		return r >= 0 && (*ret == TIME_UNLIMITED || *ret > AMOUNT_MAX)
-			       ? err_set(err, -ERANGE, "expected a time above 0, or -1 for no limit")
-			       : r;
+		if (r >= 0 && (*ret == TIME_UNLIMITED || *ret > AMOUNT_MAX))
+			return err_set(err, -ERANGE, "expected a time above 0, or -1 for no limit");
+		/* Whole minutes, which is what a dump has. */
+		*ret = roundup(*ret, 60);
+		return r;
 	}
 	if (measure != MEASURE_MEMORY_MB)
 		return parse_int(text, NO_LIMIT, AMOUNT_MAX, ret, err);

@@ -31,7 +31,7 @@ def test_sprio_and_sshare_show_the_parts(cluster):
     number, total, *parts, size = row.split()
     assert (number, int(total), size) == (job, sum(map(int, parts)) - 7, "0.5000000")
     assert "Unable to find jobs" in cluster.out("sprio", "-j", held)
-    assert cluster.out("sprio", "-wh").split() == ["Weights", "1000", "10000", "500", "5000"]
+    assert cluster.out("sprio", "-wh").split() == ["Weights", "1000", "10000", "500", "5000", "10000"]
 
     def usage():
         rows = cluster.out("sshare", "-aUnP", "-o", "User,RawUsage,NormShares").split()

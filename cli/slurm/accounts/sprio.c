@@ -4,10 +4,10 @@
 #include "cli/slurm/report/filter.h"
 #include "cli/slurm/report/listing.h"
 
-#define SHORT_FORMAT "%.15i %9r %.10Y %.10S %.10A %.10F %.10J %.10V %.10O"
-#define LONG_FORMAT "%.15i %9r %.8u %.10Y %.10S %.10A %.10F %.10J %.10V %.10O %.11N"
-#define NORMAL_FORMAT "%.15i %9r %10y %10a %10f %10j %10v"
-#define ALL_FIELDS "%i|%r|%u|%o|%Y|%A|%F|%J|%V|%O|%N"
+#define SHORT_FORMAT "%.15i %9r %.10Y %.10S %.10A %.10F %.10J %.10V %.10O %.10Q"
+#define LONG_FORMAT "%.15i %9r %.8u %.10Y %.10S %.10A %.10F %.10J %.10V %.10O %.10Q %.11N"
+#define NORMAL_FORMAT "%.15i %9r %10y %10a %10f %10j %10v %10q"
+#define ALL_FIELDS "%i|%r|%u|%o|%Y|%A|%F|%J|%V|%O|%N|%Q"
 
 struct sprio {
 	struct listing listing;
@@ -48,12 +48,14 @@ static const struct table_field fields[] = {
 	{ "Brevity", 'V', "BREVITY", NUMBER(JOB_BREVITY_POINTS) },
 	{ "NormBrevity", 'v', "BREVITY", FACTOR(JOB_BREVITY_POINTS) },
 	{ "Overdue", 'O', "OVERDUE", NUMBER(JOB_OVERDUE_POINTS) },
+	{ "QOS", 'Q', "QOS", NUMBER(JOB_QOS_POINTS) },
+	{ "NormQOS", 'q', "QOS", FACTOR(JOB_QOS_POINTS) },
+	{ "QOSName", 'n', "QOSNAME", TEXT(JOB_QOS, "normal") },
 	{ "Nice", 'N', "NICE", NUMBER(JOB_NICE) },
 	/* Slurm's factors that count for nothing here. */
 	{ "Site", 'S', "SITE", FIXED("0") },
 	{ "Assoc", 'B', "ASSOC", FIXED("0") },
 	{ "PartitionFactor", 'P', "PARTITION", FIXED("0") },
-	{ "QOS", 'Q', "QOS", FIXED("0") },
 	{ "TRES", 'T', "TRES", FIXED("") },
 	{ 0 },
 };
@@ -86,6 +88,7 @@ static int fetch_weights(struct err *err)
 	weights[JOB_FAIR_SHARE_POINTS] = js_int(given, "fair_share");
 	weights[JOB_SIZE_POINTS] = js_int(given, "size");
 	weights[JOB_BREVITY_POINTS] = js_int(given, "brevity");
+	weights[JOB_QOS_POINTS] = js_int(given, "qos");
 	return r;
 }
 
@@ -93,7 +96,8 @@ static void print_weights(const struct sprio *sprio)
 {
 	VEC_EACH(item, &sprio->format.items) {
 		int column = item->field && item->field->cell ? item->field->reads[0] : JOB_NAME;
-		bool weighted = column >= JOB_FAIR_SHARE_POINTS && column <= JOB_SIZE_POINTS;
+		bool weighted = (column >= JOB_FAIR_SHARE_POINTS && column <= JOB_SIZE_POINTS) ||
+				(column == JOB_QOS_POINTS);
 		AUTO(freep)
 		char *text = weighted ? xasprintf("%" PRId64, weights[column])
 				      : xstrdup(item->field == fields ? "Weights" : "");

@@ -1,8 +1,8 @@
-/* sshare: each user's share, recent usage and standing. All users are directly under the account "root". */
+/* sshare: the tree of accounts and users, with the share, recent usage and standing of each. */
 #include <inttypes.h>
 #include <math.h>
 
-#include "cli/slurm/report/ledger.h"
+#include "cli/slurm/accounts/sacctmgr.h"
 #include "cli/slurm/report/listing.h"
 #include "lib/text.h"
 
@@ -16,29 +16,61 @@ struct sshare {
 };
 
 static bool flat;
+static int64_t total_cpu_s;
 
 CELL_OF(row, account)
 {
-	buf_add_str(out, *row[SHARE_USER] && !flat ? " root" : "root");
+	(flat ? cell_text : cell_indented_account)(field, row, out);
+}
+
+CELL_OF(row, shares)
+{
+	buf_add_str(out, cell_number(row, ACCOUNT_DEPTH) ? row[ACCOUNT_SHARES] : "");
+}
+
+CELL_OF(row, raw_usage)
+{
+	buf_printf(out, "%" PRId64,
+		   cell_number(row, ACCOUNT_DEPTH) ? cell_number(row, ACCOUNT_CPU_S) : total_cpu_s);
+}
+
+CELL_OF(row, usage_of_all)
+{
+	if (cell_number(row, ACCOUNT_DEPTH))
+		buf_printf(out, "%f",
+			   total_cpu_s ? (double)cell_number(row, ACCOUNT_CPU_S) / (double)total_cpu_s : 0);
+}
+
+CELL_OF(row, fair_share)
+{
+	buf_add_str(out, *row[ACCOUNT_USER] ? row[ACCOUNT_FAIR_SHARE] : "");
 }
 
 CELL_OF(row, level)
 {
-	double usage = strtod(row[SHARE_USAGE], NULL);
-	if (*row[SHARE_USER])
-		buf_printf(out, "%f", usage > 0 ? strtod(row[SHARE_PART], NULL) / usage : (double)INFINITY);
+	double usage = strtod(row[ACCOUNT_USAGE], NULL);
+	if (cell_number(row, ACCOUNT_DEPTH))
+		buf_printf(out, "%f", usage > 0 ? strtod(row[ACCOUNT_PART], NULL) / usage : (double)INFINITY);
+}
+
+CELL_OF(row, cluster)
+{
+	buf_add_str(out, cluster_name());
 }
 
 static const struct table_field fields[] = {
-	{ "Account", .cell = account, .width = -20, .overflow = OVERFLOW_MARK },
-	{ "User", TEXT(SHARE_USER, ""), .width = 10, .overflow = OVERFLOW_MARK },
-	{ "RawShares", TEXT(SHARE_SHARES, ""), .width = 10, .overflow = OVERFLOW_KEEP },
-	{ "NormShares", TEXT(SHARE_PART, ""), .width = 11, .overflow = OVERFLOW_KEEP },
-	{ "RawUsage", TEXT(SHARE_CPU_S, ""), .width = 11, .overflow = OVERFLOW_KEEP },
-	{ "NormUsage", TEXT(SHARE_USAGE, ""), .width = 11, .overflow = OVERFLOW_KEEP },
-	{ "EffectvUsage", TEXT(SHARE_USAGE, ""), .width = 13, .overflow = OVERFLOW_KEEP },
-	{ "FairShare", TEXT(SHARE_FAIR_SHARE, ""), .width = 10, .overflow = OVERFLOW_KEEP },
+	{ "Account", FROM(account, ACCOUNT_NAME), .width = -20, .overflow = OVERFLOW_MARK },
+	{ "User", TEXT(ACCOUNT_USER, ""), .width = 10, .overflow = OVERFLOW_MARK },
+	{ "RawShares", .cell = shares, .width = 10, .overflow = OVERFLOW_KEEP },
+	{ "NormShares", TEXT(ACCOUNT_PART, "0.000000"), .width = 11, .overflow = OVERFLOW_KEEP },
+	{ "RawUsage", .cell = raw_usage, .width = 11, .overflow = OVERFLOW_KEEP },
+	{ "NormUsage", .cell = usage_of_all, .width = 11, .overflow = OVERFLOW_KEEP },
+	{ "EffectvUsage", TEXT(ACCOUNT_USAGE, "1.000000"), .width = 13, .overflow = OVERFLOW_KEEP },
+	{ "FairShare", .cell = fair_share, .width = 10, .overflow = OVERFLOW_KEEP },
 	{ "LevelFS", .cell = level, .width = 10, .overflow = OVERFLOW_KEEP },
+	{ "Cluster", .cell = cluster, .width = 10, .overflow = OVERFLOW_MARK },
+	{ "ID", TEXT(ACCOUNT_ID, ""), .width = 6, .overflow = OVERFLOW_KEEP },
+	{ "Partition", FIXED(""), .width = 12 },
 	{ 0 },
 };
 
@@ -59,26 +91,27 @@ static const struct option_row options[] = {
 	{ 0 },
 };
 
-static bool wanted(const struct sshare *sshare, row_t row)
+static bool wanted(const struct sshare *sshare, const char *users, row_t row)
 {
-	if (sshare->users)
-		return text_list_has(sshare->users, row[SHARE_USER]) ||
-		       text_list_has(sshare->users, row[SHARE_UID]);
-	return sshare->all || cell_number(row, SHARE_UID) == getuid();
+	if (sshare->accounts && !text_list_has_any_case(sshare->accounts, row[ACCOUNT_NAME]))
+		return false;
+	if (!*row[ACCOUNT_USER])
+		return !sshare->only_users;
+	return !users || text_list_has_any_case(users, row[ACCOUNT_USER]) ||
+	       (*row[ACCOUNT_UID] && text_list_has(users, row[ACCOUNT_UID]));
 }
 
 static void print_rows(const struct sshare *sshare, const struct format *format, const struct rows *rows)
 {
-	int64_t total = 0;
+	AUTO(freep) char *uid = xasprintf("%u", getuid());
+	AUTO(freep) char *name = sshare->users || sshare->all ? NULL : passwd_name(uid);
+	AUTO(freep) char *self = xasprintf("%s,%s", uid, name ?: uid);
 	for (size_t i = 0; i < rows->count; i++)
-		total += cell_number(rows_at(rows, i), SHARE_CPU_S);
-	AUTO(freep) char *usage = xasprintf("%" PRId64, total);
-	const char *root[SHARE_COLUMNS] = { "", "", "", "0.000000", usage, "1.000000", "" };
+		if (cell_number(rows_at(rows, i), ACCOUNT_DEPTH) == 1)
+			total_cpu_s += cell_number(rows_at(rows, i), ACCOUNT_CPU_S);
 	flat = sshare->only_users;
-	if (!flat)
-		format_print(format, root);
 	for (size_t i = 0; i < rows->count; i++)
-		if (wanted(sshare, rows_at(rows, i)))
+		if (wanted(sshare, sshare->users ?: sshare->all ? NULL : self, rows_at(rows, i)))
 			format_print(format, rows_at(rows, i));
 }
 
@@ -102,13 +135,13 @@ int sshare_main(int argc, char **argv)
 							     : SHORT_FIELDS,
 				 fields, &format, &err);
 	r = r < 0 ? r : check_clusters(sshare.clusters, &err);
-	r = r < 0 ? r : rows_fetch("job.shares", NULL, SHARE_COLUMNS, &rows, &err);
+	r = r < 0 ? r
+		  : rows_fetch("account.list", js_pack("{s:b}", "usage", true), ACCOUNT_COLUMNS, &rows, &err);
 	if (r < 0)
 		return complain(1, "%s", err.text);
 	ledger_set_style(&format, &sshare.style);
 	if (!sshare.no_header)
 		ledger_print_headings(&format, &sshare.style);
-	if (!sshare.accounts || text_list_has_any_case(sshare.accounts, "root"))
-		print_rows(&sshare, &format, &rows);
+	print_rows(&sshare, &format, &rows);
 	return 0;
 }
