@@ -107,7 +107,7 @@ static const char *limit_word(const struct job *job)
 	struct sched_obstacle obstacle = sched_obstacle_of(&job->sched);
 	return obstacle.limit == LIMIT_LICENCE               ? "Licenses"
 	       : obstacle.limit == LIMIT_PARTITION_EACH_USER ? of_partition[obstacle.resource]
-							     : accounts_limit_word(&obstacle);
+							     : accounts_wait_word(job, &obstacle);
 }
 
 static const char *queued_word(const struct job *job)
