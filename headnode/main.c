@@ -159,15 +159,15 @@ int main(int argc, char **argv)
 		dnsmasq_stop(daemon);
 		return 1;
 	}
+	if (daemon->config->unknown_name)
+		log_line("%s", daemon->config->unknown_name);
 	if (check)
-		return 0;
+		return daemon->config->unknown_name != NULL;
 
 	log_line("serving on %s (%s)", daemon->config->interface, format_address(daemon->site.address).s);
 	sd_notify(0, "READY=1");
-	while (!stopping) {
-		daemon_flush(daemon);
-		event_base_loop(daemon->base, EVLOOP_ONCE);
-	}
+	while (!stopping)
+		daemon_turn(daemon);
 	dnsmasq_stop(daemon);
 	log_line("stopped");
 	/* Threads may be waiting on BMCs, and libraries' exit handlers would pull memory from under them. */

@@ -3,7 +3,7 @@
 #include "lib/text.h"
 
 /* What is read back must mean the same, so only text that JSON cannot hold is altered. */
-static json_t *exact_text(const char *s)
+json_t *fields_exact_text(const char *s)
 {
 	json_t *text = json_string(s);
 	return text ? text : js_text(s);
@@ -20,7 +20,7 @@ void fields_add(const struct field *table, const void *from, json_t *object)
 		else if (f->type == FIELD_I64 && *(const int64_t *)member)
 			js_set_int(object, f->key, *(const int64_t *)member);
 		else if (f->type == FIELD_STRING && *(char *const *)member)
-			json_object_set_new(object, f->key, exact_text(*(char *const *)member));
+			json_object_set_new(object, f->key, fields_exact_text(*(char *const *)member));
 		else if (f->type == FIELD_ENUM)
 			js_set_text(object, f->key, f->names[*(const unsigned *)member]);
 	}
@@ -52,14 +52,19 @@ static bool read_field(const struct field *f, const json_t *value, void *member)
 	return true;
 }
 
+int field_read(const struct field *f, const json_t *value, void *to, struct err *err)
+{
+	if (value && !json_is_null(value) && !read_field(f, value, (char *)to + f->offset))
+		return err_set(err, -EINVAL, "'%s' has a value of the wrong type or range", f->key);
+	return 0;
+}
+
 int fields_read(const struct field *table, const json_t *object, void *to, struct err *err)
 {
-	for (const struct field *f = table; f->key; f++) {
-		const json_t *value = json_object_get(object, f->key);
-		if (value && !json_is_null(value) && !read_field(f, value, (char *)to + f->offset))
-			return err_set(err, -EINVAL, "'%s' has a value of the wrong type or range", f->key);
-	}
-	return 0;
+	int r = 0;
+	for (const struct field *f = table; r >= 0 && f->key; f++)
+		r = field_read(f, json_object_get(object, f->key), to, err);
+	return r;
 }
 
 void fields_free(const struct field *table, void *of)

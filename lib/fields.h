@@ -42,3 +42,26 @@ void fields_unshare(const struct field *table, void *copy);
 
 /* Frees the strings. */
 void fields_free(const struct field *table, void *of);
+
+/* The two halves of those, for one value. */
+json_t *fields_exact_text(const char *s);
+int field_read(const struct field *f, const json_t *value, void *to, struct err *err);
+
+/* fields-text.c: the same JSON without a tree, for records that come in millions. */
+
+/* Each of these adds keys to the object that is open at the end of @out. Keys need no escapes. */
+void fields_print(const struct field *table, const void *from, struct buf *out);
+void fields_print_number(const char *key, int64_t value, struct buf *out);
+void fields_print_string(const char *key, const char *value, struct buf *out);
+void fields_print_raw(const char *key, const char *json, struct buf *out);
+
+/* Where some of an object's keys go: into the members of a table, or else one key's objects to a function. */
+struct field_target {
+	void *to; /* NULL ends the list */
+	const struct field *table;
+	const char *key; /* its value is an object, or a list of them */
+	int (*scan)(struct span *rest, void *to, struct err *err);
+};
+
+/* Takes one object off the front of @rest, as fields_read() would read it. */
+int fields_scan(struct span *rest, const struct field_target *targets, struct err *err);

@@ -1,12 +1,24 @@
 #include "lib/hash.h"
 
 #include <openssl/evp.h>
+#include <pthread.h>
 
 #include "lib/text.h"
 
+/* Given EVP_sha256(), OpenSSL would look for the code again each time, which takes longer than a short hash.
+ */
+static EVP_MD *sha256;
+
+static void fetch_sha256(void)
+{
+	sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
+}
+
 void hash_bytes(const void *data, size_t len, unsigned char ret_hash[HASH_BYTES])
 {
-	if (!EVP_Digest(data, len, ret_hash, NULL, EVP_sha256(), NULL))
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, fetch_sha256);
+	if (!sha256 || !EVP_Digest(data, len, ret_hash, NULL, sha256, NULL))
 		abort();
 }
 

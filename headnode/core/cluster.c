@@ -32,9 +32,14 @@ void cluster_free(struct cluster *cluster)
 	free(cluster);
 }
 
-int cluster_load(void *context, enum record_kind kind, int64_t number, json_t *body, struct err *err)
+int cluster_load(void *context, enum record_kind kind, int64_t number, struct span text, struct err *err)
 {
 	struct cluster *cluster = context;
+	if (kind == RECORD_JOB)
+		return cluster->engine->ops->load_job(cluster, number, text, err);
+	AUTO_JSON *body = json_loadb(text.data, text.len, 0, NULL);
+	if (!json_is_object(body))
+		return err_set(err, -EBADMSG, "it is not a JSON object");
 	if (kind == RECORD_IMAGES)
 		return json_object_update(cluster->images, body);
 	if (kind == RECORD_NODE)
@@ -121,6 +126,11 @@ static void settle(struct step *step)
 		boot_publish_hosts(step);
 }
 
+bool cluster_has_more(const struct cluster *cluster)
+{
+	return cluster->engine->ops->has_more(cluster);
+}
+
 void cluster_step(struct cluster *cluster, const struct input *event, int64_t now_ms, struct effects *out)
 {
 	struct step step = { cluster, now_ms, out };
@@ -134,6 +144,8 @@ void cluster_step(struct cluster *cluster, const struct input *event, int64_t no
 		break;
 	case EVENT_TICK:
 		tick(&step);
+		break;
+	case EVENT_RESUME:
 		break;
 	case EVENT_MESSAGE:
 		methods_dispatch(&step, event);

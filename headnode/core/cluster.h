@@ -1,7 +1,7 @@
 /*
  * cluster.h - the head node's state, and the one function that changes it.
  *
- * The core is all of headnode/ but main.c, daemon/, store/sqlite*.c and bmc/ipmi.c. It makes no system
+ * The core is all of headnode/ but main.c, daemon/, host/, store/sqlite*.c and bmc/ipmi.c. It makes no system
  * calls: the same events at the same times always give the same effects.
  */
 #pragma once
@@ -49,12 +49,15 @@ struct step {
 
 /* Feed the new cluster its records, set its term, and then give it EVENT_LOADED. */
 NONNULL_RESULT struct cluster *cluster_new(const struct config *config, const struct site *site);
-record_visitor cluster_load;
+record_reader cluster_load;
 void cluster_free(struct cluster *cluster);
 DEFINE_CLEANUP(struct cluster *, cluster_free)
 
 /* Appends to @out. */
 void cluster_step(struct cluster *cluster, const struct input *event, int64_t now_ms, struct effects *out);
+
+/* Whether a step has put work off, so as not to keep everyone waiting. */
+bool cluster_has_more(const struct cluster *cluster);
 
 /* Takes over @msg. The result moves when the next action is added. */
 struct action *step_act(struct step *step, enum action_type type, uint64_t peer, struct msg msg);

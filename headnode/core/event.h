@@ -38,6 +38,7 @@ struct input {
 	enum {
 		EVENT_LOADED, /* once, after the last record */
 		EVENT_TICK,   /* about once a second */
+		EVENT_RESUME, /* while cluster_has_more(), whenever others have been served */
 		EVENT_MESSAGE,
 		EVENT_PEER_CLOSED,
 		EVENT_BMC_DONE,
@@ -76,7 +77,7 @@ static inline int inquiry_run(struct inquiry inquiry, struct store *store, struc
 struct action {
 	enum action_type {
 		ACTION_SEND,    /* peer, msg */
-		ACTION_LAUNCH,  /* peer, msg, and blobs, which become the payload */
+		ACTION_LAUNCH,  /* peer, msg, and payload_of, whose blobs become the payload */
 		ACTION_CERTIFY, /* peer, msg, node_id: adds a certificate for the peer's key */
 		ACTION_HISTORY, /* peer, msg, inquiry: the answer becomes the payload */
 		ACTION_RECALL, /* the same, but it comes back as EVENT_RECALLED, with "failure" if that failed
@@ -92,12 +93,27 @@ struct action {
 	uint64_t peer;
 	struct msg msg;
 	union {
-		char blobs[PART_COUNT][HASH_HEX_SIZE];
+		int64_t payload_of;
 		uint32_t node_id;
 		struct inquiry inquiry;
 		struct bmc_errand errand;
 	};
 };
+
+/* For the edge, likewise. -ENOENT leaves the payload short. */
+static inline int launch_fetch_payload(struct action *launch, struct store *store, struct err *err)
+{
+	AUTO(buf_free) struct buf blob = { 0 };
+	for (unsigned part = 0; part < PART_COUNT; part++) {
+		struct history_query query = { HISTORY_BLOB, .job_id = launch->payload_of, .part = part };
+		buf_truncate(&blob, 0);
+		int r = store_history(store, &query, &blob, err);
+		if (r < 0)
+			return r;
+		parts_add(&launch->msg.payload, buf_span(&blob));
+	}
+	return 0;
+}
 
 /* No action may be carried out until the batch, and every earlier one, is committed. */
 struct effects {

@@ -52,6 +52,8 @@ int daemon_load(struct daemon *daemon, struct err *err)
 	struct load load = { .daemon = daemon, .cluster = cluster_new(daemon->config, &daemon->site) };
 	load_work(&load);
 	*err = load.err;
+	if (load.result >= 0)
+		store_reserve(daemon->store);
 	return take_loaded(&load);
 }
 
@@ -94,21 +96,11 @@ static void start_over(struct daemon *daemon, const char *why)
 	reload_soon(daemon);
 }
 
+/* Sent short, the launch fails on its node, which costs one job and not the whole cluster. */
 static int fetch_blobs(struct store *store, struct action *launch, struct err *err)
 {
-	for (int i = 0; i < PART_COUNT; i++) {
-		struct history_query query = { .type = HISTORY_BLOB };
-		AUTO(buf_free) struct buf blob = { 0 };
-		memcpy(query.hash, launch->blobs[i], HASH_HEX_SIZE);
-		int r = store_history(store, &query, &blob, err);
-		/* Sent short, the launch fails on its node, which costs one job and not the whole cluster. */
-		if (r == -ENOENT)
-			return 0;
-		if (r < 0)
-			return r;
-		parts_add(&launch->msg.payload, buf_span(&blob));
-	}
-	return 0;
+	int r = launch_fetch_payload(launch, store, err);
+	return r == -ENOENT ? 0 : r;
 }
 
 static void commit_work(void *task)
@@ -133,7 +125,8 @@ static void commit_done(void *task)
 	effects_free(&commit->effects);
 }
 
-void daemon_flush(struct daemon *daemon)
+/* Starts committing what has gathered. */
+static void flush(struct daemon *daemon)
 {
 	while (!daemon->committing &&
 	       (daemon->waiting.batch.changes.count || daemon->waiting.actions.count)) {
@@ -149,4 +142,16 @@ void daemon_flush(struct daemon *daemon)
 		else
 			commit_done(commit);
 	}
+}
+
+void daemon_turn(struct daemon *daemon)
+{
+	flush(daemon);
+	/* Only one step's work gathers behind a commit, so that a backlog does not delay other replies. */
+	bool resume = daemon->cluster && !daemon->committing && cluster_has_more(daemon->cluster);
+	if (resume) {
+		daemon_feed(daemon, &(struct input){ .type = EVENT_RESUME });
+		flush(daemon);
+	}
+	event_base_loop(daemon->base, resume ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
 }

@@ -17,6 +17,13 @@ struct keys {
 	SSL_CTX *tls;
 };
 
+/* What the name service said a moment ago. */
+struct known_user {
+	uint32_t uid;
+	int64_t asked_ms;
+	struct submission account;
+};
+
 struct daemon {
 	struct event_base *base;
 	const char *config_path;
@@ -28,6 +35,7 @@ struct daemon {
 	/* Separate, so that a dead BMC or a slow name service delays neither a commit nor an image. */
 	struct pool *store_pool, *history_pool, *bmc_pool, *account_pool, *pack_pool, *mail_pool;
 	unsigned mails_waiting;
+	struct known_user known_users[64];
 	struct store *store, *history; /* each used only by its pool's one thread */
 
 	struct cluster *cluster; /* NULL while it is loaded again after a failed commit */
@@ -43,8 +51,8 @@ struct daemon {
 /* commit.c */
 int daemon_load(struct daemon *daemon, struct err *err); /* blocks; for start-up */
 void daemon_feed(struct daemon *daemon, const struct input *event);
-/* Starts committing what has gathered. Called after each round of the loop, so that commits are shared. */
-void daemon_flush(struct daemon *daemon);
+/* One round of the loop. What gathers during a round shares a commit. */
+void daemon_turn(struct daemon *daemon);
 
 /* perform.c */
 void daemon_perform(struct daemon *daemon, struct action *action);

@@ -3,15 +3,23 @@
 #include <pwd.h>
 
 #include "headnode/daemon/daemon.h"
+#include "headnode/host/host.h"
 #include "lib/text.h"
+#include "lib/units.h"
 
 #define GROUPS_MAX 4096
+/* Long enough to serve a loop of submissions, and too short for anyone to notice a change of groups come
+ * late. */
+#define KEEP_ACCOUNT_MS SECOND_MS
+/* Hashing this much costs the loop less than handing it to a thread does. */
+#define QUICK_BYTES_MAX (32 * KIB)
 
 struct preparation {
 	struct daemon *daemon;
 	struct caller caller;
 	struct msg msg;
 	uint32_t uid;
+	int64_t asked_ms;
 	struct submission submission;
 	int result;
 	struct err err;
@@ -49,21 +57,34 @@ static int look_up(uint32_t uid, struct submission *out, struct err *err)
 	return r;
 }
 
+static int hash_parts(struct preparation *p)
+{
+	struct span parts[PART_COUNT];
+	int r = launch_parts_split(buf_span(&p->msg.payload), parts, &p->err);
+	for (int i = 0; r >= 0 && i < PART_COUNT; i++)
+		hash_hex(parts[i].data, parts[i].len, p->submission.hashes[i]);
+	return r;
+}
+
+static bool is_reservation(const struct msg *msg)
+{
+	return streq(js_str(msg->header, "method"), "reservation.set");
+}
+
 static void prepare(void *task)
 {
 	struct preparation *p = task;
-	struct span parts[PART_COUNT];
-	p->result = launch_parts_split(buf_span(&p->msg.payload), parts, &p->err);
-	if (p->result < 0)
+	if (is_reservation(&p->msg)) {
+		p->result = host_look_up_request(p->msg.header, &p->err);
 		return;
-	for (int i = 0; i < PART_COUNT; i++)
-		hash_hex(parts[i].data, parts[i].len, p->submission.hashes[i]);
-	p->result = look_up(p->uid, &p->submission, &p->err);
+	}
+	p->result = hash_parts(p);
+	if (p->result >= 0)
+		p->result = look_up(p->uid, &p->submission, &p->err);
 }
 
-static void prepared(void *task)
+static void deliver(struct preparation *p)
 {
-	AUTO(freep) struct preparation *p = task;
 	if (p->result < 0) {
 		AUTO(msg_free) struct msg refusal = msg_refusal(p->msg.id, p->result, p->err.text);
 		peers_send(p->daemon, p->caller.peer, &refusal);
@@ -74,15 +95,44 @@ static void prepared(void *task)
 							.submission = &p->submission });
 	}
 	msg_free(&p->msg);
-	free(p->submission.user);
-	free(p->submission.home);
-	free(p->submission.shell);
-	free(p->submission.groups);
+}
+
+static struct known_user *slot_of(struct daemon *daemon, uint32_t uid)
+{
+	return &daemon->known_users[uid % ARRAY_SIZE(daemon->known_users)];
+}
+
+static void free_account(struct submission *account)
+{
+	free(account->user);
+	free(account->home);
+	free(account->shell);
+	free(account->groups);
+}
+
+static void prepared(void *task)
+{
+	AUTO(freep) struct preparation *p = task;
+	deliver(p);
+	if (p->result < 0 || !p->submission.user) {
+		free_account(&p->submission);
+		return;
+	}
+	struct known_user *known = slot_of(p->daemon, p->uid);
+	free_account(&known->account);
+	*known = (struct known_user){ p->uid, p->asked_ms, p->submission };
 }
 
 void submission_prepare(struct daemon *daemon, const struct caller *caller, struct msg msg, uint32_t uid)
 {
-	struct preparation *p = xcalloc(1, sizeof(*p));
-	*p = (struct preparation){ .daemon = daemon, .caller = *caller, .msg = msg, .uid = uid };
-	pool_run(daemon->account_pool, prepare, prepared, p);
+	struct preparation p = { daemon, *caller, msg, uid, .asked_ms = clock_wall_ms() };
+	const struct known_user *known = slot_of(daemon, uid);
+	if (known->uid != uid || llabs(p.asked_ms - known->asked_ms) > KEEP_ACCOUNT_MS ||
+	    msg.payload.len > QUICK_BYTES_MAX || is_reservation(&msg)) {
+		pool_run(daemon->account_pool, prepare, prepared, xmemdup(&p, sizeof(p)));
+		return;
+	}
+	p.submission = known->account;
+	p.result = hash_parts(&p);
+	deliver(&p);
 }

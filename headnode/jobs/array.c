@@ -122,6 +122,7 @@ struct job *array_split(struct step *step, struct job *job, const struct indexes
 		return job;
 	}
 	struct job *part = split_off(step, job, taken);
+	part->wake_ms = 0;
 	depend_register(step, part);
 	if (job->sched.line) {
 		part->sched.copies = taken.count;
@@ -142,23 +143,13 @@ struct job *array_next_task(struct step *step, struct job *job)
 	return split_off(step, job, first);
 }
 
-static bool sweep_array(struct array *array)
-{
-	size_t kept = 0;
-	VEC_EACH(job, &array->jobs)
-		if (!(*job)->archived)
-			array->jobs.items[kept++] = *job;
-	array->jobs.count = kept;
-	return kept;
-}
-
 void arrays_sweep(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
 	size_t kept = 0;
 	VEC_EACH(each, &jobs->arrays) {
 		struct array *array = *each;
-		if (sweep_array(array)) {
+		if (array->jobs.count) {
 			jobs->arrays.items[kept++] = array;
 			continue;
 		}

@@ -1,17 +1,11 @@
 /* The built-in engine, behind the interface of engine.h. */
-#include <sys/param.h>
-
 #include "headnode/access/access.h"
 #include "headnode/accounts/accounts.h"
 #include "headnode/jobs/why.h"
 #include "headnode/ops/operation.h"
 #include "lib/units.h"
 
-/* How long an interactive job waits for its command to come back after a restart or a broken link. */
-#define KEEP_UNWATCHED_MS (2 * MINUTE_MS)
-#define SWEEP_INTERVAL_MS (10 * SECOND_MS)
-#define ARCHIVED_PER_SWEEP_MAX 20000
-#define PRUNED_PER_SWEEP_MAX 10000
+#define SLOW_SWEEP_INTERVAL_MS (10 * SECOND_MS)
 
 static void destroy(struct engine *engine)
 {
@@ -32,15 +26,16 @@ static void destroy(struct engine *engine)
 	VEC_FREE(&jobs->unsaved);
 	VEC_FREE(&jobs->nodes);
 	VEC_FREE(&jobs->watches);
-	json_decref(jobs->requests);
+	table_free(&jobs->requests);
+	VEC_FREE(&jobs->alarms);
+	VEC_FREE(&jobs->ends);
+	VEC_FREE(&jobs->interactive);
 	sched_free(jobs->sched);
 	free(jobs);
 }
 
 static int load(void *cluster, enum record_kind kind, int64_t number, json_t *body, struct err *err)
 {
-	if (kind == RECORD_JOB)
-		return job_load(cluster, number, body, err);
 	struct jobs *jobs = jobs_of(cluster);
 	if (kind >= RECORD_QOS && kind <= RECORD_USAGE)
 		return accounts_load(jobs, kind, number, body, err);
@@ -48,7 +43,7 @@ static int load(void *cluster, enum record_kind kind, int64_t number, json_t *bo
 		return access_load(cluster, number, body, err);
 	if (kind == RECORD_ARRAY)
 		return array_load(jobs, number, body, err);
-	jobs->last_id = jobs->saved_last_id = js_int(body, "last_id");
+	jobs->last_id = js_int(body, "last_id");
 	return 0;
 }
 
@@ -67,6 +62,7 @@ static void configured(struct step *step)
 	}
 	VEC_EACH(array, &jobs->arrays)
 		(*array)->dependants.count = 0;
+	jobs->alarms.count = 0;
 	accounts_configured(step);
 	access_configured(step);
 	VEC_EACH(job, &jobs->all)
@@ -76,67 +72,33 @@ static void configured(struct step *step)
 		}
 }
 
-static void archive(struct step *step, struct job *job)
+static void tick_running(struct step *step, struct job *job, bool slow)
 {
-	AUTO(freep) char *key = job_request_key(job->uid, job->request_id);
-	json_object_del(jobs_of(step->cluster)->requests, key);
-	batch_add(&step->out->batch, CHANGE_ARCHIVE_JOB, job->sched.id, (struct span){ 0 });
-	/* An array's blobs go with its last job. */
-	if (!job->array)
-		batch_add(&step->out->batch, CHANGE_RELEASE_BLOBS, job->sched.id, (struct span){ 0 });
-	job->archived = true;
-}
-
-static void sweep(struct step *step)
-{
-	struct jobs *jobs = jobs_of(step->cluster);
-	AUTO(job_list_free) job_list archived = { 0 };
-	VEC_EACH(watch, &jobs->watches)
-		if (watch->owner && watch->job)
-			watch->job->watched_ms = step->now_ms;
-	size_t kept = 0;
-	VEC_EACH(each, &jobs->all) {
-		struct job *job = *each;
-		if (job_needs_owner(job) && step->now_ms - job->watched_ms > KEEP_UNWATCHED_MS)
-			job_end(step, job, STATE_CANCELLED);
-		/* An srun that was woken for a step may have died before it took its turn. */
-		if (job->state == STATE_RUNNING && job_run(job)->next_step)
-			layout_wake(step, job);
-		if (!job_ended(job) || job->unsaved ||
-		    step->now_ms - job_run(job)->end_ms < KEEP_ENDED_S * SECOND_MS ||
-		    archived.count == ARCHIVED_PER_SWEEP_MAX) {
-			jobs->all.items[kept++] = job;
-			continue;
-		}
-		archive(step, job);
-		VEC_PUSH(&archived, job);
-	}
-	jobs->all.count = kept;
-	arrays_sweep(step);
-	accounts_sweep(step);
-	int64_t keep_s = step->cluster->config->keep_history_s;
-	if (keep_s != TIME_UNLIMITED && keep_s < step->now_ms / SECOND_MS)
-		batch_add(&step->out->batch, CHANGE_PRUNE_JOBS, PRUNED_PER_SWEEP_MAX, (struct span){ 0 })
-			->time_ms = step->now_ms - keep_s * SECOND_MS;
-	VEC_EACH(job, &archived)
-		job_free(*job);
-	jobs->swept_ms = step->now_ms;
+	job_tick(step, job);
+	/* An srun that was woken for a step may have died before it took its turn. */
+	if (slow && job->state == STATE_RUNNING && job_run(job)->next_step)
+		layout_wake(step, job);
 }
 
 static void tick(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
+	bool slow = llabs(step->now_ms - jobs->swept_ms) >= SLOW_SWEEP_INTERVAL_MS;
 	sched_set_time(jobs->sched, step->now_ms / SECOND_MS);
 	VEC_EACH(there, &jobs->nodes)
 		EACH_JOB_BACKWARDS(i, there) {
 			struct job *job = there->jobs.items[i];
 			if (job_run(job)->parts.items[0].share.node == there - jobs->nodes.items)
-				job_tick(step, job);
+				tick_running(step, job, slow);
 		}
 	access_tick(step);
 	jobs_ring_alarms(step);
-	if (llabs(step->now_ms - jobs->swept_ms) >= SWEEP_INTERVAL_MS)
-		sweep(step);
+	jobs_sweep(step);
+	if (slow) {
+		jobs_end_abandoned(step);
+		accounts_sweep(step);
+		jobs->swept_ms = step->now_ms;
+	}
 }
 
 static void recalled(struct step *step, uint64_t peer, const struct msg *msg)
@@ -167,6 +129,8 @@ static void settle(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
 	sched_set_time(jobs->sched, step->now_ms / SECOND_MS);
+	if (jobs->alarms_behind)
+		jobs_ring_alarms(step);
 	do {
 		spread_news(step);
 		VEC_EACH(job, &jobs->unsaved)
@@ -174,15 +138,14 @@ static void settle(struct step *step)
 		sched_pass(jobs->sched, start, step);
 	} while (jobs->news.count || access_preempt(step));
 
-	VEC_EACH(job, &jobs->unsaved) {
-		batch_put(&step->out->batch, RECORD_JOB, (*job)->sched.id, job_write(*job));
-		(*job)->unsaved = false;
-	}
+	VEC_EACH(job, &jobs->unsaved)
+		job_save(step, *job);
 	jobs->unsaved.count = 0;
-	if (jobs->saved_last_id != jobs->last_id)
-		batch_put(&step->out->batch, RECORD_JOB_COUNTER, 0,
-			  js_pack("{s:I}", "last_id", (json_int_t)jobs->last_id));
-	jobs->saved_last_id = jobs->last_id;
+}
+
+static bool has_more(const struct cluster *cluster)
+{
+	return jobs_of(cluster)->alarms_behind || sched_has_more(jobs_of(cluster)->sched);
 }
 
 static void node_updated(struct step *step, struct node *node)
@@ -221,6 +184,8 @@ static bool user_on_node(const struct cluster *cluster, const struct node *node,
 static const struct engine_ops builtin_ops = {
 	.destroy = destroy,
 	.load = load,
+	.load_job = job_load,
+	.has_more = has_more,
 	.check_config = access_check_config,
 	.configured = configured,
 	.tick = tick,
@@ -240,7 +205,6 @@ struct engine *builtin_engine_new(void)
 	*jobs = (struct jobs){ .engine = { &builtin_ops },
 			       .sched = sched_new(),
 			       .accounts = accounts_new(),
-			       .access = access_new(),
-			       .requests = json_object() };
+			       .access = access_new() };
 	return &jobs->engine;
 }

@@ -111,18 +111,36 @@ static bool look_up(const struct jobs *jobs, const struct term *term, struct pro
 	return true;
 }
 
-/* The latest of the user's jobs of that name that is ahead of this one, or runs. */
+static bool holds_up(const struct job *other, const struct job *job)
+{
+	return other->uid == job->uid && !job_ended(other) && other->sched.arrival != job->sched.arrival &&
+	       (other->sched.arrival < job->sched.arrival || other->state != STATE_PENDING) &&
+	       streq(other->name, job->name);
+}
+
+/* Among the first @count of @list, from the last. */
+static int64_t namesake_among(const job_list *list, size_t count, const struct job *job)
+{
+	while (count-- > 0)
+		if (holds_up(list->items[count], job))
+			return list->items[count]->sched.arrival;
+	return 0;
+}
+
+/* One of the user's jobs of that name that is ahead of this one, or runs. Later ones that wait are not read.
+ */
 static int64_t find_namesake(const struct jobs *jobs, const struct job *job)
 {
-	for (size_t i = jobs->all.count; i-- > 0;) {
-		const struct job *other = jobs->all.items[i];
-		if (other->uid == job->uid && !job_ended(other) &&
-		    other->sched.arrival != job->sched.arrival &&
-		    (other->sched.arrival < job->sched.arrival || other->state != STATE_PENDING) &&
-		    streq(other->name, job->name))
-			return other->sched.arrival;
-	}
-	return 0;
+	if (job_name_is_unique(job))
+		return 0;
+	int64_t found = namesake_among(&jobs->all, job_position(jobs, job->sched.id), job);
+	VEC_EACH(array, &jobs->arrays)
+		if (!found && (*array)->waiting && (*array)->id < job->sched.arrival)
+			found = namesake_among(&(*array)->jobs, (*array)->jobs.count, job);
+	VEC_EACH(there, &jobs->nodes)
+		if (!found)
+			found = namesake_among(&there->jobs, there->jobs.count, job);
+	return found;
 }
 
 /* @heard is a job or array that it listens to already, or 0. */

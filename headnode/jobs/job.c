@@ -10,6 +10,8 @@
 #include "lib/text.h"
 #include "lib/units.h"
 
+#define USUAL_RECORD_BYTES 700
+
 static int check_links(const struct cluster *cluster, const struct job *job, struct err *err)
 {
 	VEC_EACH(part, &job_run(job)->parts)
@@ -49,11 +51,11 @@ void job_review(struct jobs *jobs, struct job *job)
 				 job->state != STATE_RUNNING);
 }
 
-int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err *err)
+int job_load(struct cluster *cluster, int64_t id, struct span record, struct err *err)
 {
 	struct jobs *jobs = jobs_of(cluster);
 	AUTO(job_freep) struct job *job = NULL;
-	int r = job_read(id, body, &job, err);
+	int r = job_read(id, record, &job, err);
 	r = r < 0 ? r : check_links(cluster, job, err);
 	r = r < 0 ? r : shape_resolve(cluster, &job->sched.request, job->required, job->excluded, err);
 	if (r < 0)
@@ -64,10 +66,32 @@ int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err
 		struct node_jobs *there = jobs_on_node(jobs, part->share.node);
 		VEC_PUSH(&there->jobs, job);
 	}
+	jobs->last_id = MAX(jobs->last_id, id);
+	if (job_ended(job))
+		VEC_PUSH(&jobs->ends, (struct job_time){ id, job_run(job)->end_ms });
 	job_add(jobs, job);
 	claim(cluster, job);
 	job_review(jobs, TAKE(job));
 	return 0;
+}
+
+void job_save(struct step *step, struct job *job)
+{
+	struct change *change =
+		batch_add(&step->out->batch, CHANGE_PUT_JOB, job->sched.id, (struct span){ 0 });
+	change->keys = (struct job_keys){ .name = xstrdup(job->name),
+					  .uid = job->uid,
+					  .array = job->array_id,
+					  .task = job->indexes.count == 1 ? (int64_t)job_task(job) : -1,
+					  .submit_ms = job->submit_ms,
+					  .end_ms = job_ended(job) ? job_run(job)->end_ms : 0 };
+	buf_extend(&change->body, USUAL_RECORD_BYTES);
+	buf_truncate(&change->body, 0);
+	job_write(job, &change->body);
+	job_share_text(job);
+	if (job->state == STATE_PENDING)
+		job_clear_run(job);
+	job->unsaved = false;
 }
 
 void job_changed(struct step *step, struct job *job)
@@ -95,83 +119,51 @@ void job_set_state(struct step *step, struct job *job, enum job_state state)
 	if (job->array)
 		array_change_state(step, job, state);
 	job->state = state;
+	if (job_ended(job))
+		VEC_PUSH(&jobs_of(step->cluster)->ends,
+			 (struct job_time){ job->sched.id, job_run(job)->end_ms });
 	if (!job->in_news)
 		VEC_PUSH(&jobs_of(step->cluster)->news, job);
 	job->in_news = true;
 	job_changed(step, job);
 }
 
-char *job_request_key(uint32_t uid, const char *request_id)
+struct request_key {
+	uint32_t uid;
+	const char *id;
+};
+
+static bool made_by(const void *item, const void *key)
 {
-	return xasprintf("%u %s", uid, request_id ? request_id : "");
+	const struct job *job = item;
+	const struct request_key *request = key;
+	return job->uid == request->uid && streq(job->request_id, request->id);
 }
 
 int64_t job_by_request(const struct jobs *jobs, uint32_t uid, const char *request_id)
 {
-	AUTO(freep) char *key = job_request_key(uid, request_id);
-	return js_int(jobs->requests, key);
+	const struct job *job = table_find(&jobs->requests, table_hash(request_id, uid), made_by,
+					   &(struct request_key){ uid, request_id });
+	return job ? job->sched.id : 0;
 }
 
-void job_own_text(UNUSED struct job *job)
+void job_forget_request(struct jobs *jobs, const struct job *job)
 {
-}
-
-void job_keep_payload(struct step *step, struct job *job, const struct span parts[PART_COUNT],
-		      const struct submission *submission)
-{
-	char **hashes[PART_COUNT] = { &job->script, &job->environment, &job->context };
-	for (int i = 0; i < PART_COUNT; i++) {
-		struct change *change =
-			batch_add(&step->out->batch, CHANGE_KEEP_BLOB, job->sched.id, parts[i]);
-		memcpy(change->hash, submission->hashes[i], HASH_HEX_SIZE);
-		*hashes[i] = xstrdup(submission->hashes[i]);
-	}
-}
-
-void job_attach_payload(const struct job *job, struct action *order)
-{
-	order->type = ACTION_LAUNCH;
-	text_copy(order->blobs[PART_SCRIPT], HASH_HEX_SIZE, job->script);
-	text_copy(order->blobs[PART_ENVIRONMENT], HASH_HEX_SIZE, job->environment);
-	text_copy(order->blobs[PART_CONTEXT], HASH_HEX_SIZE, job->context);
-}
-
-struct history_query job_script_query(const struct job *job)
-{
-	struct history_query query = { .type = HISTORY_BLOB };
-	text_copy(query.hash, sizeof(query.hash), job->script);
-	return query;
-}
-
-void job_set_alarm(struct jobs *jobs, struct job *job, int64_t time_ms)
-{
-	job->wake_ms = job->wake_ms ? MIN(job->wake_ms, time_ms) : time_ms;
-	jobs->wake_ms = MIN(jobs->wake_ms, time_ms);
-}
-
-void jobs_ring_alarms(struct step *step)
-{
-	struct jobs *jobs = jobs_of(step->cluster);
-	if (step->now_ms < jobs->wake_ms)
-		return;
-	jobs->wake_ms = INT64_MAX;
-	VEC_EACH(job, &jobs->all)
-		if ((*job)->state == STATE_PENDING && (*job)->wake_ms > step->now_ms)
-			job_set_alarm(jobs, *job, (*job)->wake_ms);
-		else if ((*job)->state == STATE_PENDING && (*job)->wake_ms)
-			job_queue(step, *job);
+	if (job->request_id)
+		table_remove(&jobs->requests, table_hash(job->request_id, job->uid), job);
 }
 
 void job_add(struct jobs *jobs, struct job *job)
 {
-	if (job->request_id) {
-		AUTO(freep) char *key = job_request_key(job->uid, job->request_id);
-		js_set_int(jobs->requests, key, job->sched.id);
-	}
+	if (job->request_id)
+		table_add(&jobs->requests, table_hash(job->request_id, job->uid), job);
+	if (job->interactive)
+		VEC_PUSH(&jobs->interactive, job->sched.id);
 	accounts_attach(jobs, job);
 	job->sched.arrival = job->array_id ? job->array_id : job->sched.id;
 	if (job->array_id)
 		array_join(array_find(jobs, job->array_id), job);
+	job_share_text(job);
 	VEC_PUSH(&jobs->all, job);
 }
 
@@ -209,9 +201,10 @@ static int compare_to_part(const void *key, const void *element)
 
 struct part *job_part(const struct job *job, uint32_t node_id)
 {
-	return job_run(job)->parts.count ? bsearch(&node_id, job_run(job)->parts.items, job_run(job)->parts.count, sizeof(struct part),
-					  compare_to_part)
-				: NULL;
+	return job_run(job)->parts.count
+		       ? bsearch(&node_id, job_run(job)->parts.items, job_run(job)->parts.count,
+				 sizeof(struct part), compare_to_part)
+		       : NULL;
 }
 
 char *shares_nodes(const struct cluster *cluster, const sched_shares *shares)

@@ -12,6 +12,7 @@
 #include "headnode/jobs/engine.h"
 #include "lib/fields.h"
 #include "lib/jobref.h"
+#include "lib/table.h"
 
 /* Longer than a command retries, so that a retried submission always finds its job. */
 #define KEEP_ENDED_S 600
@@ -129,58 +130,58 @@ struct run {
 	step_list steps;
 };
 
+/* A million may wait, so members are ordered to leave no gaps, and what only a run needs is in struct run. */
 struct job {
 	struct sched_job sched; /* first, so that one is the other */
 
-	/* As submitted. */
-	char *request_id, *name, *directory, *command, *streams[3], *submit_host;
+	/* Shared with other jobs; see job_own_text(). */
+	char *name, *directory, *command, *streams[3], *submit_host;
 	char *partition;           /* with commas between */
 	char *required, *excluded; /* host lists */
 	char *account, *qos, *comment, *wckey, *mail_user, *mail_types;
 	char *reservation, *licences; /* a name, and "name:count" with commas between */
-	uint32_t uid, gid;
 	char *user, *home, *shell, *groups;
-	char *script, *environment, *context; /* the hashes of blobs; NULL for an interactive job */
+
+	/* As submitted. */
+	char *request_id;
+	uint32_t uid, gid;
 	int64_t submit_ms, begin_ms, deadline_ms, time_min_s;
 	uint32_t warn_signal, warn_s;
-	bool warn_batch, interactive, allocation, detached, no_requeue, kill_on_invalid_dependency,
-		gpu_count_implied;
-
 	int64_t array_id; /* or 0 */
 	struct indexes indexes;
-	uint32_t throttle;
 	VEC(struct term) terms;
+	uint32_t throttle;
+	bool warn_batch, interactive, allocation, detached, no_requeue, kill_on_invalid_dependency,
+		gpu_count_implied;
 	bool any_term; /* one is enough */
-	bool doomed;   /* its dependency can never be fulfilled */
 
+	bool doomed; /* its dependency can never be fulfilled */
+	bool held, held_by_admin;
 	enum job_state state;
 	enum job_state outcome; /* what COMPLETING leads to; STATE_PENDING for a requeue */
-	bool held, held_by_admin;
 	uint32_t attempt, restarts, prolog_failures, expected_nodes;
 	int64_t eligible_ms;
-	char *last_change;  /* the request id of the last one that must not be made twice */
-	char *requeued_for; /* a sentence */
-	char *hook_output;  /* for admins */
-	union { /* use job_run() and job_own_run() */
-		struct run run;
-		struct {
-			char before_parts[offsetof(struct run, parts)];
-			part_list parts;
-			step_list steps;
-		};
-	};
+	char *last_change;   /* the request id of the last one that must not be made twice */
+	char *requeued_for;  /* a sentence */
+	char *hook_output;   /* for admins */
+	struct run *own_run; /* use job_run() and job_own_run() */
 
 	/* Lost at a restart. */
 	struct array *array;
-	job_ids dependants;  /* those of an array's job are the array's */
+	job_ids dependants; /* those of an array's job are the array's */
+	const char *stuck;  /* Slurm's word for why it is not queued */
+	int64_t watched_ms;
+	int64_t wake_ms;     /* when it is to be queued again, or 0 */
 	struct tally *tally; /* where accounts_review() has counted it, and as how many */
 	uint32_t tallied;
-	const char *stuck; /* Slurm's word for why it is not queued */
-	int64_t watched_ms;
-	int64_t wake_ms;    /* when it is to be queued again, or 0 */
 	uint32_t recalling; /* questions to the history that have had no answer */
-	bool unsaved, in_news, archived;
+	bool unsaved, in_news, archived, shares_text;
 };
+
+struct job_time {
+	int64_t job, time_ms;
+};
+typedef VEC(struct job_time) job_times;
 
 /* A "job.watch" or a "step.await" that has not had its reply. */
 struct watch {
@@ -211,9 +212,12 @@ struct jobs {
 	job_list news;               /* they have started or ended, and their dependants have yet to hear */
 	VEC(struct node_jobs) nodes; /* by node id */
 	VEC(struct watch) watches;
-	json_t *requests; /* "uid request id": job id */
-	int64_t last_id, saved_last_id, swept_ms, loaded_ms;
-	int64_t wake_ms; /* no job's is earlier */
+	struct table requests; /* jobs, by uid and request id */
+	/* These three may name jobs of which it is no longer true. */
+	job_times alarms, ends;
+	job_ids interactive;
+	bool alarms_behind;
+	int64_t last_id, swept_ms, loaded_ms;
 };
 
 static inline struct jobs *jobs_of(const struct cluster *cluster)
@@ -221,16 +225,20 @@ static inline struct jobs *jobs_of(const struct cluster *cluster)
 	return (struct jobs *)cluster->engine;
 }
 
+extern const struct run no_run;
+
 /* All zero for a job that waits. */
 static inline const struct run *job_run(const struct job *job)
 {
-	return &job->run;
+	return job->own_run ? job->own_run : &no_run;
 }
 
 /* The same, to be changed. */
 static inline struct run *job_own_run(struct job *job)
 {
-	return &job->run;
+	if (!job->own_run)
+		job->own_run = xcalloc(1, sizeof(struct run));
+	return job->own_run;
 }
 
 static inline bool job_ended(const struct job *job)
@@ -256,24 +264,50 @@ static inline void job_list_free(job_list *list)
 }
 
 /* record.c: a job as it is stored. */
-extern const struct field shape_fields[], result_fields[];
+extern const struct field shape_fields[], result_fields[], job_text_fields[];
 void job_free(struct job *job);
 DEFINE_CLEANUP(struct job *, job_free)
 /* Of a job that waits. The copy has no indexes, and is in no list. */
 NONNULL_RESULT struct job *job_copy(const struct job *job);
 void job_clear_run(struct job *job);
-NONNULL_RESULT json_t *job_write(const struct job *job);
+void job_write(const struct job *job, struct buf *out);
 /* Needs no cluster, and so leaves the host lists unresolved. */
-int job_read(int64_t id, const json_t *body, struct job **ret_job, struct err *err);
+int job_read(int64_t id, struct span record, struct job **ret_job, struct err *err);
+/* Takes a job, with its ended steps, off the front of the answer to a HISTORY_JOBS query. */
+int job_read_history(struct span *rest, struct job **ret_job, struct err *err);
 void job_step_free(struct job_step *job_step);
-NONNULL_RESULT json_t *job_step_write(const struct job_step *job_step);
-int job_step_read(const json_t *body, struct job_step *job_step, struct err *err);
+void job_step_write(const struct job_step *job_step, struct buf *out);
+
+/* strings.c: jobs in memory share the strings of job_text_fields, from when they are added or saved. */
+void job_share_text(struct job *job);
+/* Gives @job strings of its own, which may be freed and replaced. A new job or a copy has such already. */
+void job_own_text(struct job *job);
+void job_free_text(struct job *job);
+/* True only if no other job in memory has its name. */
+bool job_name_is_unique(const struct job *job);
+
+/* payload.c: the script, environment and context. The first is for a job that has just been given its id. */
+void job_keep_payload(struct step *step, struct job *job, const struct span parts[PART_COUNT],
+		      const struct submission *submission);
+/* Makes @order an ACTION_LAUNCH that will carry them. */
+void job_attach_payload(const struct job *job, struct action *order);
+struct history_query job_script_query(const struct job *job);
+
+/* alarms.c: has job_queue() called for a waiting job at that time, or earlier if it has asked for that. */
+void job_set_alarm(struct jobs *jobs, struct job *job, int64_t time_ms);
+/* Sets alarms_behind if it leaves some for the next step. */
+void jobs_ring_alarms(struct step *step);
+
+/* sweep.c */
+void jobs_end_abandoned(struct step *step);
+void jobs_sweep(struct step *step);
 
 /* job.c: the jobs in memory. */
-int job_load(struct cluster *cluster, int64_t id, const json_t *body, struct err *err);
+int job_load(struct cluster *cluster, int64_t id, struct span record, struct err *err);
 void job_add(struct jobs *jobs, struct job *job);
 /* Tells the accounts and the scheduler what has changed of it. */
 void job_review(struct jobs *jobs, struct job *job);
+void job_save(struct step *step, struct job *job);
 void job_changed(struct step *step, struct job *job);
 /* For changes that must not be made twice when their request is repeated. */
 void job_note_change(struct step *step, const struct request *request, struct job *job);
@@ -281,20 +315,9 @@ bool job_has_had_change(const struct request *request, const struct job *job);
 void job_set_state(struct step *step, struct job *job, enum job_state state);
 size_t job_position(const struct jobs *jobs, int64_t id); /* of the first job with that id or a higher one */
 struct job *job_find(const struct jobs *jobs, int64_t id);
-NONNULL_RESULT char *job_request_key(uint32_t uid, const char *request_id);
 /* The id of the job that a submission has made already, or 0. */
 int64_t job_by_request(const struct jobs *jobs, uint32_t uid, const char *request_id);
-/* Jobs in memory share their strings. This gives @job its own, which may be freed and replaced. */
-void job_own_text(struct job *job);
-/* Stores the script, environment and context of a job that has just been given its id. */
-void job_keep_payload(struct step *step, struct job *job, const struct span parts[PART_COUNT],
-		      const struct submission *submission);
-/* Makes @order an ACTION_LAUNCH that will carry those. */
-void job_attach_payload(const struct job *job, struct action *order);
-struct history_query job_script_query(const struct job *job);
-/* Has job_queue() called for a waiting job at that time, or earlier if it has asked for that. */
-void job_set_alarm(struct jobs *jobs, struct job *job, int64_t time_ms);
-void jobs_ring_alarms(struct step *step);
+void job_forget_request(struct jobs *jobs, const struct job *job);
 NONNULL_RESULT struct node_jobs *jobs_on_node(struct jobs *jobs, uint32_t node_id);
 struct part *job_part(const struct job *job, uint32_t node_id);
 NONNULL_RESULT char *shares_nodes(const struct cluster *cluster, const sched_shares *shares);
@@ -334,12 +357,11 @@ void array_change_state(struct step *step, struct job *job, enum job_state state
 struct job *array_split(struct step *step, struct job *job, const struct indexes *wanted);
 /* A job for the first waiting task, which the scheduler has counted off already. */
 NONNULL_RESULT struct job *array_next_task(struct step *step, struct job *job);
-/* Forgets archived jobs, and arrays that have no others. */
+/* Forgets the arrays that have no jobs left. */
 void arrays_sweep(struct step *step);
 
-/* list.c: the two ends of a HISTORY_JOBS query. The job that is read has its ended steps too. */
+/* For a HISTORY_JOBS query. */
 void history_filter_add(json_t *filter, const struct job_ref *ref);
-int job_read_history(struct span *rest, struct job **ret_job, struct err *err);
 
 /* rows.c */
 int64_t job_elapsed_s(const struct job *job, int64_t now_ms);
@@ -370,20 +392,6 @@ struct job_size {
 };
 struct job_size job_size(const struct job *job);
 
-/* fit.c: whether a job could ever run. */
-uint64_t partitions_named(const struct config *config, const char *names);
-uint64_t partitions_allowing(const struct config *config, uint64_t partitions, int64_t time_s);
-/* Fills in the defaults, and refuses what no node could run. */
-int fit_check(const struct cluster *cluster, struct job *job, struct err *err);
-/* Appends a sentence, without its full stop, and returns true if its partitions will never start the job. */
-bool fit_explain_never(const struct cluster *cluster, const struct job *job, struct buf *out);
-/* Appends the names of the partitions that could run @shape for that long. False if there are none. */
-bool fit_list_partitions(const struct cluster *cluster, struct sched_request shape, int64_t time_s,
-			 struct buf *out);
-/* The largest node's size, and the sum of all. */
-void fit_measure(const struct cluster *cluster, uint64_t partitions, struct sched_size *ret_most,
-		 struct job_size *ret_total);
-
 /* submit.c */
 /* Applies and checks the keys that a job is submitted with, and that an update may change. */
 int job_apply(const struct cluster *cluster, const struct request *request, const json_t *changes,
@@ -405,7 +413,6 @@ void job_queue(struct step *step, struct job *job);
 void job_wake_at(struct step *step, struct job *job, int64_t time_ms);
 /* For every waiting job, after a change of policy. */
 void queue_again(struct step *step);
-void queue_tick(struct step *step);
 NONNULL_RESULT const char *job_reason(const struct job *job);
 
 /* lifecycle.c */

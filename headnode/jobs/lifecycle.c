@@ -5,6 +5,7 @@
 #include "headnode/accounts/accounts.h"
 #include "headnode/jobs/mail.h"
 #include "headnode/ops/operation.h"
+#include "lib/text.h"
 #include "lib/units.h"
 
 /* How long after a restart a node has to report that a job did end within its time limit. */
@@ -38,13 +39,17 @@ void job_start(struct step *step, struct job *job, const sched_shares *shares)
 	const struct config *config = step->cluster->config;
 	const struct partition *partition = &config->partitions.items[job->sched.partition];
 	bool first_of_array = job->array && !job->array->begun;
-	str_replace(&job->partition, partition->name);
+	if (!streq(job->partition, partition->name)) {
+		job_own_text(job);
+		str_replace(&job->partition, partition->name);
+	}
 	fix_time_limit(step, job, partition);
 	job->attempt++;
 	job_own_run(job)->start_ms = step->now_ms;
 	job_own_run(job)->nodes = shares_nodes(step->cluster, shares);
 	job_own_run(job)->first_node = xstrdup(node_by_id(step->cluster, shares->items[0].node)->name);
-	job_own_run(job)->lone = !job->interactive && shares->count == 1 && !config->prolog && !config->epilog;
+	job_own_run(job)->lone =
+		!job->interactive && shares->count == 1 && !config->prolog && !config->epilog;
 	job_set_state(step, job, STATE_RUNNING);
 	VEC_EACH(share, shares) {
 		struct node_jobs *there = jobs_on_node(jobs_of(step->cluster), share->node);
@@ -71,8 +76,25 @@ void job_part_ready(struct step *step, struct job *job, struct part *part)
 	begin(step, job);
 }
 
+/* A run that had ended before someone asked for another keeps its state. */
+static void keep_earlier_run(struct step *step, const struct job *job)
+{
+	struct job earlier = *job;
+	struct run run = *job_run(job);
+	run.earlier = true;
+	earlier.own_run = &run;
+	if (!job_ended(job))
+		earlier.state = run.preempted   ? STATE_PREEMPTED
+				: run.lost_node ? STATE_NODE_FAIL
+						: STATE_REQUEUED;
+	job_write(&earlier,
+		  &batch_add(&step->out->batch, CHANGE_ADD_RUN, job->sched.id, (struct span){ 0 })->body);
+}
+
 static void return_to_queue(struct step *step, struct job *job)
 {
+	if (job_run(job)->start_ms)
+		keep_earlier_run(step, job);
 	job->restarts += job_run(job)->ready;
 	job_set_state(step, job, STATE_PENDING);
 	mail_event(step, job, "REQUEUE");
@@ -205,6 +227,7 @@ void job_lose_part(struct step *step, struct job *job, struct part *part, const 
 		  again ? "goes back into the queue" : "has failed", why);
 	free(job_run(job)->result.failure);
 	job_own_run(job)->result.failure = xasprintf("node %s %s", node->name, why);
+	job_own_run(job)->lost_node = true;
 	if (again)
 		str_replace(&job->requeued_for, job_run(job)->result.failure);
 	complete(step, job, again ? STATE_PENDING : STATE_NODE_FAIL, part);

@@ -8,35 +8,6 @@
 
 #define NAMED_TASKS_MAX 100
 
-static int by_step_number(const void *pa, const void *pb)
-{
-	int64_t a = ((const struct job_step *)pa)->number, b = ((const struct job_step *)pb)->number;
-	return (a > b) - (a < b);
-}
-
-int job_read_history(struct span *rest, struct job **ret_job, struct err *err)
-{
-	const char *id = span_next_field(rest), *text = span_next_field(rest);
-	AUTO_JSON *body = text ? json_loads(text, 0, NULL) : NULL;
-	AUTO(job_freep) struct job *job = NULL;
-	int r = job_read(id ? strtoll(id, NULL, 10) : 0, body, &job, err);
-	while (r >= 0 && rest->len && !rest->data[0] && span_next_field(rest) &&
-	       (text = span_next_field(rest))) {
-		AUTO_JSON *record = json_loads(text, 0, NULL);
-		if (js_int(record, "attempt") != job->attempt || job->state == STATE_PENDING)
-			continue;
-		VEC_PUSH(&job_own_run(job)->steps, (struct job_step){ 0 });
-		r = job_step_read(record, &job_run(job)->steps.items[job_run(job)->steps.count - 1], err);
-	}
-	if (r < 0)
-		return err_prefix(err, r, "the history has a damaged record of job %s", id ? id : "?");
-	if (job_run(job)->steps.count)
-		qsort(job_run(job)->steps.items, job_run(job)->steps.count, sizeof(struct job_step),
-		      by_step_number);
-	*ret_job = TAKE(job);
-	return 0;
-}
-
 static int write_past(struct row_writer *writer, const struct sieve *sieve, const struct job *job, bool steps,
 		      struct err *err)
 {

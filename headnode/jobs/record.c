@@ -1,4 +1,5 @@
-/* A job as it is stored. The store finds jobs by uid, name, array, task, state, submit_ms and end_ms. */
+/* A job as it is stored: a JSON object. The store's queries read its state, indexes, attempt, account and
+ * partition. */
 #include "headnode/jobs/job.h"
 
 const char *const job_state_names[STATE_COUNT] = {
@@ -37,19 +38,23 @@ const struct field result_fields[] = {
 static const struct field run_fields[] = {
 	RUN(start_ms), RUN(end_ms), RUN(nodes), RUN(first_node), RUN(lone), RUN(ready), RUN(warned), RUN(uncontained), RUN(next_step),
 	RUN(mailed_percent), RUN(derived_exit_code), RUN(derived_signal), RUN(busy_threads), RUN(busy_cpus),
-	RUN(idle_gpus), RUN(cancelled), RUN(cancelled_by), RUN(preempted),
+	RUN(idle_gpus), RUN(cancelled), RUN(cancelled_by), RUN(preempted), RUN(lost_node), RUN(earlier),
 	{ 0 },
 };
 
 #define JOB(member) FIELD(struct job, member)
-static const struct field job_fields[] = {
-	JOB(request_id), JOB(name), JOB(directory), JOB(command), JOB(submit_host),
+const struct field job_text_fields[] = {
+	JOB(name), JOB(directory), JOB(command), JOB(submit_host),
 	FIELD_AS("input", struct job, streams[0]), FIELD_AS("output", struct job, streams[1]),
 	FIELD_AS("error", struct job, streams[2]),
 	JOB(partition), JOB(required), JOB(excluded),
 	JOB(account), JOB(qos), JOB(comment), JOB(wckey), JOB(mail_user), JOB(mail_types), JOB(reservation), JOB(licences),
-	JOB(uid), JOB(gid), JOB(user), JOB(home), JOB(shell), JOB(groups),
-	JOB(script), JOB(environment), JOB(context),
+	JOB(user), JOB(home), JOB(shell), JOB(groups),
+	{ 0 },
+};
+
+static const struct field job_fields[] = {
+	JOB(request_id), JOB(uid), JOB(gid),
 	FIELD_AS("time_limit_s", struct job, sched.time_limit_s), FIELD_AS("nice", struct job, sched.nice),
 	JOB(submit_ms), JOB(begin_ms), JOB(deadline_ms), JOB(time_min_s), JOB(warn_signal), JOB(warn_s), JOB(warn_batch),
 	JOB(interactive), JOB(allocation), JOB(detached), JOB(no_requeue), JOB(kill_on_invalid_dependency),
@@ -79,7 +84,27 @@ static const struct field step_fields[] = {
 	STEP(time_limit_s), STEP(overlap), ENUM_FIELD(struct job_step, state, job_state_names),
 	{ 0 },
 };
+
+/* What a record has in another form than memory does. */
+struct extras {
+	int64_t gpus, task;
+	char *indexes;
+	bool running, lead_running;
+};
+
+#define EXTRA(member) FIELD(struct extras, member)
+static const struct field extra_fields[] = {
+	EXTRA(gpus), EXTRA(running), EXTRA(lead_running), EXTRA(task), EXTRA(indexes),
+	{ 0 },
+};
 /* clang-format on */
+
+const struct run no_run;
+
+static void extras_free(struct extras *extras)
+{
+	free(extras->indexes);
+}
 
 void job_step_free(struct job_step *job_step)
 {
@@ -88,17 +113,23 @@ void job_step_free(struct job_step *job_step)
 	VEC_FREE(&job_step->parts);
 }
 
+static void run_free(struct run *run)
+{
+	VEC_EACH(part, &run->parts)
+		fields_free(part_fields, part);
+	VEC_EACH(job_step, &run->steps)
+		job_step_free(job_step);
+	VEC_FREE(&run->parts);
+	VEC_FREE(&run->steps);
+	fields_free(run_fields, run);
+	fields_free(result_fields, &run->result);
+}
+
 void job_clear_run(struct job *job)
 {
-	VEC_EACH(part, &job->parts)
-		fields_free(part_fields, part);
-	VEC_EACH(job_step, &job->steps)
-		job_step_free(job_step);
-	VEC_FREE(&job->parts);
-	VEC_FREE(&job->steps);
-	fields_free(run_fields, &job->run);
-	fields_free(result_fields, &job->run.result);
-	job->run = (struct run){ 0 };
+	if (job->own_run)
+		run_free(job->own_run);
+	free(TAKE(job->own_run));
 }
 
 void job_free(struct job *job)
@@ -109,6 +140,7 @@ void job_free(struct job *job)
 	VEC_FREE(&job->sched.licences);
 	VEC_FREE(&job->terms);
 	VEC_FREE(&job->dependants);
+	job_free_text(job);
 	fields_free(job_fields, job);
 	free(job);
 }
@@ -120,16 +152,15 @@ void job_free(struct job *job)
 struct job *job_copy(const struct job *job)
 {
 	struct job *copy = xmemdup(job, sizeof(*job));
-	copy->run = (struct run){ 0 };
+	copy->own_run = NULL;
 	copy->indexes = (struct indexes){ 0 };
 	copy->dependants = (job_ids){ 0 };
-	memset(&copy->parts, 0, sizeof(copy->parts));
-	memset(&copy->steps, 0, sizeof(copy->steps));
 	copy->sched.line = NULL;
-	copy->unsaved = copy->in_news = false;
+	copy->unsaved = copy->in_news = copy->shares_text = false;
 	copy->request_id = NULL;
 	copy->tally = NULL;
 	copy->tallied = 0;
+	fields_unshare(job_text_fields, copy);
 	fields_unshare(job_fields, copy);
 	fields_unshare(shape_fields, &copy->sched.request);
 	VEC_UNSHARE(&copy->sched.request.required);
@@ -139,132 +170,221 @@ struct job *job_copy(const struct job *job)
 	return copy;
 }
 
-static json_t *write_share(const struct sched_share *share)
+/* Opens the object that is item number @i of a list. */
+static void open_item(const char *key, size_t i, struct buf *out)
 {
-	json_t *item = fields_write(share_fields, share);
-	if (share->gpus)
-		js_set_int(item, "gpus", (int64_t)share->gpus);
-	return item;
+	if (i)
+		buf_add_str(out, "},{");
+	else
+		fields_print_raw(key, "[{", out);
 }
 
-static int read_share(const json_t *item, struct sched_share *share, struct err *err)
+static void close_list(size_t count, struct buf *out)
 {
-	share->gpus = (uint64_t)js_int(item, "gpus");
-	return fields_read(share_fields, item, share, err);
+	if (count)
+		buf_add_str(out, "}]");
 }
 
-static void append(json_t *body, const char *key, json_t *item)
+static void write_share(const struct sched_share *share, bool running, struct buf *out)
 {
-	if (!json_object_get(body, key))
-		json_object_set_new(body, key, json_array());
-	json_array_append_new(json_object_get(body, key), item);
+	fields_print(share_fields, share, out);
+	fields_print(extra_fields, &(struct extras){ .gpus = (int64_t)share->gpus, .running = running }, out);
 }
 
-json_t *job_step_write(const struct job_step *job_step)
+static void write_step(const struct job_step *job_step, struct buf *out)
 {
-	json_t *body = fields_write(step_fields, job_step);
-	fields_add(result_fields, &job_step->result, body);
+	fields_print(step_fields, job_step, out);
+	fields_print(result_fields, &job_step->result, out);
 	VEC_EACH(part, &job_step->parts) {
-		json_t *item = write_share(&part->share);
-		if (part->running)
-			js_set_bool(item, "running", true);
-		append(body, "parts", item);
+		open_item("parts", part - job_step->parts.items, out);
+		write_share(&part->share, part->running, out);
 	}
-	return body;
+	close_list(job_step->parts.count, out);
 }
 
-int job_step_read(const json_t *body, struct job_step *job_step, struct err *err)
+void job_step_write(const struct job_step *job_step, struct buf *out)
 {
-	int r = fields_read(step_fields, body, job_step, err);
-	r = r < 0 ? r : fields_read(result_fields, body, &job_step->result, err);
-	size_t i;
-	json_t *item;
-	json_array_foreach(json_object_get(body, "parts"), i, item) {
-		struct step_part part = { .running = js_bool(item, "running") };
-		r = r < 0 ? r : read_share(item, &part.share, err);
-		VEC_PUSH(&job_step->parts, part);
-	}
-	return r;
+	buf_add_str(out, "{");
+	write_step(job_step, out);
+	buf_add_str(out, "}");
 }
 
-json_t *job_write(const struct job *job)
+static void write_run(const struct run *run, struct buf *out)
 {
-	json_t *body = fields_write(job_fields, job);
-	fields_add(run_fields, &job->run, body);
-	fields_add(result_fields, &job->run.result, body);
-	json_object_set_new(body, "shape", fields_write(shape_fields, &job->sched.request));
+	fields_print(run_fields, run, out);
+	fields_print(result_fields, &run->result, out);
+	VEC_EACH(part, &run->parts) {
+		open_item("parts", part - run->parts.items, out);
+		write_share(&part->share, false, out);
+		fields_print(part_fields, part, out);
+	}
+	close_list(run->parts.count, out);
+	VEC_EACH(job_step, &run->steps) {
+		open_item("steps", job_step - run->steps.items, out);
+		write_step(job_step, out);
+	}
+	close_list(run->steps.count, out);
+}
+
+void job_write(const struct job *job, struct buf *out)
+{
+	buf_add_str(out, "{");
+	fields_print(job_text_fields, job, out);
+	fields_print(job_fields, job, out);
+	fields_print_raw("shape", "{", out);
+	fields_print(shape_fields, &job->sched.request, out);
+	buf_add_str(out, "}");
 	if (job->indexes.count == 1) {
-		js_set_int(body, "task", job_task(job));
+		fields_print_number("task", job_task(job), out);
 	} else if (job->indexes.count) {
 		AUTO(buf_free) struct buf text = { 0 };
 		indexes_format(&job->indexes, &text);
-		js_set_text(body, "indexes", text.data);
+		fields_print_string("indexes", text.data, out);
 	}
-	VEC_EACH(term, &job->terms)
-		append(body, "terms", fields_write(term_fields, term));
-	VEC_EACH(part, &job->parts) {
-		json_t *item = write_share(&part->share);
-		fields_add(part_fields, part, item);
-		append(body, "parts", item);
+	VEC_EACH(term, &job->terms) {
+		open_item("terms", term - job->terms.items, out);
+		fields_print(term_fields, term, out);
 	}
-	VEC_EACH(job_step, &job->steps)
-		append(body, "steps", job_step_write(job_step));
-	return body;
+	close_list(job->terms.count, out);
+	if (job->own_run)
+		write_run(job->own_run, out);
+	buf_add_str(out, "}");
 }
 
-/* Format 1 kept no steps, only a mark on the nodes where the job's own one ran. */
-static void read_lead_of_format_1(const json_t *parts, struct job *job)
-{
-	struct job_step lead = { job->interactive ? 0 : STEP_BATCH, job->attempt, .state = STATE_RUNNING,
-				 .start_ms = job->run.start_ms };
-	for (size_t i = 0; i < job->parts.count; i++)
-		if (js_bool(json_array_get(parts, i), "lead_running"))
-			VEC_PUSH(&lead.parts, (struct step_part){ job->parts.items[i].share, true, 0 });
-	job->run.ready |= lead.parts.count > 0;
-	if (lead.parts.count)
-		VEC_PUSH(&job->steps, lead);
-}
+/* The list's new last item, all zero. */
+#define APPEND(list)                                                                                         \
+	({                                                                                                   \
+		VEC_PUSH(list, (__typeof__(*(list)->items)){ 0 });                                           \
+		&(list)->items[(list)->count - 1];                                                           \
+	})
+#define SCAN(rest, err, ...) fields_scan(rest, (const struct field_target[]){ __VA_ARGS__, { 0 } }, err)
+#define FLAT(to, fields)                                                                                     \
+	{                                                                                                    \
+		to, .table = (fields)                                                                        \
+	}
+#define NESTED(to, name, function)                                                                           \
+	{                                                                                                    \
+		to, .key = (name), .scan = (function)                                                        \
+	}
 
-static int read_lists(const json_t *body, struct job *job, struct err *err)
+static int scan_step_part(struct span *rest, void *job_step, struct err *err)
 {
-	int r = 0;
-	size_t i;
-	json_t *item;
-	json_array_foreach(json_object_get(body, "terms"), i, item) {
-		VEC_PUSH(&job->terms, (struct term){ 0 });
-		r = r < 0 ? r : fields_read(term_fields, item, &job->terms.items[i], err);
-	}
-	json_array_foreach(json_object_get(body, "parts"), i, item) {
-		VEC_PUSH(&job->parts, (struct part){ 0 });
-		r = r < 0 ? r : read_share(item, &job->parts.items[i].share, err);
-		r = r < 0 ? r : fields_read(part_fields, item, &job->parts.items[i], err);
-	}
-	json_array_foreach(json_object_get(body, "steps"), i, item) {
-		VEC_PUSH(&job->steps, (struct job_step){ 0 });
-		r = r < 0 ? r : job_step_read(item, &job->steps.items[i], err);
-	}
-	read_lead_of_format_1(json_object_get(body, "parts"), job);
-	if (json_object_get(body, "task"))
-		indexes_append(&job->indexes, js_int(body, "task"));
-	else if (r >= 0 && job->array_id)
-		r = indexes_parse(&job->indexes, js_str_or_empty(body, "indexes"), err);
+	struct step_part *part = APPEND(&((struct job_step *)job_step)->parts);
+	AUTO(extras_free) struct extras extras = { 0 };
+	int r = SCAN(rest, err, FLAT(&part->share, share_fields), FLAT(&extras, extra_fields));
+	part->share.gpus = (uint64_t)extras.gpus;
+	part->running = extras.running;
 	return r;
 }
 
-int job_read(int64_t id, const json_t *body, struct job **ret_job, struct err *err)
+static int scan_step(struct span *rest, void *run, struct err *err)
+{
+	struct job_step *job_step = APPEND(&((struct run *)run)->steps);
+	return SCAN(rest, err, FLAT(job_step, step_fields), FLAT(&job_step->result, result_fields),
+		    NESTED(job_step, "parts", scan_step_part));
+}
+
+/* Format 1 kept no steps, only a mark on the nodes where the job's own one ran. Those go into @lead. */
+struct run_reading {
+	struct run run;
+	struct job_step lead;
+};
+
+static int scan_part(struct span *rest, void *to, struct err *err)
+{
+	struct run_reading *reading = to;
+	struct part *part = APPEND(&reading->run.parts);
+	AUTO(extras_free) struct extras extras = { 0 };
+	int r = SCAN(rest, err, FLAT(&part->share, share_fields), FLAT(part, part_fields),
+		     FLAT(&extras, extra_fields));
+	part->share.gpus = (uint64_t)extras.gpus;
+	if (extras.lead_running)
+		VEC_PUSH(&reading->lead.parts, (struct step_part){ part->share, true, 0 });
+	return r;
+}
+
+static int scan_shape(struct span *rest, void *shape, struct err *err)
+{
+	return SCAN(rest, err, FLAT(shape, shape_fields));
+}
+
+static int scan_term(struct span *rest, void *job, struct err *err)
+{
+	struct term *term = APPEND(&((struct job *)job)->terms);
+	return SCAN(rest, err, FLAT(term, term_fields));
+}
+
+static void take_run(struct job *job, struct run_reading *reading)
+{
+	struct run *run = &reading->run;
+	if (reading->lead.parts.count) {
+		reading->lead.number = job->interactive ? 0 : STEP_BATCH;
+		reading->lead.attempt = job->attempt;
+		reading->lead.state = STATE_RUNNING;
+		reading->lead.start_ms = run->start_ms;
+		run->ready = true;
+		VEC_PUSH(&run->steps, reading->lead);
+	}
+	if (job->state == STATE_PENDING)
+		run_free(run);
+	else
+		*job_own_run(job) = *run;
+}
+
+int job_read(int64_t id, struct span record, struct job **ret_job, struct err *err)
 {
 	AUTO(job_freep) struct job *job = xcalloc(1, sizeof(*job));
+	AUTO(extras_free) struct extras extras = { .task = -1 };
+	struct run_reading reading = { 0 };
 	job->sched.id = id;
-	int r = fields_read(job_fields, body, job, err);
-	r = r < 0 ? r : fields_read(run_fields, body, &job->run, err);
-	r = r < 0 ? r : fields_read(result_fields, body, &job->run.result, err);
-	r = r < 0 ? r : fields_read(shape_fields, json_object_get(body, "shape"), &job->sched.request, err);
-	r = r < 0 ? r : read_lists(body, job, err);
+	int r = SCAN(&record, err, FLAT(job, job_text_fields), FLAT(job, job_fields),
+		     NESTED(&job->sched.request, "shape", scan_shape), FLAT(&extras, extra_fields),
+		     NESTED(job, "terms", scan_term), FLAT(&reading.run, run_fields),
+		     FLAT(&reading.run.result, result_fields), NESTED(&reading, "parts", scan_part),
+		     NESTED(&reading.run, "steps", scan_step));
+	take_run(job, &reading);
+	if (r >= 0 && extras.task >= 0)
+		indexes_append(&job->indexes, extras.task);
+	else if (r >= 0 && job->array_id)
+		r = indexes_parse(&job->indexes, extras.indexes ? extras.indexes : "", err);
 	if (r < 0)
 		return r;
-	bool has_blobs = job->script && job->environment && job->context;
-	if (!job->name || !job->user || !job->partition || !(job->interactive || has_blobs))
-		return err_set(err, -EBADMSG, "it lacks its name, user, partition or script");
+	if (!job->name || !job->user || !job->partition)
+		return err_set(err, -EBADMSG, "it lacks its name, user or partition");
+	*ret_job = TAKE(job);
+	return 0;
+}
+
+static int by_step_number(const void *pa, const void *pb)
+{
+	int64_t a = ((const struct job_step *)pa)->number, b = ((const struct job_step *)pb)->number;
+	return (a > b) - (a < b);
+}
+
+/* Keeps it only if it is of the job's present run. */
+static int read_ended_step(const char *text, struct job *job, struct err *err)
+{
+	struct run *run = job_own_run(job);
+	int r = scan_step(&(struct span){ text, strlen(text) }, run, err);
+	if (run->steps.items[run->steps.count - 1].attempt != job->attempt || !run->start_ms)
+		job_step_free(&run->steps.items[--run->steps.count]);
+	return r;
+}
+
+int job_read_history(struct span *rest, struct job **ret_job, struct err *err)
+{
+	const char *id = span_next_field(rest), *text = span_next_field(rest);
+	AUTO(job_freep) struct job *job = NULL;
+	int r = job_read(id ? strtoll(id, NULL, 10) : 0, (struct span){ text, text ? strlen(text) : 0 }, &job,
+			 err);
+	while (r >= 0 && rest->len && !rest->data[0] && span_next_field(rest) &&
+	       (text = span_next_field(rest)))
+		r = read_ended_step(text, job, err);
+	if (r < 0)
+		return err_prefix(err, r, "the history has a damaged record of job %s", id ? id : "?");
+	const step_list *steps = &job_run(job)->steps;
+	if (steps->count)
+		qsort(steps->items, steps->count, sizeof(struct job_step), by_step_number);
 	*ret_job = TAKE(job);
 	return 0;
 }

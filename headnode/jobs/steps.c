@@ -82,8 +82,8 @@ static void finish(struct step *step, struct job *job, struct job_step *job_step
 				  : result->exit_code ? STATE_FAILED
 						      : STATE_COMPLETED;
 	job_step->end_ms = step->now_ms;
-	AUTO_JSON *record = job_step_write(job_step);
-	js_dump(record,
+	job_step_write(
+		job_step,
 		&batch_add(&step->out->batch, CHANGE_ADD_STEP, job->sched.id, (struct span){ 0 })->body);
 	pass_on_status(job, job_step);
 

@@ -2,15 +2,19 @@
 
 void batch_free(struct batch *batch)
 {
-	VEC_EACH(change, &batch->changes)
+	VEC_EACH(change, &batch->changes) {
+		if (change->type == CHANGE_PUT_JOB)
+			free(change->keys.name);
 		buf_free(&change->body);
+	}
 	VEC_FREE(&batch->changes);
 }
 
 struct change *batch_add(struct batch *batch, enum change_type type, int64_t number, struct span body)
 {
 	struct change change = { .type = type, .number = number };
-	buf_add(&change.body, body.data, body.len);
+	if (body.len)
+		buf_add(&change.body, body.data, body.len);
 	VEC_PUSH(&batch->changes, change);
 	return &batch->changes.items[batch->changes.count - 1];
 }

@@ -22,21 +22,37 @@ enum record_kind {
 };
 
 enum change_type {
-	CHANGE_PUT,           /* kind, number, body */
+	CHANGE_PUT,           /* kind (not a job), number, body */
+	CHANGE_PUT_JOB,       /* number, keys, body */
 	CHANGE_DELETE,        /* kind, number */
 	CHANGE_ARCHIVE_JOB,   /* number: from now on its record is only in the history */
 	CHANGE_ADD_STEP,      /* number (the job), body: an ended step, for the history */
+	CHANGE_ADD_RUN,       /* number, body: the job as it was before it went back into the queue */
 	CHANGE_PRUNE_JOBS,    /* time_ms: deletes up to @number archived jobs that ended before then */
-	CHANGE_KEEP_BLOB,     /* number (the job that needs it), hash, body */
+	CHANGE_KEEP_BLOB,     /* number (the job that needs it), blob, body */
 	CHANGE_RELEASE_BLOBS, /* number: a blob that no job needs is deleted */
 	CHANGE_TIMELINE,      /* number (a node id), time_ms, body (a sentence) */
+};
+
+/* What the history finds a job by. */
+struct job_keys {
+	char *name; /* the batch's */
+	uint32_t uid;
+	int64_t array, task;       /* 0 without an array, and -1 unless it is a single task */
+	int64_t submit_ms, end_ms; /* the second is 0 until it has ended */
 };
 
 struct change {
 	enum change_type type;
 	enum record_kind kind;
 	int64_t number, time_ms;
-	char hash[HASH_HEX_SIZE];
+	union {
+		struct job_keys keys;
+		struct {
+			unsigned part; /* of a launch's payload */
+			char hash[HASH_HEX_SIZE];
+		} blob;
+	};
 	struct buf body;
 };
 

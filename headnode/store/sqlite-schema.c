@@ -5,8 +5,12 @@
 
 #define APPLICATION_ID 0x44525652 /* "DRVR" */
 
-/* Each leads from the format of its index to the next. One that has been released never changes. */
-static const char *const upgrades[STORE_FORMAT] = {
+/* The columns by which jobs are found, out of a record. One that has not ended ends last of all. */
+#define JOB_KEYS(body)                                                                                       \
+	"coalesce(" body " ->> 'uid', 0), " body " ->> 'name', " body " ->> 'array', " body                  \
+	" ->> 'task', " body " ->> 'submit_ms', coalesce(" body " ->> 'end_ms', 9223372036854775807)"
+
+const char *const sqlite_upgrades[STORE_FORMAT] = {
 	("CREATE TABLE leader (term INTEGER NOT NULL);"
 	 "INSERT INTO leader VALUES (0);"
 	 "CREATE TABLE records (kind TEXT, number INTEGER, body TEXT NOT NULL, PRIMARY KEY (kind, number))"
@@ -37,6 +41,23 @@ static const char *const upgrades[STORE_FORMAT] = {
 			 "CREATE TABLE steps (sequence INTEGER PRIMARY KEY, job INTEGER NOT NULL, body TEXT "
 			 "NOT NULL);"
 			 "CREATE INDEX steps_by_job ON steps (job);"),
+
+	/* From here on, "records" may also hold accounts, each QOS and reservations. */
+	("CREATE TABLE runs (sequence INTEGER PRIMARY KEY, job INTEGER NOT NULL, body TEXT NOT NULL);"
+	 "CREATE INDEX runs_by_job ON runs (job);"
+	 "CREATE TABLE parts (id INTEGER PRIMARY KEY, hash TEXT, data BLOB);"
+	 "WITH names (part, key) AS (VALUES (0, 'script'), (1, 'environment'), (2, 'context'))"
+	 " INSERT OR IGNORE INTO parts SELECT coalesce(array, id) * 4 + part, body ->> key, NULL"
+	 " FROM jobs CROSS JOIN names WHERE live AND body ->> key IS NOT NULL;"
+	 "CREATE INDEX parts_by_hash ON parts (hash) WHERE hash IS NOT NULL;"
+	 "DROP TABLE blob_uses;"
+	 "CREATE TABLE blocks (number INTEGER PRIMARY KEY, live INTEGER NOT NULL, first_submit_ms INTEGER,"
+	 " first_end_ms INTEGER, last_end_ms INTEGER);"
+	 "INSERT INTO blocks SELECT id >> 8, max(live), min(submit_ms), min(iif(live, NULL, end_ms)),"
+	 " max(iif(live, NULL, end_ms)) FROM jobs GROUP BY 1;"
+	 "CREATE INDEX blocks_by_end ON blocks (first_end_ms);"
+	 "DROP INDEX live_jobs;"
+	 "DROP INDEX jobs_by_end;"),
 };
 
 static bool ask_number(struct store *store, const char *sql, int64_t *ret)
@@ -54,7 +75,7 @@ static int upgrade(struct store *store, int64_t format, struct err *err)
 	AUTO(buf_free) struct buf sql = { 0 };
 	buf_add_str(&sql, "PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;");
 	while (format < STORE_FORMAT)
-		buf_add_str(&sql, upgrades[format++]);
+		buf_add_str(&sql, sqlite_upgrades[format++]);
 	buf_printf(&sql, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT", APPLICATION_ID,
 		   STORE_FORMAT);
 	return sqlite3_exec(store->db, sql.data, NULL, NULL, NULL) ? sqlite_fail(store, err) : 0;

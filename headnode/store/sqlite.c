@@ -19,9 +19,18 @@ static const char *const kind_names[RECORD_KINDS] = {
 	[RECORD_JOB] = "job",
 };
 
-#define OLD_JOBS "(SELECT id FROM jobs WHERE end_ms < ?4 AND NOT live ORDER BY end_ms, id LIMIT ?1)"
+/* The journal is copied into the database when it has this many pages, and is then used again from its start.
+ */
+#define JOURNAL_PAGES "2000"
+#define JOURNAL_BYTES ((sqlite3_int64)9 << 20)
 
-/* ?1 is always a number, ?2 a short text, ?3 the body and ?4 a time. */
+static const char settings[] = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+			       "PRAGMA wal_autocheckpoint = " JOURNAL_PAGES ";"
+			       "PRAGMA journal_size_limit = 67108864";
+
+#define ITS_PARTS "BETWEEN ?1 AND ?1 + 3"
+
+/* See sqlite_bind() for the parameters, and put_job() for those of the two that store a job. */
 static const char *const statements[SQL_COUNT] = {
 	[SQL_BEGIN] = "BEGIN IMMEDIATE",
 	[SQL_COMMIT] = "COMMIT",
@@ -30,21 +39,36 @@ static const char *const statements[SQL_COUNT] = {
 	[SQL_RECORDS] = "SELECT number, body FROM records WHERE kind = ?2 ORDER BY number",
 	[SQL_PUT] = "INSERT OR REPLACE INTO records VALUES (?2, ?1, ?3)",
 	[SQL_DELETE] = "DELETE FROM records WHERE kind = ?2 AND number = ?1",
-	[SQL_LIVE_JOBS] = "SELECT id, body FROM jobs WHERE live ORDER BY id",
-	[SQL_PUT_JOB] = ("INSERT INTO jobs VALUES (?1, 1, " JOB_KEYS(
-		"?3") ", ?3) ON CONFLICT (id) DO UPDATE SET"
-		      " name = excluded.name, task = excluded.task, end_ms = excluded.end_ms, body = "
-		      "excluded.body"),
+	[SQL_LIVE_JOBS] = ("SELECT id, body FROM blocks b CROSS JOIN jobs j ON id " IN_BLOCK(
+		"number") " WHERE b.live AND j.live ORDER BY number, id"),
+	[SQL_UPDATE_JOB] = ("UPDATE jobs SET end_ms = ?4, body = ?3"
+			    " WHERE id = ?1 AND +name = ?2 AND task IS nullif(?5, -1)"),
+	[SQL_PUT_JOB] =
+		("INSERT INTO jobs VALUES (?1, 1, ?6, ?2, nullif(?7, 0), nullif(?5, -1), ?8, ?4, ?3)"
+		 " ON CONFLICT (id) DO UPDATE SET name = ?2, task = excluded.task, end_ms = ?4, body = ?3"),
 	[SQL_ARCHIVE] = "UPDATE jobs SET live = 0 WHERE id = ?1",
 	[SQL_ADD_STEP] = "INSERT INTO steps (job, body) VALUES (?1, ?3)",
-	[SQL_PRUNE_STEPS] = ("DELETE FROM steps WHERE job IN " OLD_JOBS),
-	[SQL_PRUNE_JOBS] = ("DELETE FROM jobs WHERE id IN " OLD_JOBS),
+	[SQL_ADD_RUN] = "INSERT INTO runs (job, body) VALUES (?1, ?3)",
+	[SQL_OLD_JOBS] = ("SELECT id FROM blocks INDEXED BY blocks_by_end CROSS JOIN jobs j ON id " IN_BLOCK(
+		"number") " WHERE first_end_ms < ?4 AND end_ms < ?4 AND NOT j.live LIMIT ?1"),
+	[SQL_DELETE_STEPS] = "DELETE FROM steps WHERE job = ?1",
+	[SQL_DELETE_RUNS] = "DELETE FROM runs WHERE job = ?1",
+	[SQL_DELETE_JOB] = "DELETE FROM jobs WHERE id = ?1",
+	[SQL_OPEN_BLOCK] = ("INSERT INTO blocks VALUES (?1, 1, ?4, NULL, NULL) ON CONFLICT DO UPDATE"
+			    " SET live = 1, first_submit_ms = min(first_submit_ms, ?4)"
+			    " WHERE NOT live OR first_submit_ms > ?4"),
+	[SQL_DELETE_BLOCK] = "DELETE FROM blocks WHERE number = ?1",
+	[SQL_SUM_BLOCK] =
+		("INSERT INTO blocks SELECT ?1, max(live), min(submit_ms), min(iif(live, NULL, end_ms)),"
+		 " max(iif(live, NULL, end_ms)) FROM jobs WHERE id " IN_BLOCK("?1") " HAVING count(*)"),
 	[SQL_ADD_BLOB] = "INSERT OR IGNORE INTO blobs VALUES (?2, ?3)",
-	[SQL_USE_BLOB] = "INSERT OR IGNORE INTO blob_uses VALUES (?1, ?2)",
-	[SQL_DELETE_BLOBS] =
-		("DELETE FROM blobs WHERE hash IN (SELECT hash FROM blob_uses WHERE job = ?1)"
-		 " AND NOT EXISTS (SELECT 1 FROM blob_uses u WHERE u.hash = blobs.hash AND u.job != ?1)"),
-	[SQL_DELETE_USES] = "DELETE FROM blob_uses WHERE job = ?1",
+	[SQL_ADD_PART] = "INSERT INTO parts VALUES (?1, ?2, iif(?2 IS NULL, ?3, NULL))",
+	[SQL_PART] = ("SELECT coalesce(data, (SELECT data FROM blobs WHERE hash = p.hash)) FROM parts p"
+		      " WHERE id = ?1"),
+	[SQL_DELETE_BLOBS] = ("DELETE FROM blobs WHERE hash IN (SELECT hash FROM parts p WHERE id " ITS_PARTS
+			      " AND hash IS NOT NULL AND NOT EXISTS"
+			      " (SELECT 1 FROM parts WHERE hash = p.hash AND id NOT " ITS_PARTS "))"),
+	[SQL_DELETE_PARTS] = ("DELETE FROM parts WHERE id " ITS_PARTS),
 	[SQL_NOTE] = "INSERT INTO timeline (node, time_ms, text) VALUES (?1, ?4, ?3)",
 };
 
@@ -53,14 +77,14 @@ int sqlite_fail(const struct store *store, struct err *err)
 	return err_set(err, -EIO, "the store %s: %s", store->path, sqlite3_errmsg(store->db));
 }
 
-static sqlite3_stmt *bound(struct store *store, enum statement which, const struct change *with,
-			   const char *text)
+sqlite3_stmt *sqlite_bind(struct store *store, enum statement which, const struct change *with,
+			  const char *text)
 {
 	/* Binding a parameter that the statement lacks does nothing. */
 	sqlite3_stmt *statement = store->prepared[which];
 	sqlite3_bind_int64(statement, 1, with->number);
 	sqlite3_bind_text(statement, 2, text, -1, SQLITE_STATIC);
-	if (which == SQL_ADD_BLOB)
+	if (which == SQL_ADD_BLOB || which == SQL_ADD_PART)
 		sqlite3_bind_blob(statement, 3, buf_str(&with->body), with->body.len, SQLITE_STATIC);
 	else
 		sqlite3_bind_text(statement, 3, buf_str(&with->body), with->body.len, SQLITE_STATIC);
@@ -70,10 +94,22 @@ static sqlite3_stmt *bound(struct store *store, enum statement which, const stru
 
 static const struct change nothing;
 
-static bool run(struct store *store, enum statement which, const struct change *with, const char *text)
+bool sqlite_finish(sqlite3_stmt *statement)
 {
-	AUTO(sqlite3_resetp) sqlite3_stmt *statement = bound(store, which, with, text);
-	return sqlite3_step(statement) == SQLITE_DONE;
+	bool done = sqlite3_step(statement) == SQLITE_DONE;
+	sqlite3_reset(statement);
+	return done;
+}
+
+bool sqlite_run(struct store *store, enum statement which, const struct change *with, const char *text)
+{
+	return sqlite_finish(sqlite_bind(store, which, with, text));
+}
+
+/* Counting its memory would take a lock for each allocation. */
+static __attribute__((constructor)) void configure_sqlite(void)
+{
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 }
 
 int store_open(const char *path, bool create, struct store **ret_store, struct err *err)
@@ -87,8 +123,7 @@ int store_open(const char *path, bool create, struct store **ret_store, struct e
 	AUTO(store_closep) struct store *store = xcalloc(1, sizeof(*store));
 	store->path = xstrdup(path);
 	if (sqlite3_open_v2(path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) ||
-	    sqlite3_busy_timeout(store->db, 10000) ||
-	    sqlite3_exec(store->db, "PRAGMA synchronous = FULL", NULL, NULL, NULL))
+	    sqlite3_busy_timeout(store->db, 10000) || sqlite3_exec(store->db, settings, NULL, NULL, NULL))
 		return sqlite_fail(store, err);
 	int r = sqlite_check_format(store, create, err);
 	if (r < 0)
@@ -106,6 +141,7 @@ void store_close(struct store *store)
 	for (int i = 0; i < SQL_COUNT; i++)
 		sqlite3_finalize(store->prepared[i]);
 	sqlite3_close(store->db);
+	VEC_FREE(&store->stale_blocks);
 	free(store->path);
 	free(store);
 }
@@ -122,25 +158,25 @@ static int read_term(struct store *store, int64_t *ret_term, struct err *err)
 /* Commits if @r is no error. Whatever happens, no transaction stays open. */
 static int finish(struct store *store, int r, struct err *err)
 {
-	if (r >= 0 && !run(store, SQL_COMMIT, &nothing, NULL))
+	if (r >= 0 && !sqlite_run(store, SQL_COMMIT, &nothing, NULL))
 		r = sqlite_fail(store, err);
 	if (!sqlite3_get_autocommit(store->db))
 		sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
 	return r;
 }
 
-static int load_kind(struct store *store, enum record_kind kind, record_visitor *visit, void *context,
+static int load_kind(struct store *store, enum record_kind kind, record_reader *visit, void *context,
 		     struct err *err)
 {
 	AUTO(sqlite3_resetp)
-	sqlite3_stmt *rows =
-		bound(store, kind == RECORD_JOB ? SQL_LIVE_JOBS : SQL_RECORDS, &nothing, kind_names[kind]);
+	sqlite3_stmt *rows = sqlite_bind(store, kind == RECORD_JOB ? SQL_LIVE_JOBS : SQL_RECORDS, &nothing,
+					 kind_names[kind]);
 	int status;
 	while ((status = sqlite3_step(rows)) == SQLITE_ROW) {
 		int64_t number = sqlite3_column_int64(rows, 0);
-		AUTO_JSON *body = json_loads((const char *)sqlite3_column_text(rows, 1), 0, NULL);
-		int r = json_is_object(body) ? visit(context, kind, number, body, err)
-					     : err_set(err, -EBADMSG, "it is not a JSON object");
+		const char *text = (const char *)sqlite3_column_text(rows, 1);
+		int r = visit(context, kind, number, (struct span){ text, sqlite3_column_bytes(rows, 1) },
+			      err);
 		if (r < 0)
 			return err_prefix(err, r, "the store %s has a damaged record (%s %" PRId64 ")",
 					  store->path, kind_names[kind], number);
@@ -148,9 +184,10 @@ static int load_kind(struct store *store, enum record_kind kind, record_visitor 
 	return status == SQLITE_DONE ? 0 : sqlite_fail(store, err);
 }
 
-int store_load(struct store *store, record_visitor *visit, void *context, int64_t *ret_term, struct err *err)
+int store_load(struct store *store, record_reader *visit, void *context, int64_t *ret_term, struct err *err)
 {
-	bool began = run(store, SQL_BEGIN, &nothing, NULL) && run(store, SQL_NEW_TERM, &nothing, NULL);
+	bool began = sqlite_run(store, SQL_BEGIN, &nothing, NULL) &&
+		     sqlite_run(store, SQL_NEW_TERM, &nothing, NULL);
 	int r = began ? read_term(store, ret_term, err) : sqlite_fail(store, err);
 	for (int kind = 0; r >= 0 && kind < RECORD_KINDS; kind++)
 		r = load_kind(store, kind, visit, context, err);
@@ -161,38 +198,50 @@ static bool apply(struct store *store, const struct change *change)
 {
 	switch (change->type) {
 	case CHANGE_PUT:
-		return run(store, change->kind == RECORD_JOB ? SQL_PUT_JOB : SQL_PUT, change,
-			   kind_names[change->kind]);
+		return sqlite_run(store, SQL_PUT, change, kind_names[change->kind]);
 	case CHANGE_DELETE:
-		return run(store, SQL_DELETE, change, kind_names[change->kind]);
-	case CHANGE_ADD_STEP:
-		return run(store, SQL_ADD_STEP, change, NULL);
-	case CHANGE_ARCHIVE_JOB:
-		return run(store, SQL_ARCHIVE, change, NULL);
-	case CHANGE_PRUNE_JOBS:
-		return run(store, SQL_PRUNE_STEPS, change, NULL) && run(store, SQL_PRUNE_JOBS, change, NULL);
-	case CHANGE_KEEP_BLOB:
-		return run(store, SQL_ADD_BLOB, change, change->hash) &&
-		       run(store, SQL_USE_BLOB, change, change->hash);
-	case CHANGE_RELEASE_BLOBS:
-		return run(store, SQL_DELETE_BLOBS, change, NULL) &&
-		       run(store, SQL_DELETE_USES, change, NULL);
+		return sqlite_run(store, SQL_DELETE, change, kind_names[change->kind]);
 	case CHANGE_TIMELINE:
-		return run(store, SQL_NOTE, change, NULL);
+		return sqlite_run(store, SQL_NOTE, change, NULL);
+	default:
+		return sqlite_change_job(store, change);
 	}
-	return false;
 }
 
 int store_commit(struct store *store, int64_t term, const struct batch *batch, struct err *err)
 {
 	int64_t current = 0;
-	int r = run(store, SQL_BEGIN, &nothing, NULL) ? read_term(store, &current, err)
-						      : sqlite_fail(store, err);
+	int r = sqlite_run(store, SQL_BEGIN, &nothing, NULL) ? read_term(store, &current, err)
+							     : sqlite_fail(store, err);
 	if (r >= 0 && current != term)
 		r = err_set(err, -ESTALE, "term %" PRId64 " has ended; the store is in term %" PRId64, term,
 			    current);
 	VEC_EACH(change, &batch->changes)
 		if (r >= 0 && !apply(store, change))
 			r = sqlite_fail(store, err);
+	if (r >= 0 && !sqlite_sum_blocks(store))
+		r = sqlite_fail(store, err);
+	store->stale_blocks.count = 0;
 	return finish(store, r, err);
+}
+
+/*
+ * Syncing a file that has grown writes the file system's own journal too. Zeros after the last frame mean
+ * nothing to SQLite, and the write lock keeps the end where it is. A failure only leaves commits slower.
+ */
+void store_reserve(struct store *store)
+{
+	static const char zeros[4096];
+	sqlite3_file *journal = NULL;
+	sqlite3_int64 size = 0;
+	if (!sqlite_run(store, SQL_BEGIN, &nothing, NULL))
+		return;
+	sqlite3_file_control(store->db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &journal);
+	if (journal && journal->pMethods && !journal->pMethods->xFileSize(journal, &size) && size) {
+		while (size < JOURNAL_BYTES &&
+		       !journal->pMethods->xWrite(journal, zeros, sizeof(zeros), size))
+			size += sizeof(zeros);
+		journal->pMethods->xSync(journal, SQLITE_SYNC_NORMAL);
+	}
+	finish(store, 0, NULL);
 }

@@ -1,9 +1,20 @@
-/* sqlite.h - what the files of the SQLite store share. */
+/*
+ * sqlite.h - what the files of the SQLite store share.
+ *
+ * Each index costs every commit a page, so jobs have none by time. Instead "blocks" sums up each 256
+ * consecutive ids: whether any is live, the first submission, and the first and last end of those that are
+ * archived. A row changes only when a block gets its first job, or jobs are archived or pruned.
+ */
 #pragma once
 
 #include <sqlite3.h>
 
 #include "headnode/store/store.h"
+
+#define BLOCK_BITS 8
+#define IN_BLOCK(number) "BETWEEN " number " << 8 AND (" number " << 8) + 255"
+/* A row of "parts" has the id job * PARTS_PER_JOB + part. */
+#define PARTS_PER_JOB 4
 
 enum statement {
 	SQL_BEGIN,
@@ -14,15 +25,23 @@ enum statement {
 	SQL_PUT,
 	SQL_DELETE,
 	SQL_LIVE_JOBS,
+	SQL_UPDATE_JOB,
 	SQL_PUT_JOB,
 	SQL_ARCHIVE,
 	SQL_ADD_STEP,
-	SQL_PRUNE_STEPS,
-	SQL_PRUNE_JOBS,
+	SQL_ADD_RUN,
+	SQL_OLD_JOBS,
+	SQL_DELETE_STEPS,
+	SQL_DELETE_RUNS,
+	SQL_DELETE_JOB,
+	SQL_OPEN_BLOCK,
+	SQL_DELETE_BLOCK,
+	SQL_SUM_BLOCK,
 	SQL_ADD_BLOB,
-	SQL_USE_BLOB,
+	SQL_ADD_PART,
+	SQL_PART,
 	SQL_DELETE_BLOBS,
-	SQL_DELETE_USES,
+	SQL_DELETE_PARTS,
 	SQL_NOTE,
 	SQL_COUNT,
 };
@@ -31,17 +50,25 @@ struct store {
 	char *path;
 	sqlite3 *db;
 	sqlite3_stmt *prepared[SQL_COUNT];
+	VEC(int64_t) stale_blocks; /* to be summed up before the commit */
 };
-
-/* The columns by which jobs are found, out of a record. One that has not ended ends last of all. */
-#define JOB_KEYS(body)                                                                                       \
-	"coalesce(" body " ->> 'uid', 0), " body " ->> 'name', " body " ->> 'array', " body                  \
-	" ->> 'task', " body " ->> 'submit_ms', coalesce(" body " ->> 'end_ms', 9223372036854775807)"
 
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_reset)
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
 
 int sqlite_fail(const struct store *store, struct err *err);
+/* Binds ?1 to the number, ?2 to @text, ?3 to the body and ?4 to the time. */
+sqlite3_stmt *sqlite_bind(struct store *store, enum statement which, const struct change *with,
+			  const char *text);
+/* Runs a statement that gives no rows. */
+bool sqlite_finish(sqlite3_stmt *statement);
+bool sqlite_run(struct store *store, enum statement which, const struct change *with, const char *text);
+
+/* sqlite-jobs.c */
+bool sqlite_change_job(struct store *store, const struct change *change);
+bool sqlite_sum_blocks(struct store *store);
 
 /* sqlite-schema.c: makes the tables, or brings them up to date. */
 int sqlite_check_format(struct store *store, bool create, struct err *err);
+/* Each leads from the format of its index to the next. One that has been released never changes. */
+extern const char *const sqlite_upgrades[STORE_FORMAT];

@@ -9,7 +9,7 @@
 #include "headnode/store/batch.h"
 #include "lib/err.h"
 
-#define STORE_FORMAT 2
+#define STORE_FORMAT 3
 
 struct store;
 
@@ -18,35 +18,43 @@ int store_open(const char *path, bool create, struct store **ret_store, struct e
 void store_close(struct store *store);
 DEFINE_CLEANUP(struct store *, store_close)
 
+/* For a store that will see many commits: makes them cheaper, by giving its journal its full size at once. */
+void store_reserve(struct store *store);
+
+/* A record comes as its text, and is mostly passed on parsed. */
+typedef int record_reader(void *context, enum record_kind kind, int64_t number, struct span text,
+			  struct err *err);
 typedef int record_visitor(void *context, enum record_kind kind, int64_t number, json_t *body,
 			   struct err *err);
 
 /* Starts a new term, which ends every earlier one, and visits each record by kind and then number. */
-int store_load(struct store *store, record_visitor *visit, void *context, int64_t *ret_term, struct err *err);
+int store_load(struct store *store, record_reader *visit, void *context, int64_t *ret_term, struct err *err);
 
 /* Returns once the batch is on disk. -ESTALE if @term has ended. After any failure, load again. */
 int store_commit(struct store *store, int64_t term, const struct batch *batch, struct err *err);
 
 struct history_query {
 	enum {
-		HISTORY_BLOB,     /* appends the bytes under @hash */
+		HISTORY_BLOB,     /* appends that @part of the payload kept for @job_id */
 		HISTORY_TIMELINE, /* appends JSON lines {"sequence", "node_id", "time_ms", "text"} */
 		/*
 		 * Appends two fields for each job that passes @filter: its id and its record. Its ended steps
-		 * may follow, each as an empty field and a record.
+		 * may follow, each as an empty field and a record. With "runs", its earlier runs come before
+		 * it in the same form.
 		 */
 		HISTORY_JOBS,
 		/* For the job or array @job_id, appends a field for each record: "+" if it has completed or
 		 * has yet to end, else "-" and its array indexes, if any. */
 		HISTORY_OUTCOME,
 	} type;
-	char hash[HASH_HEX_SIZE];
+	unsigned part;
 	int64_t node_id; /* 0 for every node */
 	int64_t job_id;
 	int64_t after, since_ms;
 	/*
 	 * Any of: "ids", of jobs or arrays; "tasks", pairs of an array and an index; "uids"; "names";
-	 * "since_ms"; "until_ms"; "steps". It may let through more records of an array than "tasks" names.
+	 * "accounts"; "partitions"; "since_ms"; "until_ms"; "steps"; "runs". It may let through more records
+	 * of an array than "tasks" names, and jobs that wait in several partitions or ran more than once.
 	 */
 	const json_t *filter;
 };

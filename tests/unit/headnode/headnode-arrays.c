@@ -71,8 +71,7 @@ TEST(a_slow_array_keeps_its_script_until_its_last_task_is_archived)
 {
 	struct machine *machine = machine_ready("");
 	submit(ALICE, "'array': '1-3', 'throttle': 1");
-	struct history_query script = { .type = HISTORY_BLOB };
-	text_copy(script.hash, sizeof(script.hash), job_of(1)->script);
+	struct history_query script = job_script_query(job_of(1));
 	for (int task = 1; task <= 3; task++) {
 		machine_end_step(machine, js_int(machine->last_launch, "job"), STEP_BATCH, 0);
 		world_wait(11 * MINUTE_MS);

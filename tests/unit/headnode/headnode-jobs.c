@@ -189,8 +189,7 @@ TEST(an_ended_job_is_archived_with_its_script_released_and_its_id_never_used_aga
 {
 	struct machine *machine = machine_ready("");
 	int64_t job = submit(ALICE, "");
-	struct history_query script = { .type = HISTORY_BLOB };
-	text_copy(script.hash, sizeof(script.hash), job_of(job)->script);
+	struct history_query script = job_script_query(job_of(job));
 	machine_end_step(machine, job, STEP_BATCH, 0);
 	world_wait(9 * MINUTE_MS);
 	assert_string_equal(listed(admin("job.list", "{'ended': true}"), 0, JOB_STATE), "COMPLETED");

@@ -16,9 +16,10 @@ static struct batch batch;
 static struct buf loaded;
 static int64_t term;
 
-static int note_record(UNUSED void *context, enum record_kind kind, int64_t number, json_t *body,
+static int note_record(UNUSED void *context, enum record_kind kind, int64_t number, struct span text,
 		       UNUSED struct err *unused)
 {
+	AUTO_JSON *body = json_loadb(text.data, text.len, 0, NULL);
 	buf_printf(&loaded, "%d/%d=%d ", kind, (int)number, (int)js_int(body, "v"));
 	return 0;
 }
@@ -63,6 +64,8 @@ static int commit(void)
 static void put(enum record_kind kind, int64_t number, int value)
 {
 	batch_put(&batch, kind, number, literal("{'v': %d}", value));
+	if (kind == RECORD_JOB)
+		batch.changes.items[batch.changes.count - 1].type = CHANGE_PUT_JOB;
 }
 
 static void change(enum change_type type, int64_t number)
@@ -134,30 +137,43 @@ TEST(a_batch_that_fails_halfway_leaves_nothing_and_the_store_usable)
 	assert_string_equal(loaded.data, "1/2=2 ");
 }
 
-static void keep_blob(int64_t job, const char *hash, struct span data)
+static void keep_blob(int64_t job, unsigned part, const char *hash, struct span data)
 {
-	text_copy(batch_add(&batch, CHANGE_KEEP_BLOB, job, data)->hash, HASH_HEX_SIZE, hash);
+	struct change *kept = batch_add(&batch, CHANGE_KEEP_BLOB, job, data);
+	kept->blob.part = part;
+	text_copy(kept->blob.hash, HASH_HEX_SIZE, hash);
 }
 
-TEST(a_blob_is_stored_once_and_goes_with_its_last_job)
+static void assert_blob(int64_t job, unsigned part, struct span expected)
 {
-	keep_blob(1, "h", (struct span){ "a\0b", 3 });
-	keep_blob(2, "h", (struct span){ "a\0b", 3 });
-	keep_blob(2, "empty", (struct span){ 0 });
+	AUTO(buf_free) struct buf data = { 0 };
+	struct history_query query = { HISTORY_BLOB, .job_id = job, .part = part };
+	assert_int_equal(store_history(store, &query, &data, &err), 0);
+	assert_int_equal(data.len, expected.len);
+	assert_memory_equal(buf_str(&data), expected.data, expected.len);
+}
+
+TEST(a_large_blob_is_stored_once_and_each_goes_with_its_last_job)
+{
+	static const char bytes[5000] = "a\0b";
+	const struct span large = { bytes, sizeof(bytes) }, small = { bytes, 3 }, empty = { bytes, 0 };
+	keep_blob(1, 0, "large", large);
+	keep_blob(1, 1, "large", large);
+	keep_blob(2, 0, "small", small);
+	keep_blob(2, 1, "empty", empty);
+	keep_blob(2, 2, "large", large);
 	change(CHANGE_RELEASE_BLOBS, 1);
 	assert_int_equal(commit(), 0);
-	assert_int_equal(sql("SELECT count(*) FROM blobs"), 2);
+	assert_int_equal(sql("SELECT count(*) FROM blobs"), 1);
+	assert_blob(2, 0, small);
+	assert_blob(2, 1, empty);
+	assert_blob(2, 2, large);
 
-	AUTO(buf_free) struct buf data = { 0 };
-	struct history_query query = { HISTORY_BLOB, .hash = "h" }, empty = { HISTORY_BLOB, .hash = "empty" };
-	assert_int_equal(store_history(store, &query, &data, &err), 0);
-	assert_int_equal(store_history(store, &empty, &data, &err), 0);
-	assert_int_equal(data.len, 3);
-	assert_memory_equal(data.data, "a\0b", 3);
 	change(CHANGE_RELEASE_BLOBS, 2);
 	assert_int_equal(commit(), 0);
-	assert_int_equal(store_history(store, &query, &data, &err), -ENOENT);
-	assert_int_equal(sql("SELECT (SELECT count(*) FROM blobs) + count(*) FROM blob_uses"), 0);
+	struct history_query query = { HISTORY_BLOB, .job_id = 2 };
+	assert_int_equal(store_history(store, &query, &(struct buf){ 0 }, &err), -ENOENT);
+	assert_int_equal(sql("SELECT (SELECT count(*) FROM blobs) + count(*) FROM parts"), 0);
 }
 
 TEST(an_archived_job_moves_into_the_history)
@@ -204,7 +220,7 @@ TEST(a_newer_format_is_refused_untouched)
 {
 	sql("PRAGMA user_version = 99");
 	assert_int_equal(reopen(), -ENOTSUP);
-	assert_contains(err.text, "has format 99, but this Drover knows only 2");
+	assert_contains(err.text, "has format 99, but this Drover knows only 3");
 	assert_int_equal(sql("SELECT term FROM leader"), 1);
 }
 
@@ -240,9 +256,10 @@ TEST(a_damaged_record_is_named)
 		{ "'node', 1, '{\"name\": \"n\", \"holds\": [{}]}'", "a hold lacks" },
 		{ "'node', 1, '{\"name\": \"n\", \"bmc_address\": 1}'", "its BMC has no login" },
 		{ "'operation', 1, '{}'", "(operation 1): its node is missing" },
-		{ "'job', 3, '{" SRUN_JOB ", \"parts\": [{\"node\": 1}]}'",
+		{ "'job', 3, '{" SRUN_JOB ", \"state\": \"RUNNING\", \"parts\": [{\"node\": 1}]}'",
 		  "(job 3): one of its nodes is missing" },
 		{ "'job', 3, '{" SRUN_JOB ", \"array\": 3, \"task\": 0}'", "its array is missing" },
+		{ "'job', 3, '{" SRUN_JOB "'", "(job 3): it is not a JSON object" },
 		{ "'job', 3, '{}'", "it lacks its name" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -250,7 +267,7 @@ TEST(a_damaged_record_is_named)
 		char *statement =
 			xasprintf("DELETE FROM records; DELETE FROM jobs; INSERT INTO records VALUES (%s);"
 				  "INSERT INTO jobs (id, live, body) SELECT number, 1, body FROM records "
-				  "WHERE kind = 'job'",
+				  "WHERE kind = 'job'; REPLACE INTO blocks (number, live) VALUES (0, 1)",
 				  cases[i][0]);
 		sql(statement);
 		AUTO(cluster_freep) struct cluster *cluster = cluster_new(NULL, &(struct site){ 0 });
@@ -266,7 +283,7 @@ int main(void)
 		STORE_TEST(only_its_owner_may_read_it),
 		STORE_TEST(a_commit_under_an_ended_term_changes_nothing),
 		STORE_TEST(a_batch_that_fails_halfway_leaves_nothing_and_the_store_usable),
-		STORE_TEST(a_blob_is_stored_once_and_goes_with_its_last_job),
+		STORE_TEST(a_large_blob_is_stored_once_and_each_goes_with_its_last_job),
 		STORE_TEST(an_archived_job_moves_into_the_history),
 		STORE_TEST(the_timeline_is_read_by_node_by_time_and_in_pages),
 		STORE_TEST(a_newer_format_is_refused_untouched),

@@ -138,17 +138,6 @@ static void route(struct action *action)
 	}
 }
 
-static void add_blobs(struct action *action)
-{
-	for (int i = 0; i < PART_COUNT; i++) {
-		struct history_query query = { .type = HISTORY_BLOB };
-		AUTO(buf_free) struct buf blob = { 0 };
-		memcpy(query.hash, action->blobs[i], HASH_HEX_SIZE);
-		assert_int_equal(store_history(world.store, &query, &blob, NULL), 0);
-		parts_add(&action->msg.payload, buf_span(&blob));
-	}
-}
-
 static void reach_machine(const struct action *action)
 {
 	VEC_EACH(each, &world.machines) {
@@ -167,7 +156,7 @@ static void perform(struct action *action)
 {
 	struct span hosts[2];
 	if (action->type == ACTION_LAUNCH)
-		add_blobs(action);
+		assert_int_equal(launch_fetch_payload(action, world.store, NULL), 0);
 	if (action->type == ACTION_CERTIFY)
 		buf_printf(&action->msg.payload, "%u", action->node_id);
 	struct err err;
@@ -249,7 +238,10 @@ static bool advance(void)
 	VEC_EACH(machine, &world.machines)
 		if (machine_advance(*machine))
 			return true;
-	return false;
+	if (!cluster_has_more(world.cluster))
+		return false;
+	world_feed(&(struct input){ .type = EVENT_RESUME });
+	return true;
 }
 
 void world_run(void)
