@@ -12,14 +12,12 @@
 /* A keeper holds its FIFO from before it makes anything until it has removed it all. */
 static bool is_abandoned(int spool_fd, const char *name)
 {
-	struct step_id id = { .step = STEP_EXTERN };
+	struct step_id id = { 0 };
 	if (sscanf(name, SITE_PREFIX "%" SCNd64 ".%" SCNd64, &id.job, &id.attempt) != 2 ||
 	    !streq(name, site_name(id).s))
 		return false;
-	AUTO(closep) int extern_step = spool_follow(spool_fd, id);
-	id.step = STEP_BATCH;
-	AUTO(closep) int batch_step = spool_follow(spool_fd, id);
-	return extern_step < 0 && batch_step < 0;
+	AUTO(closep) int keeper = spool_follow(spool_fd, spool_keeper(spool_fd, id));
+	return keeper < 0;
 }
 
 /* A live shepherd may rename its spare at any moment, and so hand it to a job. */

@@ -11,7 +11,7 @@
 #include "lib/text.h"
 #include "lib/units.h"
 
-/* A script that is its job's keeper reports no readiness, so "srun --jobid" can arrive while it sets up. */
+/* A keeper that is no extern step reports no readiness, so "srun --jobid" can arrive while it sets up. */
 #define OPENING_LIMIT_MS MINUTE_MS
 #define OPENING_PAUSE_MS 10
 
@@ -31,9 +31,7 @@ static struct spool_path member_file(struct step_id id)
 
 int member_join(struct shepherd *s, struct err *err)
 {
-	s->keeper_id = (struct step_id){ s->id.job, s->id.attempt, STEP_EXTERN };
-	if (!spool_has(s->spool_fd, s->keeper_id, ""))
-		s->keeper_id.step = STEP_BATCH;
+	s->keeper_id = spool_keeper(s->spool_fd, s->id);
 	AUTO(closep)
 	int keeper = s->keeper_id.step == s->id.step ? -1 : spool_follow(s->spool_fd, s->keeper_id);
 	int r = keeper < 0 ? 0 : spool_mark(s->spool_fd, s->keeper_id, member_file(s->id).s);

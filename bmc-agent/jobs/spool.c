@@ -77,6 +77,16 @@ void spool_command(int control_fd, const char *fmt, ...)
 	fd_write_all(control_fd, command, sizeof(command));
 }
 
+struct step_id spool_keeper(int spool_fd, struct step_id id)
+{
+	id.step = STEP_EXTERN;
+	if (!spool_has(spool_fd, id, ""))
+		id.step = STEP_BATCH;
+	if (!spool_has(spool_fd, id, ""))
+		id.step = 0;
+	return id;
+}
+
 pid_t spool_pid(int spool_fd, struct step_id id)
 {
 	char target[16] = "";

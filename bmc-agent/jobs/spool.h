@@ -65,6 +65,8 @@ bool spool_parse(const char *name, struct step_id *ret);
 bool spool_has(int spool_fd, struct step_id id, const char *file);
 /* Makes an empty file. 0 or a negative errno, such as -EEXIST. */
 int spool_mark(int spool_fd, struct step_id id, const char *file);
+/* The step that is the keeper of @id's job here, if any is: its extern step, its script, or its step 0. */
+struct step_id spool_keeper(int spool_fd, struct step_id id);
 pid_t spool_pid(int spool_fd, struct step_id id); /* 0 if it has none */
 /* NULL unless @path holds JSON in SPOOL_FORMAT. */
 json_t *spool_read(int spool_fd, const char *path);

@@ -40,7 +40,7 @@ static struct action *launch(struct step *step, struct job *job, struct part *pa
 	add_node_variables(json_object_get(order, "variables"), job, node, part);
 	set_gpus(order, "gpus", node, part->share.gpus);
 	set_gpus(order, "step_gpus", node, step_gpus ? step_gpus : part->share.gpus);
-	if (number == (job_run(job)->lone ? STEP_BATCH : STEP_EXTERN))
+	if (number == (!job_run(job)->lone ? STEP_EXTERN : job->interactive ? 0 : STEP_BATCH))
 		json_object_set_new(order, "keeper", keeper(step->cluster->config, job, part));
 	str_replace(&part->boot_id, node->boot_id);
 	job_changed(step, job);
