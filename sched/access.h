@@ -38,7 +38,7 @@ int64_t sched_next_window_s(const struct sched *sched, const struct sched_job *j
 
 /*
  * Whole nodes, for the jobs that name the reservation. Those start only on its nodes and in its time, and
- * must end in it unless they have no limit. No other job starts there that could still run when it begins,
+ * may run on past its end. No other job starts there that could still run when it begins,
  * except a scavenger's while @lends is set. Where reservations overlap, a job must be allowed by each.
  */
 struct sched_reservation {

@@ -2,8 +2,12 @@
  * limits.h - how much each owner may have running.
  *
  * A job counts against its owner and each owner above that, its QOS, its partition's allowance for its user,
- * and the licences that it names. One that would pass any of them waits, has no room kept for it and delays
- * nobody. Lowering a limit ends no job.
+ * and the licences that it names. What counts is what it is granted, such as all of an exclusive node.
+ * Lowering a limit ends no job.
+ *
+ * A job that would pass a limit waits, and has no nodes kept for it. For an hour it delays nobody. After that
+ * it has the limits kept for it: later jobs under them start only if they end in time or fit beside it. So
+ * has a job that nodes are kept for. What scavengers hold of a limit is taken back by preempting them.
  */
 #pragma once
 

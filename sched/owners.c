@@ -1,6 +1,5 @@
 /* Fair share: what each owner has used, against what is its due. */
 #include <math.h>
-#include <sys/param.h>
 
 #include "sched/internal.h"
 
@@ -13,14 +12,17 @@ struct sched_owner *sched_add_owner(struct sched *sched, struct sched_owner *par
 				    const struct sched_past *past)
 {
 	struct sched_owner *owner = xcalloc(1, sizeof(*owner));
-	*owner = (struct sched_owner){ parent, sched->owners.count, MAX(shares, 1), .as_of_s = sched->now_s };
-	TAILQ_INIT(&owner->lines);
+	*owner = (struct sched_owner){ parent, sched->owners.count, .shares = MAX(shares, 1),
+				       .as_of_s = sched->now_s };
+	tally_init(&owner->together, LIMIT_OWNER_TOGETHER, owner);
+	tally_init(&owner->each_job, LIMIT_OWNER_EACH_JOB, owner);
 	if (past) {
 		owner->cpu_s = (double)past->cpu_s;
 		owner->as_of_s = past->as_of_s;
 		memcpy(owner->runs_s, past->runs_s, sizeof(owner->runs_s));
 	}
 	VEC_PUSH(&sched->owners, owner);
+	sched->by_depth.count = 0;
 	sched->standings_fresh = false;
 	return owner;
 }
@@ -54,8 +56,87 @@ struct sched_past sched_owner_past(const struct sched *sched, struct sched_owner
 
 void sched_owner_ran(struct sched_owner *owner, int64_t seconds)
 {
+	owner->changes += owner->runs_s[1] != MAX(seconds, 1);
 	owner->runs_s[1] = owner->runs_s[0];
 	owner->runs_s[0] = MAX(seconds, 1);
+}
+
+static void standings_changed(struct sched *sched)
+{
+	sched->standings_fresh = false;
+	sched->changed = true;
+}
+
+void sched_set_shares(struct sched *sched, struct sched_owner *owner, uint32_t shares)
+{
+	if (owner->shares != MAX(shares, 1))
+		standings_changed(sched);
+	owner->shares = MAX(shares, 1);
+}
+
+void sched_set_usage(struct sched *sched, struct sched_owner *owner, int64_t cpu_s)
+{
+	catch_up(sched, owner);
+	owner->cpu_s = (double)cpu_s;
+	standings_changed(sched);
+}
+
+static bool is_within(const struct sched_owner *owner, const struct sched_owner *top)
+{
+	while (owner && owner != top)
+		owner = owner->parent;
+	return owner;
+}
+
+static void add_usage(struct sched *sched, struct sched_owner *owner, double cpu_s)
+{
+	for (; owner; owner = owner->parent) {
+		catch_up(sched, owner);
+		owner->cpu_s = MAX(owner->cpu_s + cpu_s, 0);
+	}
+}
+
+bool sched_move_owner(struct sched *sched, struct sched_owner *owner, struct sched_owner *parent)
+{
+	if (is_within(parent, owner))
+		return false;
+	if (parent == owner->parent)
+		return true;
+	struct sched_run *run;
+	bookings_drop_all(sched);
+	LIST_FOREACH(run, &sched->runs, entry)
+	if (is_within(run->payer.owner, owner))
+		run_lift(sched, run);
+	catch_up(sched, owner);
+	add_usage(sched, owner->parent, -owner->cpu_s);
+	owner->parent = parent;
+	add_usage(sched, owner->parent, owner->cpu_s);
+	LIST_FOREACH(run, &sched->runs, entry)
+	if (is_within(run->payer.owner, owner))
+		run_lay(sched, run);
+	sched->by_depth.count = 0;
+	standings_changed(sched);
+	rules_changed(sched);
+	return true;
+}
+
+static int by_depth(const void *pa, const void *pb)
+{
+	const struct sched_owner *a = *(struct sched_owner *const *)pa, *b = *(struct sched_owner *const *)pb;
+	return COMPARE(a->depth, b->depth) ?: COMPARE(a->place, b->place);
+}
+
+static void sort_owners(struct sched *sched)
+{
+	if (sched->by_depth.count || !sched->owners.count)
+		return;
+	VEC_EACH(owner, &sched->owners) {
+		(*owner)->depth = 0;
+		for (const struct sched_owner *above = (*owner)->parent; above; above = above->parent)
+			(*owner)->depth++;
+		VEC_PUSH(&sched->by_depth, *owner);
+	}
+	qsort(sched->by_depth.items, sched->by_depth.count, sizeof(struct sched_owner *), by_depth);
 }
 
 /* Shares count only among owners that have jobs, so that those who are away leave theirs to the rest. */
@@ -66,20 +147,23 @@ static void add_up(struct sched *sched, struct sched_owner *top)
 		(*each)->child_shares = (*each)->child_cpu_s = 0;
 	}
 	for (size_t i = sched->owners.count; i-- > 0;) {
-		struct sched_owner *owner = sched->owners.items[i],
+		struct sched_owner *owner = sched->by_depth.items[i],
 				   *parent = owner->parent ? owner->parent : top;
-		owner->active = owner->cpus || owner->child_shares > 0 || !TAILQ_EMPTY(&owner->lines);
+		owner->active = owner->cpus || owner->child_shares > 0 || owner->lines;
 		parent->child_shares += owner->active ? owner->shares : 0;
 		parent->child_cpu_s += owner->active ? owner->cpu_s : 0;
 	}
 }
 
-static void work_out_standings(struct sched *sched)
+void standings_refresh(struct sched *sched)
 {
+	if (sched->standings_fresh)
+		return;
 	struct sched_owner top = { .standing.fair_share = 0.5 };
 	double start = (double)MAX(sched->cpus, 1) * FAIR_START_S;
+	sort_owners(sched);
 	add_up(sched, &top);
-	VEC_EACH(each, &sched->owners) {
+	VEC_EACH(each, &sched->by_depth) {
 		struct sched_owner *owner = *each;
 		const struct sched_owner *parent = owner->parent ? owner->parent : &top;
 		double shares = owner->shares / (parent->child_shares + (owner->active ? 0 : owner->shares));
@@ -93,11 +177,11 @@ static void work_out_standings(struct sched *sched)
 		};
 	}
 	sched->standings_fresh = true;
+	sched->priority_changes++;
 }
 
 struct sched_standing sched_standing_of(struct sched *sched, struct sched_owner *owner)
 {
-	if (!sched->standings_fresh)
-		work_out_standings(sched);
+	standings_refresh(sched);
 	return owner->standing;
 }

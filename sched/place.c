@@ -1,175 +1,80 @@
-/* Chooses a job's nodes. Small jobs pack onto the plainest, leaving the rest for jobs that need them. */
-#include <sys/param.h>
+/* Chooses a job's nodes. Each wish is given up in turn, so that no job waits for one. */
+#include "sched/place.h"
 
-#include "sched/internal.h"
-
-/* Slurm's limit on a node's tasks. */
-#define OVERCOMMITTED_TASKS_MAX 512
-
-/* A request with its defaults worked out. */
-struct shape {
-	const struct sched_request *request;
-	uint64_t partitions;
-	enum outlook outlook;
-	int64_t end_s;
-	size_t rank;    /* what is kept for lower ranks than this is not free */
-	uint32_t tasks; /* 0 if each node that is chosen gets a fixed number */
-	uint32_t min_nodes, max_nodes, cpus_per_task;
-	uint32_t wanted_nodes; /* taken where they are free */
-	uint32_t loose_gpus;   /* to be spread over the nodes in any way, with one on each at least */
-};
-
-/* What a node has room for, and then what it is given. */
-struct candidate {
-	uint32_t node, rank, room, gpu_room, tasks, gpus;
-	bool required;
-};
+/* Once a node would do, so many more are looked at for a better one. */
+#define BETTER_NODES_MAX 64
+#define SORT_WORK 4
 
 typedef VEC(struct candidate) candidates;
 
-static struct shape shape_of(const struct sched_request *request, enum outlook outlook)
-{
-	struct shape shape = { request, request->partitions, outlook, .tasks = request->tasks,
-			       .cpus_per_task = MAX(request->cpus_per_task, 1) };
-	uint32_t least = MAX(MAX(request->min_nodes, request->required.count), 1);
-	if (request->gpus_per_task && !shape.tasks && !request->tasks_per_node)
-		shape.tasks = howmany(request->gpus_per_job, request->gpus_per_task);
-	else if (request->gpus_per_node)
-		least = MAX(least, howmany(request->gpus_per_job, request->gpus_per_node));
-	if (!request->gpus_per_task && !request->gpus_per_node)
-		shape.loose_gpus = request->gpus_per_job;
+struct search {
+	struct sched *sched;
+	struct shape shape;
+	bool particular;                /* it matters which nodes */
+	bool single;                    /* one node might do */
+	uint32_t most_tasks, most_gpus; /* that one node can get */
+	candidates found;
+	struct candidate *chosen;
+	size_t chosen_count;
+};
 
-	uint32_t most = request->max_nodes ? request->max_nodes : UINT32_MAX;
-	shape.min_nodes = shape.wanted_nodes = shape.tasks ? MIN(least, shape.tasks) : least;
-	if (shape.tasks)
-		most = MIN(most, shape.tasks);
-	if (shape.loose_gpus)
-		most = MIN(most, shape.loose_gpus);
-	else if (!shape.tasks)
-		most = shape.wanted_nodes = MAX(request->max_nodes, least);
-	shape.max_nodes = MAX(most, shape.min_nodes);
-	return shape;
+struct supply {
+	uint64_t nodes, tasks, gpus;
+};
+
+static void supply_add(struct supply *supply, const struct candidate *candidate)
+{
+	supply->nodes++;
+	supply->tasks += candidate->room;
+	supply->gpus += candidate->gpu_room;
 }
 
-static int by_number(const void *a, const void *b)
+static bool suffices(const struct supply *supply, const struct shape *shape, uint32_t nodes)
 {
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+	return supply->nodes >= nodes && supply->tasks >= shape->tasks && supply->gpus >= shape->loose_gpus;
 }
 
-static bool listed(const node_numbers *list, uint32_t node)
+static bool settles(const struct supply *supply, const struct shape *shape)
 {
-	return list->count && bsearch(&node, list->items, list->count, sizeof(node), by_number);
-}
-
-/* 0 if the job's memory does not follow its CPUs. */
-static int64_t memory_per_cpu(const struct sched_node *node, const struct sched_request *request)
-{
-	if (request->memory_per_node_mb || request->memory_per_gpu_mb)
-		return 0;
-	return request->memory_per_cpu_mb ? request->memory_per_cpu_mb
-					  : node->size.memory_mb / node->size.cpus;
-}
-
-static int64_t memory_per_node(const struct sched_node *node, const struct sched_request *request)
-{
-	return request->memory_per_node_mb == SCHED_MEMORY_ALL ? node->size.memory_mb
-							       : request->memory_per_node_mb;
-}
-
-static struct load load_on(const struct sched_node *node, const struct shape *shape)
-{
-	if (shape->outlook != OUTLOOK_NOW)
-		return shape->outlook == OUTLOOK_PLANNED ? node->planned : (struct load){ 0 };
-	const struct keep *keep = &node->keep;
-	if (!keep->rank || keep->rank >= shape->rank || shape->end_s <= keep->from_s)
-		return node->used;
-	/* It would still be running when the job that waits is due. */
-	return (struct load){ MAX(node->used.cpus, keep->load.cpus),
-			      MAX(node->used.memory_mb, keep->load.memory_mb),
-			      node->used.gpus | keep->load.gpus };
-}
-
-static bool may_use(const struct sched_node *node, const struct shape *shape, struct load load)
-{
-	if (!(node->partitions & shape->partitions) || !node->size.cpus)
-		return false;
-	if (shape->outlook != OUTLOOK_ALL_UP && !node->up)
-		return false;
-	if (load.cpus >= node->size.cpus || (shape->request->exclusive && load.cpus))
-		return false;
-	return traits_meet_constraint(node, shape->request->constraint);
-}
-
-static uint32_t room_for_tasks(const struct shape *shape, uint32_t cpus, uint32_t gpus)
-{
-	const struct sched_request *request = shape->request;
-	uint32_t room = cpus / shape->cpus_per_task;
-	if (room && request->overcommit)
-		room = MAX(room, OVERCOMMITTED_TASKS_MAX);
-	if (request->gpus_per_task)
-		room = MIN(room, gpus / request->gpus_per_task);
-	/* Beside a number of tasks, tasks per node is a ceiling. Alone, it is exact. */
-	if (shape->tasks)
-		return request->tasks_per_node ? MIN(room, request->tasks_per_node) : room;
-	uint32_t exact = MAX(request->tasks_per_node, 1);
-	return room >= exact ? exact : 0;
-}
-
-static struct candidate measure(const struct sched *sched, uint32_t number, const struct shape *shape)
-{
-	const struct sched_request *request = shape->request;
-	const struct sched_node *node = &sched->nodes.items[number];
-	struct candidate found = { .node = number };
-	struct load load = load_on(node, shape);
-	if (!may_use(node, shape, load) || listed(&request->excluded, number))
-		return found;
-
-	int64_t cpus = node->size.cpus - load.cpus, memory = node->size.memory_mb - load.memory_mb;
-	int64_t gpus = __builtin_popcountll(traits_gpus_of_type(node, request->gpu_type) & ~load.gpus);
-	if (memory_per_cpu(node, request))
-		cpus = MIN(cpus, memory / memory_per_cpu(node, request));
-	if (request->cpus_per_gpu)
-		gpus = MIN(gpus, cpus / request->cpus_per_gpu);
-	if (request->memory_per_gpu_mb)
-		gpus = MIN(gpus, memory / request->memory_per_gpu_mb);
-	if (cpus < request->min_cpus || memory < memory_per_node(node, request) ||
-	    gpus < (shape->loose_gpus ? 1 : request->gpus_per_node))
-		return found;
-	found.room = room_for_tasks(shape, cpus, gpus);
-	found.gpu_room = shape->loose_gpus ? gpus : 0;
-	return found;
-}
-
-/* Whether the node could take at least an even part of the job, were that spread as widely as it may be. */
-static bool takes_its_part(struct candidate node, const struct shape *shape)
-{
-	return node.room && (uint64_t)node.room * shape->max_nodes >= shape->tasks &&
-	       (uint64_t)node.gpu_room * shape->max_nodes >= shape->loose_gpus;
-}
-
-bool sched_could_use(const struct sched *sched, uint32_t number, const struct sched_request *request,
-		     enum outlook outlook)
-{
-	struct shape shape = shape_of(request, outlook);
-	if (number >= sched->nodes.count ||
-	    (request->required.count >= shape.max_nodes && !listed(&request->required, number)))
-		return false;
-	struct candidate node = measure(sched, number, &shape);
-	return shape.max_nodes == 1 ? takes_its_part(node, &shape) : node.room;
+	return suffices(supply, shape, shape->wanted_nodes) && supply->nodes <= shape->max_nodes;
 }
 
 static int by_usefulness(const void *pa, const void *pb)
 {
 	const struct candidate *a = pa, *b = pb;
 	int r = COMPARE(b->required, a->required);
-	r = r ? r : COMPARE(b->gpu_room, a->gpu_room);
-	r = r ? r : COMPARE(b->room, a->room);
-	return r ? r : COMPARE(a->rank, b->rank);
+	r = r ?: COMPARE(b->gpu_room, a->gpu_room);
+	r = r ?: COMPARE(b->room, a->room);
+	r = r ?: COMPARE(a->harm.victims, b->harm.victims);
+	r = r ?: COMPARE(a->harm.lost_cpu_s, b->harm.lost_cpu_s);
+	r = r ?: COMPARE(a->node->tier, b->node->tier);
+	r = r ?: COMPARE(a->free_cpus, b->free_cpus);
+	return r ?: COMPARE(a->node->place, b->node->place);
 }
 
-static int by_node(const void *a, const void *b)
+static int by_number(const void *a, const void *b)
 {
-	return COMPARE(((const struct candidate *)a)->node, ((const struct candidate *)b)->node);
+	return COMPARE(((const struct candidate *)a)->number, ((const struct candidate *)b)->number);
+}
+
+static uint32_t neighbours_of(const struct candidate *candidate)
+{
+	return candidate->node->neighbours;
+}
+
+static uint32_t kind_of(const struct candidate *candidate)
+{
+	return candidate->node->like;
+}
+
+static uint32_t switch_of(const struct candidate *candidate)
+{
+	return candidate->node->network_switch;
+}
+
+static int by_switch(const void *a, const void *b)
+{
+	return COMPARE(switch_of(a), switch_of(b));
 }
 
 /* The most of @total that one node can get, when each of the others gets one. */
@@ -178,155 +83,257 @@ static uint32_t most_on_one(uint32_t total, uint32_t nodes)
 	return total >= nodes ? total - (nodes - 1) : MIN(total, 1);
 }
 
-/* The first place from @place on that is worth a look, or one past the end. */
-static size_t next_place(const struct sched *sched, const struct shape *shape, size_t place)
+static uint64_t worth_a_look(const struct block *block, const struct view *view)
 {
-	for (; shape->outlook == OUTLOOK_NOW && place < sched->order.count; place = (place | 63) + 1) {
-		uint64_t open = sched->open.items[place / 64] >> place % 64;
-		if (open)
-			return place + __builtin_ctzll(open);
-	}
-	return place;
+	if (view->outlook != OUTLOOK_NOW)
+		return view->outlook == OUTLOOK_ALL_UP ? UINT64_MAX : block->up;
+	return view->layer == LAYER_REAL ? block->open : block->spare;
 }
 
-/* Lists the nodes with room, stopping once enough of them could each take all that one node ever would. */
-static void gather(const struct sched *sched, const struct shape *shape, candidates *found)
+/* The first place from @place on that is worth a look, or @end. */
+static size_t next_place(const struct search *s, size_t place, size_t end, bool begun)
 {
-	uint32_t tasks = most_on_one(shape->tasks, shape->min_nodes), ample = 0;
-	uint32_t gpus = most_on_one(shape->loose_gpus, shape->min_nodes);
-	for (size_t place = 0; (place = next_place(sched, shape, place)) < sched->order.count; place++) {
-		const uint32_t *number = &sched->order.items[place];
-		struct candidate node = measure(sched, *number, shape);
-		if (!node.room)
+	for (; place < end; place = (place | 63) + 1) {
+		const struct block *block = &s->sched->blocks.items[place / 64];
+		uint64_t bits = begun ? block->begun : worth_a_look(block, s->shape.view);
+		bits = (bits & block->members[s->shape.view->partition]) >> place % 64;
+		if (bits)
+			return MIN(place + __builtin_ctzll(bits), end);
+	}
+	return end;
+}
+
+/* Lists the node if it has room. */
+static const struct candidate *consider(struct search *s, uint32_t number)
+{
+	struct candidate node = room_on(s->sched, number, &s->shape);
+	if (!node.room)
+		return NULL;
+	node.room = s->most_tasks ? MIN(node.room, s->most_tasks) : node.room;
+	node.gpu_room = MIN(node.gpu_room, s->most_gpus);
+	node.required = node_listed(&s->shape.request->required, number);
+	if (s->shape.view->layer == LAYER_FIRM)
+		node.harm = preempt_harm(s->sched, &s->shape, node);
+	VEC_PUSH(&s->found, node);
+	return &s->found.items[s->found.count - 1];
+}
+
+static bool is_ample(const struct search *s, const struct candidate *node)
+{
+	return node->room >= s->most_tasks && node->gpu_room >= s->most_gpus;
+}
+
+/* Leaves only the fullest node, of those as plain as the last found, that can take the whole job. */
+static void pack(struct search *s, size_t end)
+{
+	struct candidate best = s->found.items[s->found.count - 1];
+	size_t place = best.node->place;
+	for (int seen = 0; seen < BETTER_NODES_MAX && (place = next_place(s, place + 1, end, true)) < end;
+	     seen++) {
+		uint32_t number = s->sched->order.items[place];
+		if (s->sched->nodes.items[number].tier != best.node->tier)
+			break;
+		const struct candidate *node = consider(s, number);
+		best = node && by_usefulness(node, &best) < 0 ? *node : best;
+	}
+	s->found.items[0] = best;
+	s->found.count = 1;
+}
+
+/* Lists the nodes with room at these places, stopping where further ones could be no better. */
+static void gather(struct search *s, size_t place, size_t end)
+{
+	const struct shape *shape = &s->shape;
+	bool preempts = shape->view->layer == LAYER_FIRM, pinned = shape->request->required.count;
+	struct supply best = { 0 };
+	uint32_t neighbours = 0, beyond = 0;
+	for (; (place = next_place(s, place, end, false)) < end; place++) {
+		const struct candidate *node = consider(s, s->sched->order.items[place]);
+		if (!node || pinned)
 			continue;
-		ample += node.room >= tasks && node.gpu_room >= gpus;
-		node.room = tasks ? MIN(node.room, tasks) : node.room;
-		node.gpu_room = MIN(node.gpu_room, gpus);
-		node.rank = place;
-		node.required = listed(&shape->request->required, *number);
-		VEC_PUSH(found, node);
-		if (ample >= shape->wanted_nodes && !shape->request->required.count)
+		if (s->single && !preempts) {
+			if (is_ample(s, node))
+				return pack(s, end);
+			continue;
+		}
+		if (s->particular && !preempts && neighbours != neighbours_of(node))
+			best = (struct supply){ 0 };
+		neighbours = neighbours_of(node);
+		if (settles(&best, shape))
+			beyond++;
+		else if (is_ample(s, node) || node->free_cpus == node->node->size.cpus || !s->particular)
+			supply_add(&best, node);
+		if (settles(&best, shape) && (!preempts || beyond == BETTER_NODES_MAX))
 			return;
 	}
 }
 
-/* Cuts @found down to the fewest nodes that hold the job. */
-static bool choose(const struct shape *shape, candidates *found)
+/* Picks the fewest of these that hold the job, and at least @nodes. */
+static bool choose(struct search *s, struct candidate *list, size_t count, uint32_t nodes)
 {
-	if (!found->count)
-		return false;
-	qsort(found->items, found->count, sizeof(struct candidate), by_usefulness);
-	uint64_t room = 0, gpus = 0;
-	size_t taken = 0, required = 0;
-	for (; taken < MIN(found->count, shape->max_nodes) &&
-	       (taken < shape->wanted_nodes || room < shape->tasks || gpus < shape->loose_gpus);
-	     taken++) {
-		room += found->items[taken].room;
-		gpus += found->items[taken].gpu_room;
-		required += found->items[taken].required;
+	const struct shape *shape = &s->shape;
+	struct supply all = { 0 }, taken = { 0 };
+	uint64_t most_room = 0;
+	for (size_t i = 0; i < count; i++) {
+		supply_add(&all, &list[i]);
+		most_room = MAX(most_room, list[i].room);
 	}
-	found->count = taken;
-	return taken >= shape->min_nodes && room >= shape->tasks && gpus >= shape->loose_gpus &&
-	       required == shape->request->required.count;
+	if (!count || !suffices(&all, shape, nodes) || most_room * shape->max_nodes < shape->tasks)
+		return false;
+	if (!s->particular && count <= shape->max_nodes && !shape->request->required.count)
+		return true;
+	qsort(list, count, sizeof(*list), by_usefulness);
+	s->shape.work += SORT_WORK * (int64_t)count;
+	size_t required = 0;
+	while (taken.nodes < MIN(count, shape->max_nodes) && !suffices(&taken, shape, shape->wanted_nodes)) {
+		required += list[taken.nodes].required;
+		supply_add(&taken, &list[taken.nodes]);
+	}
+	s->chosen = list;
+	s->chosen_count = taken.nodes;
+	return suffices(&taken, shape, nodes) && required == shape->request->required.count;
+}
+
+static bool choose_all(struct search *s, uint32_t nodes)
+{
+	return choose(s, s->found.items, s->found.count, nodes);
+}
+
+/* From the first stretch of candidates of one group that holds the job. */
+static bool choose_within(struct search *s, size_t first, uint32_t (*group_of)(const struct candidate *))
+{
+	struct candidate *list = s->found.items;
+	for (size_t end = first; first < s->found.count; first = end) {
+		while (end < s->found.count && group_of(&list[end]) == group_of(&list[first]))
+			end++;
+		if (choose(s, &list[first], end - first, s->shape.wanted_nodes))
+			return true;
+	}
+	return false;
+}
+
+/* Those from @first on are new, and still in the nodes' order. */
+static bool choose_well(struct search *s, size_t first)
+{
+	struct supply all = { 0 };
+	VEC_EACH(node, &s->found)
+		supply_add(&all, node);
+	if (!s->found.count || !suffices(&all, &s->shape, s->shape.wanted_nodes))
+		return false;
+	first = s->found.count == 1 ? 0 : first;
+	if (choose_within(s, first, neighbours_of) || choose_within(s, first, kind_of))
+		return true;
+	qsort(s->found.items, s->found.count, sizeof(struct candidate), by_switch);
+	s->shape.work += SORT_WORK * (int64_t)s->found.count;
+	return choose_within(s, 0, switch_of) || choose_all(s, s->shape.wanted_nodes);
+}
+
+static bool find_nodes(struct search *s, bool plainly)
+{
+	const struct sched *sched = s->sched;
+	const struct sched_request *request = s->shape.request;
+	bool gpus = request->gpus_per_job || request->gpus_per_node || request->gpus_per_task;
+	size_t place = gpus ? sched->grade_ends[GRADE_GPUS - 1] : 0;
+	s->found.count = 0;
+	if (request->required.count >= s->shape.max_nodes) {
+		VEC_EACH(number, &request->required)
+			if (*number >= sched->nodes.count || !consider(s, *number))
+				return false;
+	} else if (plainly || !s->particular || request->required.count ||
+		   s->shape.view->layer == LAYER_FIRM) {
+		gather(s, place, sched->order.count);
+	} else {
+		for (int grade = gpus ? GRADE_GPUS : 0; grade < GRADE_COUNT;
+		     place = sched->grade_ends[grade++]) {
+			size_t first = s->found.count;
+			gather(s, place, sched->grade_ends[grade]);
+			if (s->found.count != first || s->found.count == 1)
+				if (choose_well(s, first))
+					return true;
+		}
+	}
+	return choose_all(s, s->shape.min_nodes);
 }
 
 /* Deals tasks and GPUs out to the nodes in turn. */
-static void deal(const struct shape *shape, candidates *chosen)
+static void deal(struct search *s, sched_shares *ret_shares)
 {
-	for (uint32_t tasks = shape->tasks, gpus = shape->loose_gpus; tasks || gpus;)
-		VEC_EACH(c, chosen) {
+	struct candidate *end = s->chosen + s->chosen_count;
+	qsort(s->chosen, s->chosen_count, sizeof(struct candidate), by_number);
+	for (uint32_t tasks = s->shape.tasks, gpus = s->shape.loose_gpus; tasks || gpus;)
+		for (struct candidate *c = s->chosen; c < end; c++) {
 			bool task = tasks && c->tasks < c->room, gpu = gpus && c->gpus < c->gpu_room;
 			c->tasks += task;
 			tasks -= task;
 			c->gpus += gpu;
 			gpus -= gpu;
 		}
-	VEC_EACH(c, chosen) {
-		c->tasks = shape->tasks ? c->tasks : c->room;
-		c->gpus += MAX(shape->request->gpus_per_node, c->tasks * shape->request->gpus_per_task);
+	ret_shares->count = 0;
+	for (struct candidate *c = s->chosen; c < end; c++) {
+		c->tasks = s->shape.tasks ? c->tasks : c->room;
+		VEC_PUSH(ret_shares, room_share(s->sched, &s->shape, c));
 	}
+	s->shape.work += 2 * SORT_WORK * (int64_t)s->chosen_count + s->shape.tasks / 8;
 }
 
-static struct sched_share share_of(const struct sched *sched, const struct shape *shape,
-				   const struct candidate *chosen)
+/* What is granted depends on the nodes. If it passes a limit, fewer nodes or others may not. */
+static bool find_within_limits(struct search *s, sched_shares *shares)
 {
-	const struct sched_request *request = shape->request;
-	const struct sched_node *node = &sched->nodes.items[chosen->node];
-	struct load load = load_on(node, shape);
-	struct sched_share share = { .node = chosen->node, .tasks = chosen->tasks };
-	share.cpus = MAX((request->overcommit ? 1 : chosen->tasks) * shape->cpus_per_task,
-			 MAX(request->min_cpus, chosen->gpus * request->cpus_per_gpu));
-	uint64_t usable = traits_gpus_of_type(node, request->gpu_type) & ~load.gpus;
-	for (uint32_t wanted = chosen->gpus; wanted; wanted--, usable &= usable - 1)
-		share.gpus |= usable & -usable;
-	if (request->exclusive) {
-		share.cpus = node->size.cpus;
-		share.gpus |= usable;
+	struct shape *shape = &s->shape;
+	const struct sched_amounts *allowance = shape->view->allowance;
+	for (bool plainly = false; find_nodes(s, plainly);) {
+		if (!s->particular)
+			return true;
+		deal(s, shares);
+		struct sched_amounts granted = amounts_of(shares->items, shares->count);
+		if (!allowance || amounts_within(&granted, allowance))
+			return true;
+		if (plainly)
+			break;
+		double part = 1;
+		for (int r = 0; r < RESOURCE_COUNT; r++)
+			if (granted.of[r] > allowance->of[r])
+				part = MIN(part, (double)allowance->of[r] / (double)granted.of[r]);
+		uint32_t fewer = MIN((uint32_t)(part * (double)shares->count + 1e-9), shares->count - 1);
+		plainly = shape->wanted_nodes == shape->min_nodes;
+		shape->wanted_nodes = MAX(MIN(fewer, shape->wanted_nodes - 1), shape->min_nodes);
 	}
-	share.memory_mb = memory_per_node(node, request) + share.cpus * memory_per_cpu(node, request) +
-			  chosen->gpus * request->memory_per_gpu_mb;
-	share.memory_mb = MIN(share.memory_mb, node->size.memory_mb - load.memory_mb);
-	return share;
+	shares->count = 0;
+	return false;
 }
 
-static bool place_within(const struct sched *sched, const struct shape *shape, sched_shares *ret_shares)
+bool place_job(struct sched *sched, const struct sched_request *request, struct view *view,
+	       sched_shares *ret_shares)
 {
-	candidates found = { 0 };
-	gather(sched, shape, &found);
-	bool fits = choose(shape, &found);
-	if (fits && ret_shares) {
-		qsort(found.items, found.count, sizeof(struct candidate), by_node);
-		deal(shape, &found);
-		VEC_EACH(c, &found)
-			VEC_PUSH(ret_shares, share_of(sched, shape, c));
-	}
-	VEC_FREE(&found);
+	order_nodes(sched);
+	struct search s = { sched, shape_of(request, view), .particular = ret_shares || view->allowance };
+	struct shape *shape = &s.shape;
+	int64_t most = sched->partitions[view->partition].rules.max_nodes ?: UINT32_MAX;
+	most = view->allowance ? MIN(most, view->allowance->of[RESOURCE_NODES]) : most;
+	if (most < shape->min_nodes)
+		return false;
+	shape->max_nodes = MIN(shape->max_nodes, most);
+	shape->wanted_nodes = MIN(shape->wanted_nodes, most);
+	s.most_tasks = most_on_one(shape->tasks, shape->min_nodes);
+	s.most_gpus = most_on_one(shape->loose_gpus, shape->min_nodes);
+	s.single =
+		s.particular && shape->wanted_nodes == 1 &&
+		(request->overcommit || (uint64_t)shape->tasks * shape->cpus_per_task <= sched->largest_cpus);
+
+	AUTO(sched_shares_free) sched_shares own = { 0 };
+	bool fits = find_within_limits(&s, ret_shares ?: &own);
+	sched->work += shape->work + SORT_WORK + (int64_t)sched->blocks.count / 4;
+	VEC_FREE(&s.found);
 	return fits;
-}
-
-static int place(struct sched *sched, struct shape shape, sched_shares *ret_shares)
-{
-	nodes_sort(sched);
-	for (uint64_t left = shape.request->partitions; left; left &= left - 1) {
-		shape.partitions = left & -left;
-		if (place_within(sched, &shape, ret_shares))
-			return __builtin_ctzll(left);
-	}
-	return -1;
 }
 
 int sched_place(struct sched *sched, const struct sched_request *request, enum outlook outlook,
 		sched_shares *ret_shares)
 {
-	return place(sched, shape_of(request, outlook), ret_shares);
-}
-
-int64_t place_least_cpus(const struct sched_request *request)
-{
-	struct shape shape = shape_of(request, OUTLOOK_NOW);
-	int64_t tasks = shape.tasks && !request->overcommit ? shape.tasks : shape.min_nodes;
-	if (!shape.tasks && !request->overcommit)
-		tasks = MIN(tasks * MAX(request->tasks_per_node, 1), UINT32_MAX);
-	return tasks * shape.cpus_per_task;
-}
-
-int place_around(struct sched *sched, const struct sched_request *request, int64_t end_s, size_t rank,
-		 sched_shares *ret_shares)
-{
-	struct shape shape = shape_of(request, OUTLOOK_NOW);
-	shape.end_s = end_s;
-	shape.rank = rank;
-	return place_least_cpus(request) > sched->free_cpus ? -1 : place(sched, shape, ret_shares);
-}
-
-bool sched_has_node_for(struct sched *sched, const struct sched_request *request)
-{
-	struct shape shape = shape_of(request, OUTLOOK_ALL_UP);
-	VEC_EACH(node, &request->required)
-		if (*node >= sched->nodes.count || !measure(sched, *node, &shape).room)
-			return false;
-	for (uint32_t node = 0; node < sched->nodes.count; node++)
-		if (takes_its_part(measure(sched, node, &shape), &shape))
-			return true;
-	return false;
+	for (uint64_t left = request->partitions; left; left &= left - 1) {
+		struct view view = { outlook, .partition = __builtin_ctzll(left) };
+		if (place_job(sched, request, &view, ret_shares))
+			return (int)view.partition;
+	}
+	return -1;
 }

@@ -1,10 +1,9 @@
 /* A job's priority, and the settings behind it. */
 #include <math.h>
-#include <sys/param.h>
 
 #include "lib/text.h"
 #include "lib/units.h"
-#include "sched/internal.h"
+#include "sched/queue.h"
 
 #define HOUR_S ((int64_t)3600)
 #define DAY_S (24 * HOUR_S)
@@ -15,7 +14,6 @@
  * Were all of a deep queue overdue, shares would count for nothing. So of an owner with more than a few jobs
  * waiting, only the oldest can be, and only once it has been the oldest for a part of the time.
  */
-#define FEW_JOBS 20
 #define OLDEST_PART 4
 /* Brevity is at its fullest when a job has waited two to this power times as long as it should run. */
 #define BREVITY_DOUBLINGS 10
@@ -65,28 +63,30 @@ int sched_policy_set(struct sched_policy *policy, const char *name, const char *
 
 void sched_set_policy(struct sched *sched, const struct sched_policy *policy)
 {
+	if (memcmp(&sched->policy, policy, sizeof(*policy)) == 0)
+		return;
 	sched->policy = *policy;
 	sched->standings_fresh = false;
 	sched->changed = true;
 }
 
 /* People's limits say little. What their last two jobs took says more. */
-static int64_t guess_run_s(const struct sched_job *job)
+static int64_t guess_run_s(const struct sched_owner *owner, int64_t limit_s)
 {
-	const int64_t *runs_s = job->owner->runs_s;
-	int64_t limit_s = job->time_limit_s < 0 ? DAY_S : job->time_limit_s;
+	const int64_t *runs_s = owner->runs_s;
 	int64_t recent_s = runs_s[1] ? (runs_s[0] + runs_s[1]) / 2 : runs_s[0];
+	limit_s = limit_s < 0 ? DAY_S : limit_s;
 	return MAX(recent_s ? MIN(recent_s, limit_s) : limit_s, GUESS_MIN_S);
 }
 
 /* For how long it has been overdue; negative if it is not. */
-static int64_t overdue_for_s(const struct sched *sched, const struct sched_job *job)
+static int64_t overdue_for_s(const struct sched *sched, const struct sched_owner *owner,
+			     const struct merits *job)
 {
-	const struct sched_owner *owner = job->owner;
 	int64_t after_s = sched->policy.overdue_s, late_s = sched->now_s - job->since_s - after_s;
-	if (after_s < 0 || (owner->waiting > FEW_JOBS && job->id != owner->oldest_id))
+	if (after_s < 0 || (owner->crowded && job->id != owner->oldest_id))
 		return -1;
-	if (owner->waiting > FEW_JOBS)
+	if (owner->crowded)
 		late_s = MIN(late_s, sched->now_s - owner->oldest_since_s - after_s / OLDEST_PART);
 	return MIN(late_s, OVERDUE_POINTS);
 }
@@ -96,27 +96,58 @@ static int64_t weigh(int64_t weight, double factor)
 	return (int64_t)((double)weight * MIN(factor, 1) + 0.5);
 }
 
-struct sched_priority sched_priority_of(struct sched *sched, const struct sched_job *job)
+struct sched_priority priority_from(const struct sched *sched, const struct payer *payer,
+				    const struct merits *job)
 {
 	const struct sched_policy *policy = &sched->policy;
+	const struct sched_owner *owner = payer->owner;
 	double waited_s = (double)MAX(sched->now_s - job->since_s, 0);
 	/* Waiting behind one's own jobs earns nothing, or it would shift the shares towards deep queues of
 	 * short jobs. */
-	double unserved_s = job->owner->waiting > FEW_JOBS
-				    ? MIN(waited_s, (double)MAX(sched->now_s - job->owner->oldest_since_s, 0))
+	double unserved_s = owner->crowded
+				    ? MIN(waited_s, (double)MAX(sched->now_s - owner->oldest_since_s, 0))
 				    : waited_s;
-	int64_t late_s = overdue_for_s(sched, job);
+	double brevity =
+		unserved_s > 0 ? log2(1 + unserved_s / (double)guess_run_s(owner, job->time_limit_s)) : 0;
+	int64_t late_s = overdue_for_s(sched, owner, job), qos = payer->qos ? payer->qos->rules.priority : 0;
 	struct sched_priority p = {
-		.fair_share =
-			weigh(policy->fair_share_weight, sched_standing_of(sched, job->owner).fair_share),
-		.age = weigh(policy->age_weight, waited_s / (double)policy->max_age_s),
-		.brevity = weigh(policy->brevity_weight,
-				 log2(1 + unserved_s / (double)guess_run_s(job)) / BREVITY_DOUBLINGS),
-		.size = weigh(policy->size_weight,
-			      (double)place_least_cpus(&job->request) / (double)MAX(sched->cpus, 1)),
+		.fair_share = weigh(policy->fair_share_weight, owner->standing.fair_share),
+		.age = weigh(policy->age_weight, waited_s / (double)MAX(policy->max_age_s, 1)),
+		.brevity = weigh(policy->brevity_weight, brevity / BREVITY_DOUBLINGS),
+		.size = weigh(policy->size_weight, (double)job->cpus / (double)MAX(sched->cpus, 1)),
+		.qos = qos > 0 ? weigh(policy->qos_weight, (double)qos / (double)sched->top_qos_priority) : 0,
 		.overdue = late_s < 0 ? 0 : OVERDUE_POINTS + late_s,
 	};
 	/* Overdue jobs go in the order in which they became so, and nothing can then overtake one. */
-	p.total = (p.overdue ? p.overdue : p.fair_share + p.age + p.brevity + p.size) - job->nice;
+	p.total = (p.overdue ?: p.fair_share + p.age + p.brevity + p.size + p.qos) - job->nice;
 	return p;
+}
+
+struct merits merits_of(const struct sched_job *job)
+{
+	return (struct merits){ job->id, job->since_s, job->time_limit_s, job->nice,
+				request_least(&job->request).of[RESOURCE_CPUS] };
+}
+
+struct sched_priority sched_priority_of(struct sched *sched, const struct sched_job *job)
+{
+	struct payer payer = payer_of(job);
+	struct merits merits = merits_of(job);
+	standings_refresh(sched);
+	return priority_from(sched, &payer, &merits);
+}
+
+struct turn turn_of(struct sched *sched, const struct sched_job *job)
+{
+	return (struct turn){ sched_priority_of(sched, job).total, job->arrival, .id = job->id };
+}
+
+/* An array is one job, and would otherwise be overdue with all of its tasks. */
+void priority_served(struct sched *sched, const struct sched_job *job)
+{
+	struct sched_owner *owner = job->owner;
+	if (job->id != owner->oldest_id || owner->oldest_since_s == sched->now_s)
+		return;
+	owner->oldest_since_s = sched->now_s;
+	owner->changes++;
 }

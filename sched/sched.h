@@ -55,7 +55,7 @@ enum sched_wait {
 	WAIT_THROTTLE,    /* as many of its array run as may */
 	WAIT_LIMIT,       /* see sched_obstacle_of() */
 	WAIT_WINDOW,      /* for its partition's hours */
-	WAIT_RESERVATION, /* its own has not begun, has too little time left, or is gone */
+	WAIT_RESERVATION, /* its own has not begun, has too few nodes, or is gone */
 	WAIT_RESERVED,    /* the nodes that it needs are reserved for others before it would end */
 	WAIT_PREEMPTION,  /* for the jobs that were preempted for it to go */
 };
@@ -136,6 +136,8 @@ struct sched_rivals sched_rivals_of(struct sched *sched, const struct sched_job 
  */
 NONNULL_RESULT struct sched_run *sched_claim(struct sched *sched, const struct sched_job *job, int64_t end_s,
 					     const sched_shares *shares);
+/* When a claimed job really started, so that the youngest scavenger is still the first to go. */
+void sched_run_began(struct sched_run *run, int64_t start_s);
 /* Takes room that is never given back, and is nobody's. */
 void sched_occupy(struct sched *sched, const sched_shares *shares);
 int64_t sched_run_end_s(const struct sched_run *run);

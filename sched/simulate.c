@@ -104,10 +104,8 @@ struct simulation simulate(const struct trace *trace, const struct sched_policy 
 			end_next(&replay);
 		for (; next < end && next->submit_s == replay.now_s; next++)
 			submit(&replay, next, next - trace->jobs.items + 1);
-		for (size_t before = SIZE_MAX; before != replay.running.count;) {
-			before = replay.running.count;
+		while (sched_has_more(sched))
 			sched_pass(sched, start, &replay);
-		}
 	}
 	tdestroy(replay.users, free);
 	VEC_FREE(&replay.running);

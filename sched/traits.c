@@ -61,5 +61,5 @@ uint64_t traits_gpus_of_type(const struct sched_node *node, const char *type)
 			mask |= (uint64_t)1 << gpu;
 		types += len + (types[len] == ',');
 	}
-	return mask & ~node->gpus_barred;
+	return mask;
 }

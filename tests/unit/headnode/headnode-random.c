@@ -276,24 +276,27 @@ static void check_array(const struct array *array)
 static void check_ends(void)
 {
 	struct sched *sched = jobs_of(world.cluster)->sched;
-	size_t holdings = 0;
+	size_t shares = 0;
 	int64_t cpus = 0;
 	sched_foresee_all(sched);
 	VEC_EACH(each, &jobs_of(world.cluster)->all) {
 		const struct job *job = *each;
-		int64_t limit_s = job->sched.time_limit_s,
-			end_s = job->parts.count && job->sched.run ? sched_run_end_s(job->sched.run) : 0;
+		int64_t limit_s = job->sched.time_limit_s, end_s = job_run(job)->parts.count && job->sched.run
+									   ? sched_run_end_s(job->sched.run)
+									   : 0;
 		ensure(job->state != STATE_RUNNING ||
-		       end_s == (limit_s < 0 ? SCHED_NEVER : job->run.start_ms / SECOND_MS + limit_s));
+		       end_s == (limit_s < 0 ? SCHED_NEVER : job_run(job)->start_ms / SECOND_MS + limit_s));
 		ensure(!job->sched.line || job->sched.copies == job->indexes.count);
-		VEC_EACH(part, &job->parts) {
-			holdings += !part->released && end_s != SCHED_NEVER;
+		VEC_EACH(part, &job_run(job)->parts) {
+			shares += !part->released;
 			cpus += part->released ? 0 : part->share.cpus;
 		}
 	}
 	VEC_EACH(owner, &sched->owners)
-		cpus -= (*owner)->cpus;
-	ensure(holdings == sched->holdings.count && !cpus);
+		cpus -= (*owner)->parent ? 0 : (*owner)->cpus;
+	VEC_EACH(node, &sched->nodes)
+		shares -= node->firm.count + node->lent.count;
+	ensure(!shares && !cpus);
 }
 
 static void check(void)
