@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "lib/buf-short.h"
 #include "lib/digits.h"
 #include "lib/units.h"
 
@@ -224,13 +225,11 @@ static void write_cell(struct row *row, enum job_column column, struct buf *out)
 	else if (column == JOB_DEPENDENCY)
 		depend_format(row->job, out);
 	struct cell cell = subject->step ? step_cell(row, column) : job_cell(row, column);
-	if (cell.type == CELL_TEXT) {
-		buf_add_field(out, cell.text ? cell.text : "");
-		return;
-	}
-	char *end = digits_put(buf_extend(out, DIGITS_MAX + 1), cell.number);
-	*end++ = '\0';
-	buf_truncate(out, end - out->data);
+	if (cell.type == CELL_NUMBER)
+		buf_end_at(out, digits_put(buf_reserve(out, DIGITS_MAX), cell.number));
+	else if (cell.text)
+		buf_add_short(out, cell.text);
+	buf_add_char(out, '\0');
 }
 
 static void write_empty_cells(size_t count, struct row_writer *writer)

@@ -6,7 +6,7 @@ import pytest
 
 from lab import wait_for
 from listings import fields, lines
-from support import ALICE, BOB, UNTIL_GO, ask, pids, wait_for_text
+from support import ALICE, BOB, UNTIL_GO, ask, on_node, pids, shell, wait_for_text
 
 pytest_plugins = ["local_labs"]
 
@@ -236,3 +236,42 @@ def test_clustershell_finds_its_groups(cluster):
 ])
 def test_misuse_names_the_cause(cluster, command, cause):
     assert cause in cluster.run("sh", "-c", command, status=1).stderr
+
+
+def test_jobs_are_shown_and_chosen_by_reservation_licence_account_and_qos(pair):
+    with open(pair.dir / "drover.conf", "a") as file:
+        file.write("\n[licenses]\nmatlab = 5\nansys = 5\n")
+    pair.run("scontrol", "reconfigure")
+    pair.run("scontrol", "create", "reservation", "ReservationName=class", "StartTime=now", "Duration=60",
+             "Nodes=n2", "Users=root")
+    pair.run("sacctmgr", "-i", "add", "qos", "urgent")
+    pair.run("sacctmgr", "-i", "add", "account", "chem")
+    pair.run("sacctmgr", "-i", "add", "user", "root", "account=chem", "qos=normal,urgent")
+    plain = pair.submit("-H", "--wrap", "true", uid=ALICE)
+    job = pair.submit("--reservation=class", "-L", "matlab:2,ansys", "-A", "chem", "-q", "urgent", "--mem=1G",
+                      "--wrap", UNTIL_GO)
+    pair.wait_for_state(job, "RUNNING")
+    assert pair.out("squeue", "-hj", plain, "-O", "Reservation:|,Licenses:") == "(null)|(null)"
+    for choice in ["-Rclass", "-Lansys", "-Lother,matlab", "-Achem", "-qurgent"]:
+        assert re.fullmatch(rf"{job} class matlab:2,ansys(:1)?", pair.out("squeue", "-ho", "%i %v %W", choice))
+    assert pair.out("squeue", "-h", "-Lmat") == pair.out("squeue", "-h", "-Rother") == ""
+    tres = "billing=1,cpu=1,license/matlab=2,license/ansys=1,mem=1G,node=1"
+    for choice in ["-Achem", "-qurgent"]:
+        assert pair.out("sacct", "-anXPo", "reservation,reqtres,alloctres", choice) == f"class|{tres}|{tres}"
+    pair.run("scancel", "-R", "class")
+    pair.wait_for_state(job, "CANCELLED")
+    assert pair.state(plain) == "PENDING"
+
+
+def test_a_queue_of_several_pages_is_whole_and_in_order_on_a_node_too(cluster):
+    shell(cluster, "for i in $(seq 280); do sbatch -H -J j$i --comment $(printf %01000d $i) --wrap true; done")
+    for prefix in [], on_node(cluster, "n1"):
+        listed = lines(cluster, *prefix, "squeue", "-h", "-S", "-i", "-o", "%j %k")
+        assert listed == [f"j{i} {i:01000}" for i in range(280, 0, -1)]
+
+
+def test_a_job_that_waits_for_several_partitions_can_have_a_row_for_each(cluster):
+    job = cluster.submit("-H", "-p", "gpu,batch", "-a", "1-2", "--wrap", "true")
+    assert lines(cluster, "squeue", "-Prho", "%P %i") == [
+        f"{partition} {job}_{task}" for partition in ("batch", "gpu") for task in (1, 2)]
+    assert lines(cluster, "squeue", "-Php", "GPU", "-o", "%P") == ["gpu"]

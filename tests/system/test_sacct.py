@@ -1,4 +1,5 @@
 """sacct, which workflow tools poll to learn how their jobs ended."""
+import json
 import time
 
 import pytest
@@ -96,3 +97,29 @@ def test_an_arrays_tasks_stand_together_in_order(cluster):
     jobs = [f"{array}_1", f"{array}_2", f"{array}_3", other]
     assert lines(cluster, "sacct", "-nP", "-o", "JobID", "-j", f"{array},{other}") == [
         job + step for job in jobs for step in ("", ".batch")]
+
+
+def test_each_run_of_a_requeued_job_has_a_row_on_request(cluster):
+    job = cluster.submit("-o", "out", "--wrap", f"echo ready; {UNTIL_GO}")
+    wait_for_text(cluster.home / "out", "ready")
+    cluster.run("scontrol", "requeuehold", job)
+    cluster.wait_for_state(job, "PENDING")
+    earlier = [f"{job}|REQUEUED|0:0", f"{job}.batch|CANCELLED|0:15"]
+    assert lines(cluster, "sacct", "-nbPj", job) == [f"{job}|PENDING|0:0"]
+    assert lines(cluster, "sacct", "-nbPDj", job) == earlier + [f"{job}|PENDING|0:0"]
+    assert lines(cluster, "sacct", "-nbP", "-s", "RQ", "-S", "now-1hour", "-E", "now") == earlier
+    (cluster.home / "go").touch()
+    cluster.run("scontrol", "release", job)
+    wait_for_empty_queue(cluster)
+    first, second = [row.split("|") for row in lines(cluster, "sacct", "-nXPDj", job, "-o", "state,submit,end")]
+    assert (first[0], second[0], second[1]) == ("REQUEUED", "COMPLETED", first[2])
+    [usage] = json.loads(cluster.out("drover", "usage", "--json", "--by=partition", "--since=now-1hour"))[:1]
+    assert usage["jobs"] == len(lines(cluster, "sacct", "-anX", "-r", usage["partition"], "-s", "R",
+                                      "-S", "now-1hour", "-E", "now"))
+
+
+def test_a_user_is_found_by_name_or_number(cluster):
+    job = finished(cluster, "-J", "named", "--wrap", "true")
+    finished(cluster, "-J", "named", "--wrap", "true", uid=BOB)
+    for users in ["root", "0", "root,nobody", "root,no-such-user", "nobody,0"]:
+        assert lines(cluster, "sacct", "-nXPo", "jobid", "--name=named", "-u", users) == [job]

@@ -1,5 +1,6 @@
 #include "cli/slurm/report/filter.h"
 
+#include "cli/slurm/report/pager.h"
 #include "cli/slurm/report/values.h"
 #include "lib/hostlist.h"
 
@@ -243,29 +244,20 @@ int jobs_select(const struct job_filter *filter, struct rows *ret_all, row_list 
 	return r;
 }
 
-int job_scan_start(struct job_scan *scan, const struct job_filter *filter, struct err *err)
+int jobs_visit(const struct job_filter *filter, job_visitor *visit, void *context, struct err *err)
 {
-	scan->filter = filter;
-	int r = client_list("job.list", live_query(filter), &scan->reply, err);
-	if (r >= 0)
-		row_cursor_start(&scan->cursor, &scan->reply, JOB_COLUMNS);
-	return r;
-}
-
-row_t job_scan_next(struct job_scan *scan)
-{
-	for (;;) {
-		scan->row_start = scan->cursor.next;
-		row_t row = row_cursor_next(&scan->cursor);
-		if (!row || is_chosen(scan->filter, row, &scan->job_matches))
-			return row;
+	AUTO(pager_free) struct pager pager;
+	pager_start(&pager, "job.list", live_query(filter));
+	bool job_matches = false;
+	int r;
+	while ((r = pager_next(&pager, err)) > 0) {
+		AUTO(row_cursor_free) struct row_cursor cursor;
+		row_cursor_start(&cursor, &pager.page, JOB_COLUMNS);
+		while (row_cursor_next(&cursor))
+			if (is_chosen(filter, cursor.cells, &job_matches))
+				visit(context, cursor.cells);
 	}
-}
-
-void job_scan_free(struct job_scan *scan)
-{
-	row_cursor_free(&scan->cursor);
-	msg_free(&scan->reply);
+	return r;
 }
 
 bool job_filter_array_is_known(const struct job_filter *filter)

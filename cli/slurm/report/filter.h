@@ -33,19 +33,9 @@ bool job_filter_matches(const struct job_filter *filter, row_t job);
 /* Fetches "job.list", and appends the rows that pass all of the filter. They point into @ret_all. */
 int jobs_select(const struct job_filter *filter, struct rows *ret_all, row_list *ret_chosen, struct err *err);
 
-/* The same rows, one at a time. Zero it to start. */
-struct job_scan {
-	const struct job_filter *filter;
-	struct msg reply;
-	struct row_cursor cursor;
-	const char *row_start; /* of the last, for row_cursor_reread() */
-	bool job_matches;
-};
-
-int job_scan_start(struct job_scan *scan, const struct job_filter *filter, struct err *err);
-/* The row lasts until the next call, and its cells as long as @scan. NULL at the end. */
-row_t job_scan_next(struct job_scan *scan);
-void job_scan_free(struct job_scan *scan);
+/* Calls @visit with each of the same rows. It may change the row, which lasts only for the call. */
+typedef void job_visitor(void *context, const char **row);
+int jobs_visit(const struct job_filter *filter, job_visitor *visit, void *context, struct err *err);
 
 /* Whether the head node has the job or array of the first of @ids, in any state and with any tasks. */
 bool job_filter_array_is_known(const struct job_filter *filter);

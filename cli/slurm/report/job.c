@@ -81,7 +81,7 @@ void job_cell_tasks(UNUSED const struct table_field *field, row_t job, struct bu
 
 void job_cell_id(const struct table_field *field, row_t job, struct buf *out)
 {
-	buf_add_str(out, job[job_in_array(job) ? JOB_ARRAY_ID : JOB_ID]);
+	buf_add_short(out, job[job_in_array(job) ? JOB_ARRAY_ID : JOB_ID]);
 	if (job_in_array(job)) {
 		bool range = job_is_range(job);
 		buf_add_str(out, range ? "_[" : "_");

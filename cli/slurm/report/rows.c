@@ -40,23 +40,16 @@ void row_cursor_start(struct row_cursor *cursor, struct msg *reply, size_t colum
 row_t row_cursor_next(struct row_cursor *cursor)
 {
 	char *next = cursor->next;
-	for (size_t i = 0; i < cursor->places.count; i++, next = pass_cell(next)) {
-		if (next >= cursor->end)
+	/* Copies, or each store to a cell would have them read again. */
+	const char **cells = cursor->cells, *end = cursor->end;
+	const size_t *places = cursor->places.items;
+	for (size_t left = cursor->places.count; left; left--, next = pass_cell(next)) {
+		if (next >= end)
 			return NULL;
-		cursor->cells[cursor->places.items[i]] = next;
+		cells[*places++] = next;
 	}
 	cursor->next = next;
 	return cursor->places.count ? cursor->cells : NULL;
-}
-
-row_t row_cursor_reread(struct row_cursor *cursor, const char *start)
-{
-	for (size_t i = 0; i < cursor->places.count; i++) {
-		cursor->cells[cursor->places.items[i]] = start;
-		while (*start++)
-			continue;
-	}
-	return cursor->cells;
 }
 
 void row_cursor_free(struct row_cursor *cursor)

@@ -38,8 +38,6 @@ struct row_cursor {
 void row_cursor_start(struct row_cursor *cursor, struct msg *reply, size_t columns);
 /* The row lasts until the next call; NULL at the end. */
 row_t row_cursor_next(struct row_cursor *cursor);
-/* Likewise for a row that has been read before, or a copy of one, whose bytes are at @start. */
-NONNULL_RESULT row_t row_cursor_reread(struct row_cursor *cursor, const char *start);
 void row_cursor_free(struct row_cursor *cursor);
 
 static inline row_t rows_at(const struct rows *rows, size_t i)

@@ -139,20 +139,25 @@ static int cancel(const struct scancel *scancel, const json_t *names)
 }
 
 /* The end of the input means no. */
-static bool confirm(const struct scancel *scancel, row_t job)
+static bool confirm(const char *question)
 {
-	AUTO(buf_free) struct buf name = { 0 };
-	job_cell_id(NULL, job, &name);
 	AUTO(freep) char *line = NULL;
 	for (size_t room = 0;;) {
-		printf("%s %s_id=%s name=%s partition=%s [y/n]? ", signal_of(scancel) ? "Signal" : "Cancel",
-		       job_is_step(job) ? "step" : "job", name.data, job[JOB_NAME], job[JOB_PARTITION]);
+		printf("%s [y/n]? ", question);
 		if (fflush(stdout) != 0 || getline(&line, &room, stdin) < 0)
 			return false;
 		char answer = *text_trim(line);
 		if (answer && strchr("yYnN", answer))
 			return answer == 'y' || answer == 'Y';
 	}
+}
+
+static char *question_about(const struct scancel *scancel, row_t job)
+{
+	AUTO(buf_free) struct buf name = { 0 };
+	job_cell_id(NULL, job, &name);
+	return xasprintf("%s %s_id=%s name=%s partition=%s", signal_of(scancel) ? "Signal" : "Cancel",
+			 job_is_step(job) ? "step" : "job", name.data, job[JOB_NAME], job[JOB_PARTITION]);
 }
 
 static json_t *name_of(row_t row)
@@ -163,6 +168,29 @@ static json_t *name_of(row_t row)
 	return json_sprintf("%s%s%s", job, job_is_step(row) ? "." : "", row[JOB_STEP]);
 }
 
+struct target {
+	json_t *name;
+	char *question; /* with --interactive */
+	bool waiting;
+};
+
+struct choosing {
+	const struct scancel *scancel;
+	VEC(struct target) targets;
+	int64_t whole; /* the last job that was chosen with all of its steps */
+};
+
+static void choose(void *context, const char **row)
+{
+	struct choosing *choosing = context;
+	if (!job_is_step(row))
+		choosing->whole = cell_number(row, JOB_ID);
+	else if (choosing->whole == cell_number(row, JOB_ID))
+		return;
+	char *question = choosing->scancel->interactive ? question_about(choosing->scancel, row) : NULL;
+	VEC_PUSH(&choosing->targets, (struct target){ name_of(row), question, job_is(row, "PENDING") });
+}
+
 static int choose_from_queue(struct scancel *scancel, json_t *names, struct err *err)
 {
 	static const uint8_t shown[] = { JOB_NAME, JOB_PARTITION, JOB_ARRAY_THROTTLE };
@@ -170,34 +198,22 @@ static int choose_from_queue(struct scancel *scancel, json_t *names, struct err 
 	for (size_t i = 0; scancel->interactive && i < ARRAY_SIZE(shown); i++)
 		want_column(json_object_get(filter->query, "want"), shown[i]);
 	js_set_bool(filter->query, "steps", filter->names_steps);
-	AUTO(job_scan_free) struct job_scan scan = { 0 };
-	int r = job_scan_start(&scan, filter, err);
-	if (r < 0)
-		return r;
+	struct choosing choosing = { .scancel = scancel };
+	int r = jobs_visit(filter, choose, &choosing, err);
+	if (r >= 0 && !choosing.targets.count && scancel->verbose)
+		complain(0, "No active jobs match ALL job filters");
 
 	/* Waiting jobs go first, so that none starts in the room that another leaves. */
-	VEC(const char *) others = { 0 };
-	const char *whole = NULL;
-	bool found = false;
-	for (row_t row; (row = job_scan_next(&scan)); found = true) {
-		if (!job_is_step(row))
-			whole = row[JOB_ID];
-		else if (streq(whole, row[JOB_ID]))
-			continue;
-		if (!job_is(row, "PENDING"))
-			VEC_PUSH(&others, scan.row_start);
-		else if (!scancel->interactive || confirm(scancel, row))
-			json_array_append_new(names, name_of(row));
+	for (int waiting = 1; r >= 0 && waiting >= 0; waiting--)
+		VEC_EACH(target, &choosing.targets)
+			if (target->waiting == waiting && (!target->question || confirm(target->question)))
+				json_array_append(names, target->name);
+	VEC_EACH(target, &choosing.targets) {
+		json_decref(target->name);
+		free(target->question);
 	}
-	VEC_EACH(start, &others) {
-		row_t row = row_cursor_reread(&scan.cursor, *start);
-		if (!scancel->interactive || confirm(scancel, row))
-			json_array_append_new(names, name_of(row));
-	}
-	VEC_FREE(&others);
-	if (!found && scancel->verbose)
-		complain(0, "No active jobs match ALL job filters");
-	return 0;
+	VEC_FREE(&choosing.targets);
+	return r;
 }
 
 static bool narrows(const struct job_filter *f)

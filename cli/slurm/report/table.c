@@ -6,7 +6,7 @@
 
 void cell_text(const struct table_field *field, row_t row, struct buf *out)
 {
-	buf_add_str(out, row[field->reads[0]]);
+	buf_add_short(out, row[field->reads[0]]);
 }
 
 void field_print(const struct table_field *field, row_t row, struct buf *out)
@@ -22,7 +22,9 @@ void field_print(const struct table_field *field, row_t row, struct buf *out)
 static size_t measure(const char *value, int most, int *ret_characters)
 {
 	size_t len = 0;
-	int characters = 0;
+	while (len < (size_t)most && (signed char)value[len] > 0)
+		len++;
+	int characters = (int)len;
 	for (; value[len] && characters < most; characters++)
 		while ((value[++len] & 0xc0) == 0x80)
 			continue;
@@ -37,10 +39,11 @@ static void fit(struct buf *line, size_t start, const struct format_item *item, 
 	size_t len = measure(buf_str(line) + start, item->width, &shown);
 	if (shown < item->width) {
 		size_t padding = item->width - shown;
-		char *cell = buf_extend(line, padding) - len;
-		if (item->right)
-			memmove(cell + padding, cell, len);
+		char *cell = buf_reserve(line, padding) - len;
+		for (size_t i = len; item->right && i-- > 0;)
+			cell[i + padding] = cell[i];
 		memset(item->right ? cell : cell + len, ' ', padding);
+		buf_end_at(line, cell + len + padding);
 	} else if (start + len < line->len && overflow == OVERFLOW_MARK) {
 		buf_truncate(line, start + measure(line->data + start, item->width - 1, &shown));
 		buf_add_str(line, "+");
@@ -61,7 +64,7 @@ void format_line(const struct format *format, row_t row, struct buf *line)
 		if (field && item->width)
 			fit(line, start, item, row ? field->overflow : OVERFLOW_CUT);
 		if (item->after.len == 1)
-			*buf_extend(line, 1) = *item->after.data;
+			buf_add_char(line, *item->after.data);
 		else if (item->after.len)
 			buf_add(line, item->after.data, item->after.len);
 	}
@@ -72,7 +75,7 @@ void format_print(const struct format *format, row_t row)
 	static struct buf line;
 	buf_truncate(&line, 0);
 	format_line(format, row, &line);
-	*buf_extend(&line, 1) = '\n';
+	buf_add_char(&line, '\n');
 	fwrite_unlocked(line.data, 1, line.len, stdout);
 }
 
@@ -85,7 +88,7 @@ void output_in_bulk(void)
 static void add_unsigned(uint64_t value, struct buf *key)
 {
 	value = htobe64(value);
-	memcpy(buf_extend(key, sizeof(value)), &value, sizeof(value));
+	buf_end_at(key, mempcpy(buf_reserve(key, sizeof(value)), &value, sizeof(value)));
 }
 
 void order_number(const struct table_field *field, row_t row, struct buf *out)
@@ -126,18 +129,19 @@ static void add_key(const struct format_item *item, row_t row, struct buf *keys)
 		item->field->order(item->field, row, keys);
 	} else {
 		field_print(item->field, row, keys);
-		*buf_extend(keys, 1) = '\0';
+		buf_add_char(keys, '\0');
 	}
-	for (size_t i = start; item->right && i < keys->len; i++)
-		keys->data[i] = ~keys->data[i];
+	if (item->right)
+		for (char *byte = keys->data + start, *end = keys->data + keys->len; byte < end; byte++)
+			*byte = ~*byte;
 }
 
-void sorter_add(struct sorter *sorter, const struct format *order, row_t row, const void *thing)
+void sorter_add(struct sorter *sorter, const struct format *order, row_t row)
 {
 	size_t start = sorter->keys.len;
 	VEC_EACH(item, &order->items)
 		add_key(item, row, &sorter->keys);
-	VEC_PUSH(&sorter->entries, (struct sorter_entry){ start, sorter->keys.len - start, thing });
+	VEC_PUSH(&sorter->entries, (struct sorter_entry){ start, sorter->keys.len - start });
 }
 
 static bool in_order(const char *keys, const struct sorter_entry *a, const struct sorter_entry *b)
@@ -177,9 +181,11 @@ void sorter_free(struct sorter *sorter)
 void format_sort(const struct format *order, row_list *rows)
 {
 	AUTO(sorter_free) struct sorter sorter = { 0 };
-	VEC_EACH(row, rows)
-		sorter_add(&sorter, order, *row, *row);
+	VEC_EACH(row, rows) {
+		sorter_add(&sorter, order, *row);
+		buf_add(&sorter.keys, row, sizeof(*row));
+	}
 	sorter_sort(&sorter);
-	for (size_t i = 0; i < sorter.entries.count; i++)
-		rows->items[i] = sorter.entries.items[i].thing;
+	for (size_t i = 0; i < rows->count; i++)
+		memcpy(&rows->items[i], sorter_at(&sorter, i), sizeof(row_t));
 }

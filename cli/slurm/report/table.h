@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/slurm/report/rows.h"
+#include "lib/buf-short.h"
 
 struct table_field;
 
@@ -82,7 +83,6 @@ void output_in_bulk(void);
 
 struct sorter_entry {
 	size_t start, len; /* of its key */
-	const void *thing;
 };
 
 /* Each row's values are worked out once, into bytes that compare as the row does. Zero it to start. */
@@ -91,8 +91,14 @@ struct sorter {
 	VEC(struct sorter_entry) entries;
 };
 
-/* @thing stands for the row, which is not kept. */
-void sorter_add(struct sorter *sorter, const struct format *order, row_t row, const void *thing);
+/* The row is not kept. What is to stand for it, the caller then appends to @keys. */
+void sorter_add(struct sorter *sorter, const struct format *order, row_t row);
+/* Where that is, for the entry at @place. */
+static inline const char *sorter_at(const struct sorter *sorter, size_t place)
+{
+	return sorter->keys.data + sorter->entries.items[place].start + sorter->entries.items[place].len;
+}
+
 void sorter_sort(struct sorter *sorter);
 void sorter_free(struct sorter *sorter);
 /* Here and there, rows that tie keep their order. */

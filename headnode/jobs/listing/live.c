@@ -10,6 +10,7 @@
 #define GATHERED_MAX 10000
 /* Going through a long queue is mostly waiting for memory, so jobs are fetched this far ahead. */
 #define AHEAD 8
+#define CACHE_LINE_BYTES 64
 
 #define LIVE_STATES ((1u << STATE_COMPLETED) - 1)
 #define PLACED_STATES (1u << STATE_RUNNING | 1u << STATE_COMPLETING)
@@ -101,14 +102,21 @@ static void find_candidates(const struct jobs *jobs, const struct sieve *sieve, 
 	ret->items = list->items;
 }
 
-/* Not a function: the compiler would find it to have no effect, and drop its calls. */
-#define FETCH_AHEAD(items)                                                                                   \
-	do {                                                                                                 \
-		__builtin_prefetch(&(items)[AHEAD + AHEAD]->state);                                          \
-		__builtin_prefetch(&(items)[AHEAD + AHEAD]->name);                                           \
-		__builtin_prefetch(&(items)[AHEAD + AHEAD]->uid);                                            \
-		__builtin_prefetch((items)[AHEAD]->name);                                                    \
-	} while (0)
+/* These two are forced inline: the compiler would find a function to have no effect, and drop its calls. */
+static inline __attribute__((always_inline)) void fetch_for_sieve(struct job *const *jobs)
+{
+	const struct job *later = jobs[AHEAD + AHEAD];
+	__builtin_prefetch(&later->state);
+	__builtin_prefetch(&later->name);
+	__builtin_prefetch(&later->uid);
+	__builtin_prefetch(jobs[AHEAD]->name);
+}
+
+static inline __attribute__((always_inline)) void fetch_for_row(struct job *const *jobs)
+{
+	for (size_t offset = 0; offset < sizeof(struct job); offset += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)jobs[AHEAD / 2] + offset);
+}
 
 static int write_job(const struct cluster *cluster, struct row_writer *writer, const struct sieve *sieve,
 		     const struct job *job, bool steps, struct err *err)
@@ -138,15 +146,21 @@ int method_job_list(struct step *step, const struct request *request, struct err
 	find_candidates(jobs, &sieve, js_int(asked, "after"), &found);
 	int64_t last = js_int(asked, "last") ?: INT64_MAX;
 	size_t most = MIN(found.count, howmany(TRIED_MAX, sieve.cost)), i = 0;
+	uint64_t left = js_int(asked, "most") ?: INT64_MAX;
 	bool steps = js_bool(asked, "steps");
 	struct row_writer writer;
 	AUTO_JSON *header = row_writer_start(&writer, asked, step->now_ms);
 	writer.sched = jobs->sched;
-	for (; r >= 0 && i < most && writer.rows.len < PAGE_BYTES; i++) {
-		if (i + AHEAD + AHEAD < most)
-			FETCH_AHEAD(found.items + i);
-		if (sieve_passes(&sieve, found.items[i]) && found.items[i]->sched.id <= last)
-			r = write_job(step->cluster, &writer, &sieve, found.items[i], steps, err);
+	for (; r >= 0 && i < most && left && writer.rows.len < PAGE_BYTES; i++) {
+		bool far_from_end = i + AHEAD + AHEAD < found.count;
+		if (far_from_end)
+			fetch_for_sieve(found.items + i);
+		if (!sieve_passes(&sieve, found.items[i]) || found.items[i]->sched.id > last)
+			continue;
+		if (far_from_end)
+			fetch_for_row(found.items + i);
+		r = write_job(step->cluster, &writer, &sieve, found.items[i], steps, err);
+		left--;
 	}
 	if (r < 0)
 		return r;

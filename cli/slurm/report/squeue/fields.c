@@ -35,7 +35,7 @@ JOB_CELL(order_end)
 
 JOB_CELL(duration)
 {
-	buf_add_str(out, format_duration(cell_number(job, field->reads[0])).s);
+	buf_add_short(out, format_duration(cell_number(job, field->reads[0])).s);
 }
 
 static int64_t seconds_left(row_t job)
@@ -46,7 +46,7 @@ static int64_t seconds_left(row_t job)
 
 JOB_CELL(time_left)
 {
-	buf_add_str(out, format_duration(seconds_left(job)).s);
+	buf_add_short(out, format_duration(seconds_left(job)).s);
 }
 
 JOB_CELL(order_left)
@@ -62,7 +62,7 @@ JOB_CELL(pending_time)
 
 JOB_CELL(state_code)
 {
-	buf_add_str(out, job_state_code(job[JOB_STATE]));
+	buf_add_short(out, job_state_code(job[JOB_STATE]));
 }
 
 JOB_CELL(nodes_or_reason)
@@ -70,10 +70,10 @@ JOB_CELL(nodes_or_reason)
 	bool explained = job_is(job, "PENDING") ||
 			 text_list_has("FAILED,TIMEOUT,OUT_OF_MEMORY,DEADLINE", job[JOB_STATE]);
 	if (explained)
-		*buf_extend(out, 1) = '(';
-	buf_add_str(out, job[explained ? JOB_REASON : JOB_NODES]);
+		buf_add_char(out, '(');
+	buf_add_short(out, job[explained ? JOB_REASON : JOB_NODES]);
 	if (explained)
-		*buf_extend(out, 1) = ')';
+		buf_add_char(out, ')');
 }
 
 /* The first of two columns that is set. */

@@ -78,57 +78,79 @@ static const struct option_variable variables[] = {
 	{ 0 },
 };
 
-/* Rows as the head node sends them, but each with just one of a job's partitions. */
-typedef VEC(struct buf) row_copies;
+/* A row is kept as its line. An array whose tasks each get one could have millions, and is kept as its cells.
+ */
+enum kept_as {
+	KEPT_LINE = 1,
+	KEPT_CELLS,
+};
 
-static void row_copies_free(row_copies *copies)
+struct gathering {
+	const struct squeue *squeue;
+	struct sorter sorter;
+};
+
+static void keep(struct gathering *gathering, row_t job)
 {
-	VEC_EACH(copy, copies)
-		buf_free(copy);
-	VEC_FREE(copies);
+	const struct squeue *squeue = gathering->squeue;
+	struct buf *kept = &gathering->sorter.keys;
+	bool many = squeue->each_task && job_is_range(job);
+	sorter_add(&gathering->sorter, &squeue->order, job);
+	buf_add_char(kept, many ? KEPT_CELLS : KEPT_LINE);
+	for (int i = 0; many && i < JOB_CELLS; i++)
+		buf_add_field(kept, job[i]);
+	if (!many) {
+		format_line(&squeue->format, job, kept);
+		buf_add_char(kept, '\n');
+		buf_add_char(kept, '\0');
+	}
 }
 
-static void add_by_partition(const struct squeue *squeue, struct row_cursor *cursor, struct sorter *sorter,
-			     row_copies *copies)
+static void print_kept(const struct format *format, const char *kept)
 {
-	const char *wanted = squeue->filter.partitions;
-	AUTO(freep) char *partitions = xstrdup(cursor->cells[JOB_PARTITION]);
-	for (char *rest = partitions, *name; (name = strsep(&rest, ","));) {
-		if (wanted && !text_list_has_any_case(wanted, name))
-			continue;
-		struct buf copy = { 0 };
-		cursor->cells[JOB_PARTITION] = name;
-		VEC_EACH(place, &cursor->places)
-			buf_add_field(&copy, cursor->cells[*place]);
-		VEC_PUSH(copies, copy);
-		sorter_add(sorter, &squeue->order, cursor->cells, copy.data);
+	if (*kept++ == KEPT_LINE) {
+		fputs_unlocked(kept, stdout);
+		return;
 	}
+	const char *job[JOB_CELLS];
+	for (int i = 0; i < JOB_CELLS; i++, kept += strlen(kept) + 1)
+		job[i] = kept;
+	job_print(format, job, true);
+}
+
+static void gather(void *context, const char **job)
+{
+	struct gathering *gathering = context;
+	const struct squeue *squeue = gathering->squeue;
+	if (squeue->steps || !squeue->each_partition) {
+		if (!squeue->steps || job_is_step(job))
+			keep(gathering, job);
+		return;
+	}
+	const char *wanted = squeue->filter.partitions;
+	AUTO(freep) char *partitions = xstrdup(job[JOB_PARTITION]);
+	for (char *rest = partitions; (job[JOB_PARTITION] = strsep(&rest, ","));)
+		if (!wanted || text_list_has_any_case(wanted, job[JOB_PARTITION]))
+			keep(gathering, job);
 }
 
 static int list(void *context)
 {
 	const struct squeue *squeue = context;
 	const struct job_filter *filter = &squeue->filter;
-	AUTO(job_scan_free) struct job_scan scan = { 0 };
-	AUTO(sorter_free) struct sorter sorter = { 0 };
-	AUTO(row_copies_free) row_copies copies = { 0 };
+	struct gathering gathering = { .squeue = squeue };
 	struct err err;
-	int r = job_scan_start(&scan, filter, &err);
-	if (r >= 0 && filter->refs.count == 1 && !filter->users && !filter->mine && !scan.reply.payload.len &&
+	int r = jobs_visit(filter, gather, &gathering, &err);
+	AUTO(sorter_free) struct sorter sorter = gathering.sorter;
+	if (r >= 0 && filter->refs.count == 1 && !filter->users && !filter->mine && !sorter.entries.count &&
 	    !job_filter_array_is_known(filter))
 		r = err_set(&err, -ESRCH, "Invalid job id specified");
 	if (r < 0)
 		return complain_of_load("slurm_load_jobs", r, &err);
-
-	for (row_t job; (job = job_scan_next(&scan));)
-		if (squeue->each_partition && !squeue->steps && strchr(job[JOB_PARTITION], ','))
-			add_by_partition(squeue, &scan.cursor, &sorter, &copies);
-		else if (!squeue->steps || job_is_step(job))
-			sorter_add(&sorter, &squeue->order, job, scan.row_start);
 	sorter_sort(&sorter);
 	listing_print_top(&squeue->listing, &squeue->format);
-	VEC_EACH(entry, &sorter.entries)
-		job_print(&squeue->format, row_cursor_reread(&scan.cursor, entry->thing), squeue->each_task);
+	for (size_t i = 0; i < sorter.entries.count; i++)
+		print_kept(&squeue->format, sorter_at(&sorter, i));
 	return 0;
 }
 
