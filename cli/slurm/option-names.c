@@ -18,7 +18,7 @@ const struct option_row *option_with_letter(const option_list *list, char letter
 const struct option_row *option_with_name(const option_list *list, const char *name)
 {
 	VEC_EACH(row, list)
-		if (streq((*row)->name, name))
+		if (*(*row)->name == *name && streq((*row)->name, name))
 			return *row;
 	return NULL;
 }

@@ -52,9 +52,19 @@ static int take_variable(const char *prefix, const char *suffix, const struct op
 		  : 0;
 }
 
+static bool any_variable_starts(const char *prefix)
+{
+	for (char **entry = environ; entry && *entry; entry++)
+		if (**entry == *prefix && text_after(*entry, prefix))
+			return true;
+	return false;
+}
+
 int command_take_variables(const struct option_set *set, const char *prefix, struct spec *spec,
 			   struct err *err)
 {
+	if (!any_variable_starts(prefix) && !any_variable_starts("SLURM_"))
+		return 0;
 	option_list rows = { 0 };
 	option_list_fill(&rows, set);
 	int r = 0;
