@@ -69,12 +69,35 @@ TEST(a_new_folder_has_nothing_of_an_earlier_jobs)
 	assert_false(exists("job/secret"));
 }
 
+static bool moves(uid_t uid)
+{
+	return scratch_move_if_unused(parent_fd, "job", "next", uid, getegid());
+}
+
+TEST(only_a_folder_that_is_as_new_is_kept_for_another_job)
+{
+	assert_false(moves(geteuid() + 1));
+	make_file(parent_fd, "job/x");
+	assert_false(moves(geteuid()));
+	assert_int_equal(unlinkat(parent_fd, "job/x", 0), 0);
+	assert_int_equal(fchmodat(parent_fd, "job", 0777, 0), 0);
+	assert_false(moves(geteuid()));
+	assert_int_equal(fchmodat(parent_fd, "job", 0700, 0), 0);
+	assert_int_equal(mkdirat(parent_fd, "next", 0700), 0);
+	assert_false(moves(geteuid()));
+	assert_int_equal(unlinkat(parent_fd, "next", AT_REMOVEDIR), 0);
+	assert_true(moves(geteuid()));
+	assert_true(exists("next") && !exists("job"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(links_go_and_what_they_name_stays, begin, end),
 		cmocka_unit_test_setup_teardown(a_tree_deeper_than_any_path_goes, begin, end),
 		cmocka_unit_test_setup_teardown(a_new_folder_has_nothing_of_an_earlier_jobs, begin, end),
+		cmocka_unit_test_setup_teardown(only_a_folder_that_is_as_new_is_kept_for_another_job, begin,
+						end),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
