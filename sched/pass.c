@@ -151,13 +151,13 @@ static void set_aside(struct pass *pass, struct sched_line *line)
 	}
 }
 
-/* Whether the one limit that it comes under stops all of the lane's jobs, or several do that none may yet
- * keep. */
+/* Whether a limit stops all of the lane's jobs, with nothing to be kept for them. */
 static bool limits_spent(const struct lane *lane, const struct door *door)
 {
 	const struct sched *sched = lane->sched;
-	if (!door->limits.count ||
-	    (door->limits.count > 1 && sched->now_s - lane->census.since_s >= PATIENCE_S))
+	/* Where a lone limit has no room for any job, none can overtake these. */
+	bool lone = door->limits.count == 1 && door->limits.items->weight == 1;
+	if (!door->limits.count || (!lone && sched->now_s - lane->census.since_s >= PATIENCE_S))
 		return false;
 	struct sched_amounts left = headroom_of(sched, &door->limits, &(struct view){ .layer = LAYER_FIRM });
 	return !left.of[RESOURCE_JOBS] || !left.of[RESOURCE_CPUS] || !left.of[RESOURCE_NODES] ||
