@@ -38,7 +38,7 @@ enum account_column {
 	ACCOUNT_FLAGS,
 	ACCOUNT_QOS,
 	ACCOUNT_DEFAULT_QOS,
-	ACCOUNT_PART, /* these four only when asked for; the fractions are among siblings that have jobs */
+	ACCOUNT_PART, /* these four only when asked for; the fractions are among siblings */
 	ACCOUNT_CPU_S,
 	ACCOUNT_USAGE,
 	ACCOUNT_FAIR_SHARE,

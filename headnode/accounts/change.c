@@ -278,10 +278,11 @@ static int make(struct edits *edits, const json_t *change, struct err *err)
 
 static void report(json_t *changed, const struct entry *entry)
 {
-	json_array_append_new(changed, js_pack("{s:s, s:o, s:o}", "kind",
-					       entry->user ? "member" : kind_names[entry->kind], "name",
-					       js_text(entry->name), "parent",
-					       js_text(entry->set.parent ? entry->set.parent->name : NULL)));
+	json_t *item = js_pack("{s:s, s:b}", "kind", entry->user ? "member" : kind_names[entry->kind],
+			       "deleted", !entry->set.added);
+	js_set_text(item, "name", entry->name);
+	js_set_text(item, "parent", entry->set.parent ? entry->set.parent->name : NULL);
+	json_array_append_new(changed, item);
 }
 
 static int reply_with(struct step *step, const struct request *request, const json_t *changed)

@@ -32,11 +32,35 @@ static void add_standing(struct jobs *jobs, struct entry *entry, struct buf *row
 	add_figure(rows, 6, standing.fair_share);
 }
 
+/* As Slurm shows them: among all who are listed beside it, whether or not they have jobs now. */
+static void add_parts(struct jobs *jobs, struct entry *entry, struct buf *rows)
+{
+	const struct entry *parent = entry->set.parent;
+	int64_t cpu_s = sched_owner_past(jobs->sched, entry->owner).cpu_s;
+	add_figure(rows, 6, (double)entry->set.shares / (double)parent->listed.shares);
+	add_number(rows, cpu_s);
+	add_figure(rows, 6, (double)cpu_s / (double)MAX(parent->listed.cpu_s, 1));
+	add_figure(rows, 6, sched_standing_of(jobs->sched, entry->owner).fair_share);
+}
+
+/* Each account comes before what is in it. */
+static void add_up(struct jobs *jobs, const entry_list *entries)
+{
+	VEC_EACH(each, entries) {
+		struct entry *entry = *each, *parent = entry->set.parent;
+		entry->listed.shares = entry->listed.cpu_s = 0;
+		if (!parent)
+			continue;
+		parent->listed.shares += entry->set.shares;
+		parent->listed.cpu_s += sched_owner_past(jobs->sched, entry_owner(jobs, entry)).cpu_s;
+	}
+}
+
 static const char *organization_of(const struct entry *account)
 {
-	while (!account->set.organization && entry_depth(account) > 1)
-		account = account->set.parent;
-	return account->set.organization ?: account->name;
+	return account->set.organization
+		       ?: entry_depth(account) > 1 ? account->set.parent->name
+						   : account->name;
 }
 
 static void add_qos(const struct query *query, const struct entry *entry, struct buf *rows)
@@ -71,7 +95,7 @@ static void add_row(const struct query *query, struct entry *entry, struct buf *
 	buf_add_field(rows, entry->set.deny_on_limit ? "DenyOnLimit" : "");
 	add_qos(query, entry, rows);
 	if (query->usage && entry->set.parent)
-		add_standing(jobs_of(query->cluster), entry, rows);
+		add_parts(jobs_of(query->cluster), entry, rows);
 	else
 		for (int column = ACCOUNT_PART; column < ACCOUNT_LIMITS; column++)
 			buf_add_field(rows, "");
@@ -128,9 +152,8 @@ int method_account_list(struct step *step, const struct request *request, UNUSED
 			VEC_PUSH(&entries, *entry);
 	if (entries.count && !js_bool(request->header, "qos"))
 		qsort(entries.items, entries.count, sizeof(struct entry *), by_place);
-	/* Each new owner has the scheduler work out all standings again. */
-	for (size_t i = 0; query.usage && i < entries.count; i++)
-		entry_owner(jobs_of(step->cluster), entries.items[i]);
+	if (query.usage)
+		add_up(jobs_of(step->cluster), &entries);
 	json_t *header = js_pack("{s:i}", "columns", ACCOUNT_COLUMNS);
 	struct buf rows = { 0 };
 	for (size_t i = MAX(js_int(request->header, "after"), 0);
@@ -151,6 +174,7 @@ int method_job_shares(struct step *step, const struct request *request, UNUSED s
 				 (json_int_t)policy->size_weight, "qos", (json_int_t)policy->qos_weight,
 				 "columns", SHARE_COLUMNS);
 	struct buf rows = { 0 };
+	/* First, because each new owner has the scheduler work out all standings again. */
 	VEC_EACH(entry, all)
 		if ((*entry)->had_job)
 			entry_owner(jobs, *entry);

@@ -62,6 +62,9 @@ struct entry {
 	int64_t usage_number;      /* one more than that of its record; 0 while it has none */
 	int64_t saved_s;
 	bool usage_unsaved;
+	struct {
+		int64_t shares, cpu_s;
+	} listed; /* during a listing, the sums for what is directly in it */
 	bool had_job;
 	uint32_t uid; /* with @had_job */
 };

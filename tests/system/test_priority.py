@@ -38,7 +38,7 @@ def test_sprio_and_sshare_show_the_parts(cluster):
         return {user: (int(used), part) for user, used, part in (row.split("|") for row in rows)}
 
     wait_for(lambda: usage()[str(ALICE)][0] >= 128, "the running job to be charged")
-    assert usage()[str(BOB)] == (0, "0.500000")
+    assert usage()[str(BOB)] == (0, f"{1 / len(usage()):f}")
     assert cluster.out("sshare", uid=BOB).splitlines()[-1].split()[:3] == ["root", str(BOB), "1"]
 
 

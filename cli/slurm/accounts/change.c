@@ -24,20 +24,32 @@ static int send_changes(const json_t *changes, bool test_only, json_t **ret_chan
 	return r;
 }
 
-static void print_kind(const json_t *changed, const char *kind, const char *heading)
+static void print_item(enum verb verb, const json_t *item)
+{
+	const char *kind = js_str(item, "kind"), *name = js_str_or_empty(item, "name"),
+		   *parent = js_str_or_empty(item, "parent");
+	if (streq(kind, "member") && verb == VERB_ADD)
+		printf("  U = %-9s A = %-10s C = %-10s\n", name, parent, cluster_name());
+	else if (streq(kind, "member"))
+		printf("  C = %-10s A = %-*s U = %-9s\n", cluster_name(), verb == VERB_DELETE ? 10 : 20,
+		       parent, name);
+	else if (streq(kind, "account") && verb == VERB_MODIFY)
+		printf("  C = %-10s A = %s%s%s\n", cluster_name(), name, *parent ? " of " : "", parent);
+	else
+		printf("  %s\n", name);
+}
+
+/* A deletion also touches what named the thing that goes, which is not worth a line. */
+static void print_kind(enum verb verb, const json_t *changed, const char *kind, const char *heading)
 {
 	const json_t *item;
 	size_t i;
 	json_array_foreach(changed, i, item) {
-		if (!streq(js_str(item, "kind"), kind))
+		if (!streq(js_str(item, "kind"), kind) || js_bool(item, "deleted") != (verb == VERB_DELETE))
 			continue;
 		if (heading)
 			puts(TAKE(heading));
-		if (streq(kind, "member"))
-			printf("  C = %-10s A = %-20s U = %-9s\n", cluster_name(),
-			       js_str_or_empty(item, "parent"), js_str_or_empty(item, "name"));
-		else
-			printf("  %s\n", js_str_or_empty(item, "name"));
+		print_item(verb, item);
 	}
 }
 
@@ -53,15 +65,8 @@ static void print_changed(const struct command *command, const json_t *changed)
 		[VERB_LOAD] = { " QOS", " Accounts", " Users", " Associations" },
 	};
 	static const char *const order[] = { "qos", "account", "user", "member" };
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-		/* A deletion also touches what named the thing that goes. */
-		bool deleted = command->entity == ENTITY_USER
-				       ? streq(order[i], "member")
-				       : streq(order[i], kinds[command->entity % ARRAY_SIZE(kinds)]);
-		print_kind(
-			changed, order[i],
-			headings[command->verb == VERB_DELETE && !deleted ? VERB_MODIFY : command->verb][i]);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		print_kind(command->verb, changed, order[i], headings[command->verb][i]);
 	for (size_t i = 0; command->verb == VERB_ADD && i < json_array_size(command->set); i++) {
 		const json_t *pair = json_array_get(command->set, i);
 		printf("%s  %-13s = %s\n", i ? "" : " Settings\n", string_at(pair, 0), string_at(pair, 1));
