@@ -36,7 +36,6 @@ void accounts_note(struct step *step, const struct job *job);
 const char *accounts_bar(const struct cluster *cluster, const struct job *job);
 /* Slurm's word for a limit of an owner or a QOS. */
 NONNULL_RESULT const char *accounts_wait_word(const struct job *job, const struct sched_obstacle *obstacle);
-NONNULL_RESULT const char *accounts_limit_word(const struct sched_obstacle *obstacle);
 /* If either of those holds the job, appends a sentence without its full stop, and returns true. */
 bool accounts_explain(const struct cluster *cluster, const struct job *job, struct buf *out);
 

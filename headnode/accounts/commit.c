@@ -145,6 +145,11 @@ void edits_commit(struct edits *edits, struct step *step, const char *request_id
 	VEC_EACH(edit, &edits->list) {
 		if (edit->clear_usage)
 			clear_usage(jobs, edit->entry);
+		/* So that sshare no longer lists a member that is deleted. */
+		if (!edit->entry->set.added && edit->entry->had_job) {
+			edit->entry->had_job = false;
+			usage_mark(edit->entry);
+		}
 		str_replace(&edit->entry->set.request, request_id);
 		entry_save(step, edit->entry);
 	}

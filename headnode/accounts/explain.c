@@ -54,11 +54,6 @@ const char *accounts_wait_word(const struct job *job, const struct sched_obstacl
 	return word_for(job->tally ? job->tally->entry : NULL, obstacle);
 }
 
-const char *accounts_limit_word(const struct sched_obstacle *obstacle)
-{
-	return word_for(NULL, obstacle);
-}
-
 static void add_amount(struct buf *out, enum sched_resource resource, int64_t amount)
 {
 	static const char *const nouns[RESOURCE_COUNT] = { "job", "CPU", NULL, "GPU", "node" };

@@ -74,7 +74,7 @@ TEST(a_refused_change_names_its_cause_and_leaves_all_as_it_was)
 		assert_int_equal(after->len, before->len);
 		assert_memory_equal(after->data, before->data, before->len);
 	}
-	assert_refused(ask(as_user(ALICE), "account.change", "{'changes': []}"), -EACCES, "");
+	assert_refused(ask(as_user(ALICE), "account.change", "{'changes': []}"), -EPERM, "only root");
 }
 
 TEST(what_has_live_jobs_is_not_deleted)
