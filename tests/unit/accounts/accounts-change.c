@@ -140,7 +140,7 @@ int main(void)
 		WORLD_TEST(a_refused_change_names_its_cause_and_leaves_all_as_it_was),
 		WORLD_TEST(what_has_live_jobs_is_not_deleted),
 		WORLD_TEST(a_list_of_qos_is_amended_or_replaced),
-		cmocka_unit_test(a_change_that_is_repeated_after_a_crash_gets_the_same_answer),
+		WORLD_TEST(a_change_that_is_repeated_after_a_crash_gets_the_same_answer),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
