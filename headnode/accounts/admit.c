@@ -155,6 +155,7 @@ static int check_submit_limits(struct arrival arrival, const struct tally *to, s
 {
 	const struct entry *member = to->entry, *qos = to->qos,
 			   *was = arrival.from ? arrival.from->entry : NULL;
+	const struct entry *user = member->user;
 	int r = was == member ? 0 : check_room(arrival, member, SCOPE_USER, member->submitted, err);
 	for (const struct entry *above = member; r >= 0 && above && !entry_within(was, above);
 	     above = above->set.parent)
@@ -163,7 +164,7 @@ static int check_submit_limits(struct arrival arrival, const struct tally *to, s
 		r = check_room(arrival, qos, SCOPE_ACCOUNT, to->of_account->jobs, err);
 	if (r < 0 || (arrival.from && arrival.from->qos == qos))
 		return r;
-	r = check_room(arrival, qos, SCOPE_USER, submitted_by(member->user, qos), err);
+	r = check_room(arrival, qos, SCOPE_USER, submitted_by(user, qos), err);
 	return r < 0 ? r : check_room(arrival, qos, SCOPE_GROUP, qos->submitted, err);
 }
 
@@ -175,8 +176,11 @@ int accounts_admit(const struct cluster *cluster, struct job *job, struct err *e
 	if (charge_wall(charge, &wall_s) && job->time_min_s > 0 && job->time_min_s <= wall_s)
 		job->sched.time_limit_s = (int64_t)MIN((uint64_t)job->sched.time_limit_s, (uint64_t)wall_s);
 
+	/* A change is tried on a copy, which is not counted anywhere. */
 	const struct job *before = job->sched.id ? job_find(jobs, job->sched.id) : NULL;
-	struct arrival arrival = { before ? before->tally : NULL, MAX((before ?: job)->indexes.count, 1) };
+	struct arrival arrival = { .jobs = MAX(job->indexes.count, 1) };
+	if (before && before->tally)
+		arrival = (struct arrival){ before->tally, before->tallied };
 	int r = check_submit_limits(arrival, tally_get(charge.member, charge.qos), err);
 	if (r < 0 || !charge.qos->set.deny_on_limit)
 		return r;

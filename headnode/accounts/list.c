@@ -58,9 +58,8 @@ static void add_up(struct jobs *jobs, const entry_list *entries)
 
 static const char *organization_of(const struct entry *account)
 {
-	return account->set.organization
-		       ?: entry_depth(account) > 1 ? account->set.parent->name
-						   : account->name;
+	const struct entry *parent = account->set.parent;
+	return account->set.organization ?: parent && parent->set.parent ? parent->name : account->name;
 }
 
 static void add_qos(const struct query *query, const struct entry *entry, struct buf *rows)

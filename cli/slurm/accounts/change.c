@@ -182,6 +182,8 @@ int change(const struct sacctmgr *sacctmgr, struct command *command, struct err 
 	r = read_conditions(command, err);
 	if (r < 0)
 		return r;
+	if (command->verb > VERB_DELETE || command->entity > ENTITY_QOS)
+		return err_set(err, -EINVAL, "only an account, a user or a QOS can be changed");
 	bool of_users = command->entity == ENTITY_USER;
 	if (of_users && command->verb == VERB_ADD)
 		imply_account(command);
