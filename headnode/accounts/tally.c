@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "headnode/accounts/tree.h"
+#include "lib/units.h"
 
 /* A user who was added is always counted as one of the members that an admin made, and so within limits. */
 static struct entry *member_of(struct accounts *accounts, const struct job *job)
@@ -98,6 +99,7 @@ static void claim_again(struct jobs *jobs, struct job *job)
 	usage_mark(charge.member);
 	accounts_attach(jobs, job);
 	job->sched.run = sched_claim(jobs->sched, &job->sched, end_s, &shares);
+	sched_run_began(job->sched.run, job_run(job)->start_ms / SECOND_MS);
 }
 
 void tally_again(struct step *step)

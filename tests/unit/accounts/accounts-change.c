@@ -81,7 +81,7 @@ TEST(what_has_live_jobs_is_not_deleted)
 {
 	struct machine *machine = machine_ready("");
 	plant();
-	int64_t job = submit(ALICE, "");
+	int64_t job = submit(ALICE, "'shape': {'memory_per_node_mb': 100}");
 	assert_refused(try_change("delete user u1000"), -EBUSY, "1 waiting or running job");
 	assert_refused(try_change("delete qos high"), -EBUSY, "1 waiting or running job");
 	machine_end_step(machine, job, STEP_BATCH, 0);
