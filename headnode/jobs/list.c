@@ -98,6 +98,8 @@ int method_job_history(struct step *step, const struct request *request, struct 
 		if (value && !json_is_null(value))
 			json_object_set_new(filter, keys[i], json_deep_copy(value));
 	}
+	if (json_object_get(filter, "totals"))
+		js_set_bool(filter, "started", true);
 	VEC_EACH(ref, &refs)
 		history_filter_add(filter, json_array_size(json_object_get(filter, "tasks")) < 100000
 						   ? ref

@@ -253,7 +253,8 @@ def test_jobs_are_shown_and_chosen_by_reservation_licence_account_and_qos(pair):
     pair.wait_for_state(job, "RUNNING")
     assert pair.out("squeue", "-hj", plain, "-O", "Reservation:|,Licenses:") == "(null)|(null)"
     for choice in ["-Rclass", "-Lansys", "-Lother,matlab", "-Achem", "-qurgent"]:
-        assert re.fullmatch(rf"{job} class matlab:2,ansys(:1)?", pair.out("squeue", "-ho", "%i %v %W", choice))
+        shown = pair.out("squeue", "-ho", "%i %v %W", choice)
+        assert re.fullmatch(rf"{job} class matlab:2,ansys(:1)?", shown)
     assert pair.out("squeue", "-h", "-Lmat") == pair.out("squeue", "-h", "-Rother") == ""
     tres = "billing=1,cpu=1,license/matlab=2,license/ansys=1,mem=1G,node=1"
     for choice in ["-Achem", "-qurgent"]:
@@ -264,7 +265,7 @@ def test_jobs_are_shown_and_chosen_by_reservation_licence_account_and_qos(pair):
 
 
 def test_a_queue_of_several_pages_is_whole_and_in_order_on_a_node_too(cluster):
-    shell(cluster, "for i in $(seq 280); do sbatch -H -J j$i --comment $(printf %01000d $i) --wrap true; done")
+    shell(cluster, "for i in $(seq 280); do sbatch -H -Jj$i --comment $(printf %01000d $i) --wrap true; done")
     for prefix in [], on_node(cluster, "n1"):
         listed = lines(cluster, *prefix, "squeue", "-h", "-S", "-i", "-o", "%j %k")
         assert listed == [f"j{i} {i:01000}" for i in range(280, 0, -1)]

@@ -111,7 +111,7 @@ def test_each_run_of_a_requeued_job_has_a_row_on_request(cluster):
     (cluster.home / "go").touch()
     cluster.run("scontrol", "release", job)
     wait_for_empty_queue(cluster)
-    first, second = [row.split("|") for row in lines(cluster, "sacct", "-nXPDj", job, "-o", "state,submit,end")]
+    first, second = [row.split("|") for row in lines(cluster, "sacct", "-nXPDj", job, "-ostate,submit,end")]
     assert (first[0], second[0], second[1]) == ("REQUEUED", "COMPLETED", first[2])
     [usage] = json.loads(cluster.out("drover", "usage", "--json", "--by=partition", "--since=now-1hour"))[:1]
     assert usage["jobs"] == len(lines(cluster, "sacct", "-anX", "-r", usage["partition"], "-s", "R",

@@ -5,8 +5,8 @@
 #include "headnode/jobs/methods.h"
 #include "headnode/jobs/rows.h"
 
-/* Each of these is a millisecond or two of work. */
-#define TRIED_MAX 50000
+/* Each of these is a few milliseconds of work. */
+#define TRIED_MAX 30000
 #define GATHERED_MAX 10000
 /* Going through a long queue is mostly waiting for memory, so jobs are fetched this far ahead. */
 #define AHEAD 8
@@ -103,13 +103,14 @@ static void find_candidates(const struct jobs *jobs, const struct sieve *sieve, 
 }
 
 /* These two are forced inline: the compiler would find a function to have no effect, and drop its calls. */
-static inline __attribute__((always_inline)) void fetch_for_sieve(struct job *const *jobs)
+static inline __attribute__((always_inline)) void fetch_for_sieve(const struct sieve *sieve,
+								  struct job *const *jobs)
 {
 	const struct job *later = jobs[AHEAD + AHEAD];
 	__builtin_prefetch(&later->state);
-	__builtin_prefetch(&later->name);
-	__builtin_prefetch(&later->uid);
-	__builtin_prefetch(jobs[AHEAD]->name);
+	__builtin_prefetch((const char *)later + sieve->first_read);
+	if (sieve->lists[SIEVE_NAMES].given)
+		__builtin_prefetch(jobs[AHEAD]->name);
 }
 
 static inline __attribute__((always_inline)) void fetch_for_row(struct job *const *jobs)
@@ -154,7 +155,7 @@ int method_job_list(struct step *step, const struct request *request, struct err
 	for (; r >= 0 && i < most && left && writer.rows.len < PAGE_BYTES; i++) {
 		bool far_from_end = i + AHEAD + AHEAD < found.count;
 		if (far_from_end)
-			fetch_for_sieve(found.items + i);
+			fetch_for_sieve(&sieve, found.items + i);
 		if (!sieve_passes(&sieve, found.items[i]) || found.items[i]->sched.id > last)
 			continue;
 		if (far_from_end)

@@ -11,10 +11,17 @@ static int by_ref_id(const void *pa, const void *pb)
 	return (a > b) - (a < b);
 }
 
-static const char *const list_keys[SIEVE_LISTS] = {
-	[SIEVE_NAMES] = "names",       [SIEVE_USERS] = "users", [SIEVE_PARTITIONS] = "partitions",
-	[SIEVE_ACCOUNTS] = "accounts", [SIEVE_QOS] = "qos",     [SIEVE_RESERVATIONS] = "reservations",
-	[SIEVE_LICENCES] = "licences",
+static const struct {
+	const char *key;
+	size_t offset;
+} list_sources[SIEVE_LISTS] = {
+	[SIEVE_NAMES] = { "names", offsetof(struct job, name) },
+	[SIEVE_USERS] = { "users", offsetof(struct job, user) },
+	[SIEVE_PARTITIONS] = { "partitions", offsetof(struct job, partition) },
+	[SIEVE_ACCOUNTS] = { "accounts", offsetof(struct job, account) },
+	[SIEVE_QOS] = { "qos", offsetof(struct job, qos) },
+	[SIEVE_RESERVATIONS] = { "reservations", offsetof(struct job, reservation) },
+	[SIEVE_LICENCES] = { "licences", offsetof(struct job, licences) },
 };
 
 /* Returns the cost of searching it. */
@@ -51,8 +58,12 @@ int sieve_read(struct sieve *sieve, const json_t *asked, uint32_t usual_states, 
 	for (size_t i = 0; i < json_array_size(uids); i++)
 		VEC_PUSH(&sieve->uids, json_integer_value(json_array_get(uids, i)));
 	sieve->cost = 1 + sieve->uids.count / 32;
-	for (int i = 0; i < SIEVE_LISTS; i++)
-		sieve->cost += read_list(&sieve->lists[i], json_object_get(asked, list_keys[i]));
+	sieve->first_read = uids ? offsetof(struct job, uid) : offsetof(struct job, state);
+	for (int i = SIEVE_LISTS; i-- > 0;) {
+		sieve->cost += read_list(&sieve->lists[i], json_object_get(asked, list_sources[i].key));
+		if (sieve->lists[i].given && !uids)
+			sieve->first_read = list_sources[i].offset;
+	}
 	int r = job_refs_read(asked, &sieve->refs, err);
 	if (sieve->refs.count)
 		qsort(sieve->refs.items, sieve->refs.count, sizeof(struct job_ref), by_ref_id);

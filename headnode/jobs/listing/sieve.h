@@ -27,7 +27,8 @@ struct sieve {
 	bool by_uid;
 	VEC(uint32_t) uids;
 	struct word_list lists[SIEVE_LISTS];
-	size_t cost; /* of trying one job: 1, or more where the lists are long */
+	size_t first_read; /* the offset in a job of what is tried next after its state */
+	size_t cost;       /* of trying one job: 1, or more where the lists are long */
 };
 
 /* Without "states" in @asked, it takes @usual_states. */
