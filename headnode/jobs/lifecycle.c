@@ -48,8 +48,7 @@ void job_start(struct step *step, struct job *job, const sched_shares *shares)
 	job_own_run(job)->start_ms = step->now_ms;
 	job_own_run(job)->nodes = shares_nodes(step->cluster, shares);
 	job_own_run(job)->first_node = xstrdup(node_by_id(step->cluster, shares->items[0].node)->name);
-	job_own_run(job)->lone =
-		!job->interactive && shares->count == 1 && !config->prolog && !config->epilog;
+	job_own_run(job)->lone = !job->allocation && shares->count == 1 && !config->prolog && !config->epilog;
 	job_set_state(step, job, STATE_RUNNING);
 	VEC_EACH(share, shares) {
 		struct node_jobs *there = jobs_on_node(jobs_of(step->cluster), share->node);

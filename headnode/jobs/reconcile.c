@@ -22,7 +22,7 @@ static void step_ended(struct step *step, struct job *job, struct part *part, in
 	}
 	struct job_step *job_step = job_find_step(job, number);
 	struct step_part *running = job_step ? job_step_part(job_step, part->share.node) : NULL;
-	if (running && number == STEP_BATCH && job_run(job)->lone)
+	if (running && job_run(job)->lone && number == (job->interactive ? 0 : STEP_BATCH))
 		job_take_keeper_report(step, job, part, result);
 	if (running)
 		job_step_part_ended(step, job, job_step, running, result);
