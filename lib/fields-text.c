@@ -7,9 +7,8 @@
 
 #define PLAIN_DIGITS_MAX 18
 
-static void print_key(const char *key, struct buf *out)
+static void print_key(const char *key, size_t len, struct buf *out)
 {
-	size_t len = strlen(key);
 	bool first = out->data[out->len - 1] == '{';
 	char *to = buf_extend(out, len + 3 + !first);
 	if (!first)
@@ -30,12 +29,18 @@ static void print_number(int64_t value, struct buf *out)
 	buf_add(out, first, digits + sizeof(digits) - first);
 }
 
+static bool is_plain(const char *s, size_t len)
+{
+	for (size_t i = 0; i < len; i++)
+		if (s[i] < ' ' || s[i] > '~' || s[i] == '"' || s[i] == '\\')
+			return false;
+	return true;
+}
+
 static void print_string(const char *s, struct buf *out)
 {
-	size_t len = 0;
-	while (s[len] >= ' ' && s[len] <= '~' && s[len] != '"' && s[len] != '\\')
-		len++;
-	if (s[len]) {
+	size_t len = strlen(s);
+	if (!is_plain(s, len)) {
 		AUTO_JSON *text = fields_exact_text(s);
 		js_dump(text, out);
 		return;
@@ -47,36 +52,47 @@ static void print_string(const char *s, struct buf *out)
 
 void fields_print_number(const char *key, int64_t value, struct buf *out)
 {
-	print_key(key, out);
+	print_key(key, strlen(key), out);
 	print_number(value, out);
 }
 
 void fields_print_string(const char *key, const char *value, struct buf *out)
 {
-	print_key(key, out);
+	print_key(key, strlen(key), out);
 	print_string(value, out);
 }
 
 void fields_print_raw(const char *key, const char *json, struct buf *out)
 {
-	print_key(key, out);
+	print_key(key, strlen(key), out);
 	buf_add_str(out, json);
+}
+
+static bool is_set(enum field_type type, const void *member)
+{
+	return type == FIELD_STRING ? *(char *const *)member != NULL
+	       : type == FIELD_I64  ? *(const int64_t *)member
+	       : type == FIELD_U32  ? *(const uint32_t *)member
+				    : type == FIELD_ENUM || *(const bool *)member;
 }
 
 void fields_print(const struct field *table, const void *from, struct buf *out)
 {
 	for (const struct field *f = table; f->key; f++) {
 		const void *member = (const char *)from + f->offset;
-		if (f->type == FIELD_STRING && *(char *const *)member)
-			fields_print_string(f->key, *(char *const *)member, out);
-		else if (f->type == FIELD_U32 && *(const uint32_t *)member)
-			fields_print_number(f->key, *(const uint32_t *)member, out);
-		else if (f->type == FIELD_I64 && *(const int64_t *)member)
-			fields_print_number(f->key, *(const int64_t *)member, out);
-		else if (f->type == FIELD_BOOL && *(const bool *)member)
-			fields_print_raw(f->key, "true", out);
+		if (!is_set(f->type, member))
+			continue;
+		print_key(f->key, f->key_len, out);
+		if (f->type == FIELD_STRING)
+			print_string(*(char *const *)member, out);
 		else if (f->type == FIELD_ENUM)
-			fields_print_string(f->key, f->names[*(const unsigned *)member], out);
+			print_string(f->names[*(const unsigned *)member], out);
+		else if (f->type == FIELD_BOOL)
+			buf_add_str(out, "true");
+		else
+			print_number(f->type == FIELD_U32 ? *(const uint32_t *)member
+							  : *(const int64_t *)member,
+				     out);
 	}
 }
 
@@ -200,7 +216,7 @@ static bool seek(struct cursor *at, struct span key)
 		if (!at->field && is(key, at->target->key))
 			return true;
 		for (; at->field && at->field->key; at->field++)
-			if (is(key, at->field->key))
+			if (key.len == at->field->key_len && !memcmp(key.data, at->field->key, key.len))
 				return true;
 	}
 	return false;

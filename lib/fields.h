@@ -14,6 +14,7 @@ enum field_type {
 
 struct field {
 	const char *key; /* NULL ends the table */
+	unsigned key_len;
 	enum field_type type;
 	size_t offset;
 	const char *const *names;
@@ -22,10 +23,11 @@ struct field {
 
 /* clang-format off */
 #define FIELD_AS(key, type, member) \
-	{ key, _Generic(((type *)0)->member, bool: FIELD_BOOL, uint32_t: FIELD_U32, int64_t: FIELD_I64, \
+	{ key, sizeof("" key) - 1, _Generic(((type *)0)->member, bool: FIELD_BOOL, uint32_t: FIELD_U32, int64_t: FIELD_I64, \
 			char *: FIELD_STRING), offsetof(type, member), NULL, 0 }
 #define FIELD(type, member) FIELD_AS(#member, type, member)
-#define ENUM_FIELD(type, member, names) { #member, FIELD_ENUM, offsetof(type, member), names, ARRAY_SIZE(names) }
+#define ENUM_FIELD(type, member, names) \
+	{ #member, sizeof(#member) - 1, FIELD_ENUM, offsetof(type, member), names, ARRAY_SIZE(names) }
 /* clang-format on */
 
 /* Leaves out false, 0 and NULL. A string that is UTF-8 is written as it is, control characters too. */

@@ -133,7 +133,7 @@ bool cluster_has_more(const struct cluster *cluster)
 
 void cluster_step(struct cluster *cluster, const struct input *event, int64_t now_ms, struct effects *out)
 {
-	struct step step = { cluster, now_ms, out };
+	struct step step = { cluster, now_ms, out, event->type == EVENT_RESUME };
 	switch (event->type) {
 	case EVENT_CONFIGURED:
 		cluster->config = event->config;

@@ -45,6 +45,7 @@ struct step {
 	struct cluster *cluster;
 	int64_t now_ms;
 	struct effects *out;
+	bool resuming; /* it is for work that was put off, and nobody waits for its commit */
 };
 
 /* Feed the new cluster its records, set its term, and then give it EVENT_LOADED. */

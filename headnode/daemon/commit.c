@@ -146,12 +146,11 @@ static void flush(struct daemon *daemon)
 
 void daemon_turn(struct daemon *daemon)
 {
-	flush(daemon);
-	/* Only one step's work gathers behind a commit, so that a backlog does not delay other replies. */
+	/* Work that was put off gets one step in each commit, so that it neither starves nor delays replies
+	 * much. */
 	bool resume = daemon->cluster && !daemon->committing && cluster_has_more(daemon->cluster);
-	if (resume) {
+	if (resume)
 		daemon_feed(daemon, &(struct input){ .type = EVENT_RESUME });
-		flush(daemon);
-	}
+	flush(daemon);
 	event_base_loop(daemon->base, resume ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
 }

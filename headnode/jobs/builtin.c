@@ -93,6 +93,7 @@ static void tick(struct step *step)
 		}
 	access_tick(step);
 	jobs_ring_alarms(step);
+	jobs->sweeps_left = SWEEPS_PER_TICK;
 	jobs_sweep(step);
 	if (slow) {
 		jobs_end_abandoned(step);
@@ -129,8 +130,10 @@ static void settle(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
 	sched_set_time(jobs->sched, step->now_ms / SECOND_MS);
-	if (jobs->alarms_behind)
+	if (step->resuming && jobs->alarms_behind)
 		jobs_ring_alarms(step);
+	if (step->resuming && jobs->sweeps_left)
+		jobs_sweep(step);
 	do {
 		spread_news(step);
 		VEC_EACH(job, &jobs->unsaved)
@@ -145,7 +148,8 @@ static void settle(struct step *step)
 
 static bool has_more(const struct cluster *cluster)
 {
-	return jobs_of(cluster)->alarms_behind || sched_has_more(jobs_of(cluster)->sched);
+	const struct jobs *jobs = jobs_of(cluster);
+	return jobs->alarms_behind || jobs->sweeps_left || sched_has_more(jobs->sched);
 }
 
 static void node_updated(struct step *step, struct node *node)

@@ -11,6 +11,9 @@
 #include "lib/units.h"
 
 #define USUAL_RECORD_BYTES 700
+/* After a waiting job's record, so that it still fits into its page of the store when the job is cancelled.
+ */
+#define SPARE_BYTES 72
 
 static int check_links(const struct cluster *cluster, const struct job *job, struct err *err)
 {
@@ -89,8 +92,10 @@ void job_save(struct step *step, struct job *job)
 	buf_truncate(&change->body, 0);
 	job_write(job, &change->body);
 	job_share_text(job);
-	if (job->state == STATE_PENDING)
+	if (job->state == STATE_PENDING) {
+		memset(buf_extend(&change->body, SPARE_BYTES), ' ', SPARE_BYTES);
 		job_clear_run(job);
+	}
 	job->unsaved = false;
 }
 

@@ -115,7 +115,7 @@ struct array {
 struct run {
 	int64_t start_ms, end_ms;
 	char *nodes, *first_node;
-	bool lone;  /* its batch step is its keeper */
+	bool lone;  /* its script, or its step 0, is its keeper */
 	bool ready; /* on every node */
 	bool warned, uncontained;
 	uint32_t next_step, mailed_percent;
@@ -224,6 +224,7 @@ struct jobs {
 	job_times alarms, ends;
 	job_ids interactive;
 	bool alarms_behind;
+	unsigned sweeps_left; /* in this second */
 	int64_t last_id, swept_ms, loaded_ms;
 };
 
@@ -307,6 +308,8 @@ void jobs_ring_alarms(struct step *step);
 
 /* sweep.c */
 void jobs_end_abandoned(struct step *step);
+/* A small amount of archiving and pruning. It is repeated while sweeps_left, which each tick sets. */
+#define SWEEPS_PER_TICK 8
 void jobs_sweep(struct step *step);
 
 /* job.c: the jobs in memory. */

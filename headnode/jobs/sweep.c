@@ -7,9 +7,9 @@
 
 /* How long an interactive job waits for its command to come back after a restart or a broken link. */
 #define KEEP_UNWATCHED_MS (2 * MINUTE_MS)
-/* For each second, which is more than can end in one. */
-#define ARCHIVED_MAX 2000
-#define PRUNED_MAX 2000
+/* For each sweep. Times SWEEPS_PER_TICK, it is more than can end in a second. */
+#define ARCHIVED_MAX 250
+#define PRUNED_MAX 250
 
 void jobs_end_abandoned(struct step *step)
 {
@@ -106,16 +106,19 @@ static void forget(struct step *step, job_list *gone)
 
 void jobs_sweep(struct step *step)
 {
+	struct jobs *jobs = jobs_of(step->cluster);
 	AUTO(job_list_free) job_list gone = { 0 };
 	archive_due(step, &gone);
 	if (gone.count) {
 		forget(step, &gone);
 		/* Until now, a restart would have found the highest id among the jobs that it loads. */
 		batch_put(&step->out->batch, RECORD_JOB_COUNTER, 0,
-			  js_pack("{s:I}", "last_id", (json_int_t)jobs_of(step->cluster)->last_id));
+			  js_pack("{s:I}", "last_id", (json_int_t)jobs->last_id));
 	}
 	int64_t keep_s = step->cluster->config->keep_history_s;
-	if (keep_s != TIME_UNLIMITED && keep_s < step->now_ms / SECOND_MS)
+	bool pruning = keep_s != TIME_UNLIMITED && keep_s < step->now_ms / SECOND_MS;
+	if (pruning)
 		batch_add(&step->out->batch, CHANGE_PRUNE_JOBS, PRUNED_MAX, (struct span){ 0 })->time_ms =
 			step->now_ms - keep_s * SECOND_MS;
+	jobs->sweeps_left = pruning || gone.count == ARCHIVED_MAX ? jobs->sweeps_left - 1 : 0;
 }
