@@ -165,13 +165,6 @@ struct job {
 	char *requeued_for;  /* a sentence */
 	char *hook_output;   /* for admins */
 	struct run *own_run; /* use job_run() and job_own_run() */
-	union {
-		struct run run;
-		struct {
-			char before_parts[offsetof(struct run, parts)];
-			part_list parts;
-		};
-	};
 
 	/* Lost at a restart. */
 	struct array *array;
@@ -245,7 +238,7 @@ static inline const struct run *job_run(const struct job *job)
 static inline struct run *job_own_run(struct job *job)
 {
 	if (!job->own_run)
-		job->own_run = &job->run;
+		job->own_run = xcalloc(1, sizeof(struct run));
 	return job->own_run;
 }
 

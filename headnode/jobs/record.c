@@ -129,8 +129,7 @@ void job_clear_run(struct job *job)
 {
 	if (job->own_run)
 		run_free(job->own_run);
-	job->own_run = NULL;
-	job->run = (struct run){ 0 };
+	free(TAKE(job->own_run));
 }
 
 void job_free(struct job *job)
@@ -154,7 +153,6 @@ struct job *job_copy(const struct job *job)
 {
 	struct job *copy = xmemdup(job, sizeof(*job));
 	copy->own_run = NULL;
-	copy->run = (struct run){ 0 };
 	copy->indexes = (struct indexes){ 0 };
 	copy->dependants = (job_ids){ 0 };
 	copy->sched.line = NULL;
