@@ -133,7 +133,8 @@ bool cluster_has_more(const struct cluster *cluster)
 
 void cluster_step(struct cluster *cluster, const struct input *event, int64_t now_ms, struct effects *out)
 {
-	struct step step = { cluster, now_ms, out, event->type == EVENT_RESUME };
+	struct step step = { cluster, now_ms, out };
+	cluster->resuming = event->type == EVENT_RESUME;
 	switch (event->type) {
 	case EVENT_CONFIGURED:
 		cluster->config = event->config;

@@ -37,6 +37,7 @@ struct cluster {
 
 	node_list woken, unsaved; /* both empty between steps */
 	bool hosts_stale;
+	bool resuming; /* this step is for work that was put off */
 	uint32_t last_order_id;
 };
 
@@ -45,7 +46,6 @@ struct step {
 	struct cluster *cluster;
 	int64_t now_ms;
 	struct effects *out;
-	bool resuming; /* it is for work that was put off, and nobody waits for its commit */
 };
 
 /* Feed the new cluster its records, set its term, and then give it EVENT_LOADED. */

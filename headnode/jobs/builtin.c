@@ -130,9 +130,9 @@ static void settle(struct step *step)
 {
 	struct jobs *jobs = jobs_of(step->cluster);
 	sched_set_time(jobs->sched, step->now_ms / SECOND_MS);
-	if (step->resuming && jobs->alarms_behind)
+	if (step->cluster->resuming && jobs->alarms_behind)
 		jobs_ring_alarms(step);
-	if (step->resuming && jobs->sweeps_left)
+	if (step->cluster->resuming && jobs->sweeps_left)
 		jobs_sweep(step);
 	do {
 		spread_news(step);

@@ -264,7 +264,7 @@ static inline void job_list_free(job_list *list)
 	VEC_FREE(list);
 }
 
-/* record.c: a job as it is stored. */
+/* record.c and record-read.c: a job as it is stored. */
 extern const struct field shape_fields[], result_fields[], job_text_fields[];
 void job_free(struct job *job);
 DEFINE_CLEANUP(struct job *, job_free)

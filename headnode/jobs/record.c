@@ -1,6 +1,6 @@
 /* A job as it is stored: a JSON object. The store's queries read its state, indexes, attempt, account and
  * partition. */
-#include "headnode/jobs/job.h"
+#include "headnode/jobs/record.h"
 
 const char *const job_state_names[STATE_COUNT] = {
 	[STATE_PENDING] = "PENDING",
@@ -35,7 +35,7 @@ const struct field result_fields[] = {
 };
 
 #define RUN(member) FIELD(struct run, member)
-static const struct field run_fields[] = {
+const struct field stored_run[] = {
 	RUN(start_ms), RUN(end_ms), RUN(nodes), RUN(first_node), RUN(lone), RUN(ready), RUN(warned), RUN(uncontained), RUN(next_step),
 	RUN(mailed_percent), RUN(derived_exit_code), RUN(derived_signal), RUN(busy_threads), RUN(busy_cpus),
 	RUN(idle_gpus), RUN(cancelled), RUN(cancelled_by), RUN(preempted), RUN(lost_node), RUN(earlier),
@@ -53,7 +53,7 @@ const struct field job_text_fields[] = {
 	{ 0 },
 };
 
-static const struct field job_fields[] = {
+const struct field stored_job[] = {
 	JOB(request_id), JOB(uid), JOB(gid),
 	FIELD_AS("time_limit_s", struct job, sched.time_limit_s), FIELD_AS("nice", struct job, sched.nice),
 	JOB(submit_ms), JOB(begin_ms), JOB(deadline_ms), JOB(time_min_s), JOB(warn_signal), JOB(warn_s), JOB(warn_batch),
@@ -66,34 +66,27 @@ static const struct field job_fields[] = {
 };
 
 #define TERM(member) FIELD(struct term, member)
-static const struct field term_fields[] = {
+const struct field stored_term[] = {
 	ENUM_FIELD(struct term, kind, term_names),
 	TERM(job), TERM(of_task), TERM(of_array), TERM(failed), TERM(task), TERM(delay_s), TERM(due_ms),
 	{ 0 },
 };
 
 #define SHARE(member) FIELD(struct sched_share, member)
-static const struct field share_fields[] = { SHARE(node), SHARE(tasks), SHARE(cpus), SHARE(memory_mb), { 0 } };
+const struct field stored_share[] = { SHARE(node), SHARE(tasks), SHARE(cpus), SHARE(memory_mb), { 0 } };
 
 #define PART(member) FIELD(struct part, member)
-static const struct field part_fields[] = { PART(boot_id), PART(extern_running), PART(ready), PART(released), { 0 } };
+const struct field stored_part[] = { PART(boot_id), PART(extern_running), PART(ready), PART(released), { 0 } };
 
 #define STEP(member) FIELD(struct job_step, member)
-static const struct field step_fields[] = {
+const struct field stored_step[] = {
 	STEP(number), STEP(attempt), STEP(name), STEP(request_id), STEP(nodes), STEP(start_ms), STEP(end_ms),
 	STEP(time_limit_s), STEP(overlap), ENUM_FIELD(struct job_step, state, job_state_names),
 	{ 0 },
 };
 
-/* What a record has in another form than memory does. */
-struct extras {
-	int64_t gpus, task;
-	char *indexes;
-	bool running, lead_running;
-};
-
 #define EXTRA(member) FIELD(struct extras, member)
-static const struct field extra_fields[] = {
+const struct field stored_extra[] = {
 	EXTRA(gpus), EXTRA(running), EXTRA(lead_running), EXTRA(task), EXTRA(indexes),
 	{ 0 },
 };
@@ -101,27 +94,22 @@ static const struct field extra_fields[] = {
 
 const struct run no_run;
 
-static void extras_free(struct extras *extras)
-{
-	free(extras->indexes);
-}
-
 void job_step_free(struct job_step *job_step)
 {
-	fields_free(step_fields, job_step);
+	fields_free(stored_step, job_step);
 	fields_free(result_fields, &job_step->result);
 	VEC_FREE(&job_step->parts);
 }
 
-static void run_free(struct run *run)
+void run_free(struct run *run)
 {
 	VEC_EACH(part, &run->parts)
-		fields_free(part_fields, part);
+		fields_free(stored_part, part);
 	VEC_EACH(job_step, &run->steps)
 		job_step_free(job_step);
 	VEC_FREE(&run->parts);
 	VEC_FREE(&run->steps);
-	fields_free(run_fields, run);
+	fields_free(stored_run, run);
 	fields_free(result_fields, &run->result);
 }
 
@@ -141,7 +129,7 @@ void job_free(struct job *job)
 	VEC_FREE(&job->terms);
 	VEC_FREE(&job->dependants);
 	job_free_text(job);
-	fields_free(job_fields, job);
+	fields_free(stored_job, job);
 	free(job);
 }
 
@@ -161,7 +149,7 @@ struct job *job_copy(const struct job *job)
 	copy->tally = NULL;
 	copy->tallied = 0;
 	fields_unshare(job_text_fields, copy);
-	fields_unshare(job_fields, copy);
+	fields_unshare(stored_job, copy);
 	fields_unshare(shape_fields, &copy->sched.request);
 	VEC_UNSHARE(&copy->sched.request.required);
 	VEC_UNSHARE(&copy->sched.request.excluded);
@@ -187,13 +175,13 @@ static void close_list(size_t count, struct buf *out)
 
 static void write_share(const struct sched_share *share, bool running, struct buf *out)
 {
-	fields_print(share_fields, share, out);
-	fields_print(extra_fields, &(struct extras){ .gpus = (int64_t)share->gpus, .running = running }, out);
+	fields_print(stored_share, share, out);
+	fields_print(stored_extra, &(struct extras){ .gpus = (int64_t)share->gpus, .running = running }, out);
 }
 
 static void write_step(const struct job_step *job_step, struct buf *out)
 {
-	fields_print(step_fields, job_step, out);
+	fields_print(stored_step, job_step, out);
 	fields_print(result_fields, &job_step->result, out);
 	VEC_EACH(part, &job_step->parts) {
 		open_item("parts", part - job_step->parts.items, out);
@@ -211,12 +199,12 @@ void job_step_write(const struct job_step *job_step, struct buf *out)
 
 static void write_run(const struct run *run, struct buf *out)
 {
-	fields_print(run_fields, run, out);
+	fields_print(stored_run, run, out);
 	fields_print(result_fields, &run->result, out);
 	VEC_EACH(part, &run->parts) {
 		open_item("parts", part - run->parts.items, out);
 		write_share(&part->share, false, out);
-		fields_print(part_fields, part, out);
+		fields_print(stored_part, part, out);
 	}
 	close_list(run->parts.count, out);
 	VEC_EACH(job_step, &run->steps) {
@@ -230,7 +218,7 @@ void job_write(const struct job *job, struct buf *out)
 {
 	buf_add_str(out, "{");
 	fields_print(job_text_fields, job, out);
-	fields_print(job_fields, job, out);
+	fields_print(stored_job, job, out);
 	fields_print_raw("shape", "{", out);
 	fields_print(shape_fields, &job->sched.request, out);
 	buf_add_str(out, "}");
@@ -243,148 +231,10 @@ void job_write(const struct job *job, struct buf *out)
 	}
 	VEC_EACH(term, &job->terms) {
 		open_item("terms", term - job->terms.items, out);
-		fields_print(term_fields, term, out);
+		fields_print(stored_term, term, out);
 	}
 	close_list(job->terms.count, out);
 	if (job->own_run)
 		write_run(job->own_run, out);
 	buf_add_str(out, "}");
-}
-
-/* The list's new last item, all zero. */
-#define APPEND(list)                                                                                         \
-	({                                                                                                   \
-		VEC_PUSH(list, (__typeof__(*(list)->items)){ 0 });                                           \
-		&(list)->items[(list)->count - 1];                                                           \
-	})
-#define SCAN(rest, err, ...) fields_scan(rest, (const struct field_target[]){ __VA_ARGS__, { 0 } }, err)
-#define FLAT(to, fields)                                                                                     \
-	{                                                                                                    \
-		to, .table = (fields)                                                                        \
-	}
-#define NESTED(to, name, function)                                                                           \
-	{                                                                                                    \
-		to, .key = (name), .scan = (function)                                                        \
-	}
-
-static int scan_step_part(struct span *rest, void *job_step, struct err *err)
-{
-	struct step_part *part = APPEND(&((struct job_step *)job_step)->parts);
-	AUTO(extras_free) struct extras extras = { 0 };
-	int r = SCAN(rest, err, FLAT(&part->share, share_fields), FLAT(&extras, extra_fields));
-	part->share.gpus = (uint64_t)extras.gpus;
-	part->running = extras.running;
-	return r;
-}
-
-static int scan_step(struct span *rest, void *run, struct err *err)
-{
-	struct job_step *job_step = APPEND(&((struct run *)run)->steps);
-	return SCAN(rest, err, FLAT(job_step, step_fields), FLAT(&job_step->result, result_fields),
-		    NESTED(job_step, "parts", scan_step_part));
-}
-
-/* Format 1 kept no steps, only a mark on the nodes where the job's own one ran. Those go into @lead. */
-struct run_reading {
-	struct run run;
-	struct job_step lead;
-};
-
-static int scan_part(struct span *rest, void *to, struct err *err)
-{
-	struct run_reading *reading = to;
-	struct part *part = APPEND(&reading->run.parts);
-	AUTO(extras_free) struct extras extras = { 0 };
-	int r = SCAN(rest, err, FLAT(&part->share, share_fields), FLAT(part, part_fields),
-		     FLAT(&extras, extra_fields));
-	part->share.gpus = (uint64_t)extras.gpus;
-	if (extras.lead_running)
-		VEC_PUSH(&reading->lead.parts, (struct step_part){ part->share, true, 0 });
-	return r;
-}
-
-static int scan_shape(struct span *rest, void *shape, struct err *err)
-{
-	return SCAN(rest, err, FLAT(shape, shape_fields));
-}
-
-static int scan_term(struct span *rest, void *job, struct err *err)
-{
-	struct term *term = APPEND(&((struct job *)job)->terms);
-	return SCAN(rest, err, FLAT(term, term_fields));
-}
-
-static void take_run(struct job *job, struct run_reading *reading)
-{
-	struct run *run = &reading->run;
-	if (reading->lead.parts.count) {
-		reading->lead.number = job->interactive ? 0 : STEP_BATCH;
-		reading->lead.attempt = job->attempt;
-		reading->lead.state = STATE_RUNNING;
-		reading->lead.start_ms = run->start_ms;
-		run->ready = true;
-		VEC_PUSH(&run->steps, reading->lead);
-	}
-	if (job->state == STATE_PENDING)
-		run_free(run);
-	else
-		*job_own_run(job) = *run;
-}
-
-int job_read(int64_t id, struct span record, struct job **ret_job, struct err *err)
-{
-	AUTO(job_freep) struct job *job = xcalloc(1, sizeof(*job));
-	AUTO(extras_free) struct extras extras = { .task = -1 };
-	struct run_reading reading = { 0 };
-	job->sched.id = id;
-	int r = SCAN(&record, err, FLAT(job, job_text_fields), FLAT(job, job_fields),
-		     NESTED(&job->sched.request, "shape", scan_shape), FLAT(&extras, extra_fields),
-		     NESTED(job, "terms", scan_term), FLAT(&reading.run, run_fields),
-		     FLAT(&reading.run.result, result_fields), NESTED(&reading, "parts", scan_part),
-		     NESTED(&reading.run, "steps", scan_step));
-	take_run(job, &reading);
-	if (r >= 0 && extras.task >= 0)
-		indexes_append(&job->indexes, extras.task);
-	else if (r >= 0 && job->array_id)
-		r = indexes_parse(&job->indexes, extras.indexes ? extras.indexes : "", err);
-	if (r < 0)
-		return r;
-	if (!job->name || !job->user || !job->partition)
-		return err_set(err, -EBADMSG, "it lacks its name, user or partition");
-	*ret_job = TAKE(job);
-	return 0;
-}
-
-static int by_step_number(const void *pa, const void *pb)
-{
-	int64_t a = ((const struct job_step *)pa)->number, b = ((const struct job_step *)pb)->number;
-	return (a > b) - (a < b);
-}
-
-/* Keeps it only if it is of the job's present run. */
-static int read_ended_step(const char *text, struct job *job, struct err *err)
-{
-	struct run *run = job_own_run(job);
-	int r = scan_step(&(struct span){ text, strlen(text) }, run, err);
-	if (run->steps.items[run->steps.count - 1].attempt != job->attempt || !run->start_ms)
-		job_step_free(&run->steps.items[--run->steps.count]);
-	return r;
-}
-
-int job_read_history(struct span *rest, struct job **ret_job, struct err *err)
-{
-	const char *id = span_next_field(rest), *text = span_next_field(rest);
-	AUTO(job_freep) struct job *job = NULL;
-	int r = job_read(id ? strtoll(id, NULL, 10) : 0, (struct span){ text, text ? strlen(text) : 0 }, &job,
-			 err);
-	while (r >= 0 && rest->len && !rest->data[0] && span_next_field(rest) &&
-	       (text = span_next_field(rest)))
-		r = read_ended_step(text, job, err);
-	if (r < 0)
-		return err_prefix(err, r, "the history has a damaged record of job %s", id ? id : "?");
-	const step_list *steps = &job_run(job)->steps;
-	if (steps->count)
-		qsort(steps->items, steps->count, sizeof(struct job_step), by_step_number);
-	*ret_job = TAKE(job);
-	return 0;
 }
