@@ -11,7 +11,7 @@
 /* How long a job that has been told to end is expected to take over it. */
 #define LEAVING_S 30
 /* Work is counted in looks at a node, which take some 20 ns. Past this, a pass makes only rough plans. */
-#define WORK_EXACT_MAX 600000
+#define WORK_EXACT_MAX 450000
 
 /* What is held of a node or a limit is added up in three ways. */
 enum layer {

@@ -172,7 +172,11 @@ static void rank(struct lane *lane)
 void lanes_refresh(struct sched *sched)
 {
 	lanes_tidy(sched);
-	standings_refresh(sched);
+	/* Fair share decides only between lanes. */
+	if (sched->lanes.count > 1)
+		standings_refresh(sched);
+	else
+		sched->priority_changes += !sched->standings_fresh;
 	VEC_EACH(each, &sched->lanes) {
 		struct lane *lane = *each;
 		struct census *census = &lane->payer.owner->census;

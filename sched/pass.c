@@ -3,8 +3,8 @@
 
 /* What one pass may do, so that the caller can serve others in between. */
 #define STARTS_MAX 1000
-#define START_WORK_MAX 200000
-#define WAIT_WORK_MAX 400000
+#define START_WORK_MAX 150000
+#define WAIT_WORK_MAX 200000
 #define LOOK_WORK 10
 /*
  * Once a second's passes have spent this on jobs that wait, the rest are shallow: they leave a lane at its

@@ -3,7 +3,7 @@
 
 /* Once a node would do, so many more are looked at for a better one. */
 #define BETTER_NODES_MAX 64
-#define SORT_WORK 4
+#define SORT_WORK 8
 
 typedef VEC(struct candidate) candidates;
 

@@ -124,7 +124,7 @@ static inline bool job_patient(const struct sched *sched, const struct sched_job
 
 /* priority.c */
 struct merits merits_of(const struct sched_job *job);
-/* The standings must be fresh. */
+/* By the standings as they were last worked out. */
 struct sched_priority priority_from(const struct sched *sched, const struct payer *payer,
 				    const struct merits *merits);
 struct turn turn_of(struct sched *sched, const struct sched_job *job);
