@@ -40,13 +40,15 @@ static void add_run(const struct run_choice *choice, struct rows *page, size_t i
 {
 	do {
 		const char **row = cells_at(page, i);
-		if (job_filter_names(choice->filter, row) && (!choice->cut || cut(choice->window, row, backlog)))
+		if (job_filter_names(choice->filter, row) &&
+		    (!choice->cut || cut(choice->window, row, backlog)))
 			backlog_add(backlog, row);
 	} while (++i < page->count && job_is_step(rows_at(page, i)));
 }
 
 /* Returns where the next job starts. */
-static size_t choose_of_job(const struct run_choice *choice, struct rows *page, size_t first, struct backlog *backlog)
+static size_t choose_of_job(const struct run_choice *choice, struct rows *page, size_t first,
+			    struct backlog *backlog)
 {
 	VEC(size_t) chosen = { 0 };
 	row_t before = NULL;
@@ -60,7 +62,8 @@ static size_t choose_of_job(const struct run_choice *choice, struct rows *page, 
 		before = run;
 		/* One that is completing has its end already, but is still there. */
 		int64_t end_ms = job_is(run, "COMPLETING") ? 0 : cell_number(run, JOB_END_MS);
-		if (!window_overlaps(choice->window, cell_number(run, JOB_SUBMIT_MS), end_ms) || !choice->matches(choice->context, run))
+		if (!window_overlaps(choice->window, cell_number(run, JOB_SUBMIT_MS), end_ms) ||
+		    !choice->matches(choice->context, run))
 			continue;
 		chosen.count = choice->every_run ? chosen.count : 0;
 		VEC_PUSH(&chosen, i);

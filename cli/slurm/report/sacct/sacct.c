@@ -91,7 +91,8 @@ static const struct option_row options[] = {
 	{ "timelimit-max", 'K', "TIME", take_time_limit, AT(most_limit_s),
 	  .help = "jobs with at most this limit" },
 	{ "allocations", 'X', NULL, take_flag, AT(no_steps), .help = "no steps" },
-	{ "duplicates", 'D', NULL, take_flag, AT(every_run), .help = "each run of a job that was requeued or preempted" },
+	{ "duplicates", 'D', NULL, take_flag, AT(every_run),
+	  .help = "each run of a job that was requeued or preempted" },
 	{ "truncate", 'T', NULL, take_flag, AT(cut), .help = "only the part of each job between -S and -E" },
 	{ "array", 0, NULL, take_flag, AT(each_task), .help = "a row for each task of an array" },
 	{ "format", 'o', "FIELDS", take_more, AT(fields),
@@ -136,7 +137,8 @@ static bool matches(const void *context, row_t job)
 static int list(const struct sacct *sacct, struct err *err)
 {
 	struct backlog backlog = { 0 };
-	struct run_choice choice = { &sacct->filter, &sacct->window, matches, sacct, sacct->every_run, sacct->cut };
+	struct run_choice choice = { &sacct->filter, &sacct->window,   matches,
+				     sacct,          sacct->every_run, sacct->cut };
 	int more = 1;
 	output_in_bulk();
 	for (bool first = true; more > 0; first = false) {
@@ -180,8 +182,7 @@ static json_t *local_uids(const json_t *names)
 
 static void prepare_query(const struct sacct *sacct, json_t *query)
 {
-	static const uint8_t needed[] = { READS_RUNS, READS_BACKLOG, JOB_NODE_COUNT, JOB_CPUS,
-					  JOB_LIMIT_S };
+	static const uint8_t needed[] = { READS_RUNS, READS_BACKLOG, JOB_NODE_COUNT, JOB_CPUS, JOB_LIMIT_S };
 	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
 		want_column(json_object_get(query, "want"), needed[i]);
 	format_want(&sacct->format, json_object_get(query, "want"));
