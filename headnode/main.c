@@ -65,9 +65,8 @@ static void on_tick(UNUSED int fd, UNUSED short what, void *daemon)
 
 static void on_signal(int signal, UNUSED short what, void *daemon)
 {
-	struct err err;
 	if (signal == SIGHUP)
-		settings_reload(daemon, &err);
+		settings_reload(daemon, 0, (struct msg){ 0 });
 	else
 		stopping = true;
 }
@@ -85,6 +84,7 @@ static void add_events(struct daemon *daemon)
 	daemon->account_pool = pool_new(daemon->base, 8);
 	daemon->pack_pool = pool_new(daemon->base, 4);
 	daemon->mail_pool = pool_new(daemon->base, 1);
+	daemon->settings_pool = pool_new(daemon->base, 1);
 }
 
 static int start(struct daemon *daemon, struct err *err)

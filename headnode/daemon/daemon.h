@@ -34,6 +34,7 @@ struct daemon {
 
 	/* Separate, so that a dead BMC or a slow name service delays neither a commit nor an image. */
 	struct pool *store_pool, *history_pool, *bmc_pool, *account_pool, *pack_pool, *mail_pool;
+	struct pool *settings_pool; /* of one thread, so that reloads take effect in their order */
 	unsigned mails_waiting;
 	struct known_user known_users[64];
 	struct store *store, *history; /* each used only by its pool's one thread */
@@ -59,7 +60,8 @@ void daemon_perform(struct daemon *daemon, struct action *action);
 
 /* settings.c */
 int settings_read(const char *path, struct config **ret_config, struct err *err);
-int settings_reload(struct daemon *daemon, struct err *err);
+/* Reads on a thread, as the file names users and groups. Takes over @reply, for @peer unless that is 0. */
+void settings_reload(struct daemon *daemon, uint64_t peer, struct msg reply);
 /* Finds the interface's address, the boot files and the tool images. */
 int settings_survey(struct daemon *daemon, struct err *err);
 

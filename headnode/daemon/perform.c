@@ -91,7 +91,6 @@ static void certify(struct daemon *daemon, struct action *action)
 void daemon_perform(struct daemon *daemon, struct action *action)
 {
 	struct span hosts[2];
-	struct err err;
 	switch (action->type) {
 	case ACTION_SEND:
 	case ACTION_LAUNCH:
@@ -114,7 +113,7 @@ void daemon_perform(struct daemon *daemon, struct action *action)
 		run_slowly(daemon, action, daemon->bmc_pool, visit_bmc);
 		break;
 	case ACTION_RELOAD:
-		answer(daemon, action, settings_reload(daemon, &err), &err);
+		settings_reload(daemon, action->peer, msg_take(&action->msg));
 		break;
 	case ACTION_CLOSE:
 		peers_close(daemon, action->peer);

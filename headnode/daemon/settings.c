@@ -28,36 +28,66 @@ int settings_read(const char *path, struct config **ret_config, struct err *err)
 	return 0;
 }
 
-static int reload(struct daemon *daemon, struct err *err)
+struct reload {
+	struct daemon *daemon;
+	uint64_t peer;
+	struct msg reply;
+	struct config *config;
+	int result;
+	struct err err;
+};
+
+/* Takes over *@next if it succeeds. */
+static int adopt(struct daemon *daemon, struct config **next, struct err *err)
 {
 	if (!daemon->cluster)
 		return err_set(err, -EAGAIN, "the store is being loaded");
-	AUTO(config_freep) struct config *next = NULL;
-	int r = settings_read(daemon->config_path, &next, err);
-	if (r < 0)
-		return r;
-	const char *fixed = config_needs_restart(daemon->config, next);
+	const char *fixed = config_needs_restart(daemon->config, *next);
 	if (fixed)
 		return err_set(err, -EBUSY, "%s: a change to '%s' needs a restart of drover-headnode",
 			       daemon->config_path, fixed);
-	if (next->unknown_name)
-		return err_set(err, -ENOENT, "%s", next->unknown_name);
-	r = daemon->cluster->engine->ops->check_config(daemon->cluster, next, err);
+	if ((*next)->unknown_name)
+		return err_set(err, -ENOENT, "%s", (*next)->unknown_name);
+	int r = daemon->cluster->engine->ops->check_config(daemon->cluster, *next, err);
 	if (r < 0)
 		return err_prefix(err, r, "%s", daemon->config_path);
-	daemon_feed(daemon, &(struct input){ .type = EVENT_CONFIGURED, .config = next });
+	daemon_feed(daemon, &(struct input){ .type = EVENT_CONFIGURED, .config = *next });
 	config_free(daemon->config);
-	daemon->config = TAKE(next);
+	daemon->config = TAKE(*next);
 	return 0;
 }
 
-int settings_reload(struct daemon *daemon, struct err *err)
+static void reload_work(void *task)
 {
-	int r = reload(daemon, err);
-	if (r < 0)
+	struct reload *reload = task;
+	reload->result = settings_read(reload->daemon->config_path, &reload->config, &reload->err);
+}
+
+static void reload_done(void *task)
+{
+	AUTO(freep) struct reload *reload = task;
+	AUTO(config_freep) struct config *next = reload->config;
+	struct daemon *daemon = reload->daemon;
+	struct err *err = &reload->err;
+	int r = reload->result < 0 ? reload->result : adopt(daemon, &next, err);
+	if (r < 0) {
 		err_format(err, "%s; the old configuration stays in force", err->text);
+		AUTO(msg_free) struct msg refusal = msg_refusal(reload->reply.id, r, err->text);
+		peers_send(daemon, reload->peer, &refusal);
+	} else if (reload->peer) {
+		/* The new policy may have started or ended jobs. */
+		VEC_PUSH(&daemon->waiting.actions, (struct action){ .type = ACTION_SEND,
+								    .peer = reload->peer,
+								    .msg = msg_take(&reload->reply) });
+	}
 	log_line("%s", r < 0 ? err->text : "read the configuration again");
-	return r;
+	msg_free(&reload->reply);
+}
+
+void settings_reload(struct daemon *daemon, uint64_t peer, struct msg reply)
+{
+	struct reload reload = { daemon, peer, .reply = reply };
+	pool_run(daemon->settings_pool, reload_work, reload_done, xmemdup(&reload, sizeof(reload)));
 }
 
 static int find_address(const struct config *config, uint32_t *ret_address, struct err *err)

@@ -198,3 +198,27 @@ def test_reload_takes_a_good_file_and_keeps_the_old_one_otherwise(pair):
     edit(config, "cluster.internal", "other.internal")
     assert "'domain' needs a restart" in refusal(pair, "drover", "config", "reload")
     assert limit() == "45:00" and pair.out("srun", "-p", "debug", "hostname") == "n1"
+
+
+def test_requests_are_answered_while_a_reload_waits_for_the_name_service(pair):
+    # Whoever opens a file that is under a lease waits for its holder, who gets a signal.
+    stall = """
+import fcntl, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGIO])
+held = open("/etc/group")
+fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+print(flush=True)
+signal.sigwait([signal.SIGIO])
+print("asked", flush=True)
+input()
+"""
+    shell(pair, "cp /etc/group group; mount --bind group /etc/group")
+    edit(pair.dir / "drover.conf", "max_time = 30", "max_time = 45\nallow_groups = root")
+    with background(pair, *python(stall)) as service:
+        service.stdout.readline()
+        with background(pair, "drover", "config", "reload") as reload:
+            assert service.stdout.readline() == "asked\n"
+            assert pair.out("sinfo", "-h", "-p", "debug", "-o", "%l") == "30:00"
+            service.communicate("\n", timeout=60)
+            assert reload.wait(timeout=60) == 0
+    assert pair.out("sinfo", "-h", "-p", "debug", "-o", "%l") == "45:00"
