@@ -1,5 +1,7 @@
 #include "bmc-agent/jobs/scratch.h"
 
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
@@ -11,6 +13,7 @@
 #define DEPTH_MAX 32
 /* What getdents64() takes for a name of up to four letters. */
 #define DOT_ENTRY_BYTES ((ssize_t)24)
+#define FLAGS_OF_NEW_FOLDER (FS_EXTENT_FL | FS_INLINE_DATA_FL)
 
 struct removal {
 	int top_fd;
@@ -35,14 +38,27 @@ int scratch_make(int parent_fd, const char *name, uid_t uid, gid_t gid, struct e
 	return 0;
 }
 
+/* Its owner may set ACLs, attributes and flags, and the next job's files would inherit some of them. */
+static bool is_marked(int fd)
+{
+	char names[256];
+	ssize_t len = flistxattr(fd, names, sizeof(names));
+	if (len < 0 && errno != ENOTSUP)
+		return true;
+	for (ssize_t at = 0; at < len; at += strlen(names + at) + 1)
+		if (!text_after(names + at, "security."))
+			return true;
+	int flags = 0;
+	return ioctl(fd, FS_IOC_GETFLAGS, &flags) == 0 && flags & ~FLAGS_OF_NEW_FOLDER;
+}
+
 bool scratch_move_if_unused(int parent_fd, const char *from, const char *to, uid_t uid, gid_t gid)
 {
 	AUTO(closep) int fd = open_folder(parent_fd, from);
 	struct stat st;
-	/* One that has held many files stays large. A default ACL would pass to the next job's files. */
+	/* One that has held many files stays large. */
 	if (fd < 0 || fstat(fd, &st) < 0 || st.st_mode != (S_IFDIR | 0700) || st.st_uid != uid ||
-	    st.st_gid != gid || st.st_size > st.st_blksize ||
-	    fgetxattr(fd, "system.posix_acl_default", NULL, 0) >= 0)
+	    st.st_gid != gid || st.st_size > st.st_blksize || is_marked(fd))
 		return false;
 	struct dirent64 entries[2];
 	ssize_t len = getdents64(fd, entries, sizeof(entries));

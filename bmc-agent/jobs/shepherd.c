@@ -53,6 +53,11 @@ static int take_shelter(const struct shepherd *s, struct err *err)
 {
 	static char *shelter;
 	const char *root = js_str(s->node, "cgroup");
+	/* The node has lost its cgroups since the last step, so this one's children would keep our score. */
+	if (!root && shelter) {
+		shepherd_set_oom_score(0);
+		free(TAKE(shelter));
+	}
 	if (!root || streq(root, shelter))
 		return 0;
 	shepherd_set_oom_score(OOM_SCORE_NEVER);

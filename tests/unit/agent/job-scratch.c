@@ -1,5 +1,8 @@
 /* Removing a job's temporary folder, whatever the job left in it. */
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include "bmc-agent/jobs/scratch.h"
 #include "lib/file.h"
@@ -90,6 +93,20 @@ TEST(only_a_folder_that_is_as_new_is_kept_for_another_job)
 	assert_true(exists("next") && !exists("job"));
 }
 
+TEST(a_folder_with_an_attribute_or_a_flag_is_not_kept)
+{
+	AUTO(closep) int fd = openat(parent_fd, "job", O_RDONLY);
+	int flags = 0;
+	if (ioctl(fd, FS_IOC_GETFLAGS, &flags) < 0 || fsetxattr(fd, "user.note", "x", 1, 0) < 0)
+		skip();
+	assert_false(moves(geteuid()));
+	assert_int_equal(fremovexattr(fd, "user.note"), 0);
+	assert_int_equal(ioctl(fd, FS_IOC_SETFLAGS, &(int){ flags | FS_NODUMP_FL }), 0);
+	assert_false(moves(geteuid()));
+	assert_int_equal(ioctl(fd, FS_IOC_SETFLAGS, &flags), 0);
+	assert_true(moves(geteuid()));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -98,6 +115,7 @@ int main(void)
 		cmocka_unit_test_setup_teardown(a_new_folder_has_nothing_of_an_earlier_jobs, begin, end),
 		cmocka_unit_test_setup_teardown(only_a_folder_that_is_as_new_is_kept_for_another_job, begin,
 						end),
+		cmocka_unit_test_setup_teardown(a_folder_with_an_attribute_or_a_flag_is_not_kept, begin, end),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
