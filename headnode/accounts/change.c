@@ -78,16 +78,51 @@ static int add_entry(struct edits *edits, struct entry *entry, const json_t *cha
 	return set_all(edits, entry, change, err);
 }
 
+static void clear(struct edits *edits, struct entry *entry)
+{
+	struct entry *parent = entry->set.parent;
+	edits_touch(edits, entry)->clear_usage = entry->kind == ENTRY_ACCOUNT;
+	settings_free(&entry->set);
+	entry->set = settings_default();
+	entry->set.parent = parent;
+}
+
+/* Left in root, an adopted user would escape either the account's limits or their own. */
+static struct settings end_adoption(struct edits *edits, struct entry *user)
+{
+	struct entry *member = member_added(user, edits->accounts->root);
+	if (!member || !member->set.adopted)
+		return settings_default();
+	struct settings own = settings_copy(&member->set);
+	own.adopted = false;
+	clear(edits, member);
+	clear(edits, user);
+	return own;
+}
+
 static int add_members(struct edits *edits, struct entry *user, const json_t *change, struct err *err)
 {
 	const json_t *names = json_object_get(change, "accounts");
 	if (!json_array_size(names))
 		return err_set(err, -EINVAL, "Need name of account to add user to, as in account=NAME");
+	AUTO(settings_free) struct settings own = end_adoption(edits, user);
 	EACH_NAME(name, names)
 	{
 		struct entry *account;
 		int r = edits_find(edits, ENTRY_ACCOUNT, name, &account, err);
-		r = r < 0 ? r : add_entry(edits, member_get(edits->accounts, user, account), change, err);
+		if (r < 0)
+			return r;
+		struct entry *member = member_get(edits->accounts, user, account);
+		if (member->set.added && !js_bool(change, "or_modify"))
+			continue;
+		if (!member->set.added) {
+			edits_touch(edits, member);
+			settings_free(&member->set);
+			member->set = settings_copy(&own);
+			member->set.parent = account;
+			enter(edits, member);
+		}
+		r = set_all(edits, member, change, err);
 		if (r < 0)
 			return r;
 	}
@@ -137,8 +172,10 @@ static int adopt_users(struct edits *edits, const json_t *change, struct err *er
 		int r = check_name(ENTRY_USER, name, err);
 		if (r < 0)
 			return r;
-		enter(edits, member_get(edits->accounts, entry_get(edits->accounts, ENTRY_USER, name),
-					edits->accounts->root));
+		struct entry *member = member_get(
+			edits->accounts, entry_get(edits->accounts, ENTRY_USER, name), edits->accounts->root);
+		enter(edits, member);
+		member->set.adopted = true;
 	}
 	return 0;
 }
@@ -186,15 +223,6 @@ static int modify(struct edits *edits, enum entry_kind kind, const json_t *chang
 	for (size_t i = 0; r >= 0 && i < chosen.count; i++)
 		r = set_all(edits, chosen.items[i], change, err);
 	return r;
-}
-
-static void clear(struct edits *edits, struct entry *entry)
-{
-	struct entry *parent = entry->set.parent;
-	edits_touch(edits, entry)->clear_usage = entry->kind == ENTRY_ACCOUNT;
-	settings_free(&entry->set);
-	entry->set = settings_default();
-	entry->set.parent = parent;
 }
 
 static int settle_user(struct edits *edits, struct entry *user, struct err *err)

@@ -11,17 +11,9 @@
 #define SETTING(member) FIELD(struct settings, member)
 
 const struct field settings_fields[] = {
-	SETTING(added),
-	SETTING(deny_on_limit),
-	SETTING(description),
-	SETTING(organization),
-	SETTING(default_account),
-	SETTING(default_qos),
-	SETTING(qos),
-	SETTING(request),
-	SETTING(shares),
-	SETTING(priority),
-	{ 0 },
+	SETTING(added),        SETTING(deny_on_limit),   SETTING(adopted),     SETTING(description),
+	SETTING(organization), SETTING(default_account), SETTING(default_qos), SETTING(qos),
+	SETTING(request),      SETTING(shares),          SETTING(priority),    { 0 },
 };
 
 struct settings settings_default(void)

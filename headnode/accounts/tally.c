@@ -29,7 +29,7 @@ void accounts_attach(struct jobs *jobs, struct job *job)
 	struct charge charge = charge_of(jobs->accounts, job);
 	job->sched.owner = entry_owner(jobs, charge.member);
 	job->sched.qos = charge.qos->sched_qos;
-	bool lacks_account = !job->account && charge.member->set.added;
+	bool lacks_account = !job->account && charge.member->set.added && !charge.member->set.adopted;
 	bool lacks_qos = !job->qos && charge.qos != jobs->accounts->normal;
 	if (job->state != STATE_PENDING || (!lacks_account && !lacks_qos))
 		return;

@@ -25,6 +25,8 @@ enum entry_kind {
 /* What an admin has said of an entry. */
 struct settings {
 	bool added, deny_on_limit;
+	bool adopted; /* a member of root that is only there to carry the settings of a user with no account
+		       */
 	struct entry *parent; /* an account; NULL for root, a user or a QOS */
 	char *description, *organization, *default_account, *default_qos;
 	char *qos;     /* "a,b" replaces the list of the account above, and "+a,-b" amends it */

@@ -33,6 +33,27 @@ TEST(a_limit_holds_for_a_user_whom_nobody_added_whatever_account_is_named)
 	assert_string_equal(state_of(waiting[2]), "RUNNING");
 }
 
+TEST(a_user_who_gets_a_first_account_keeps_their_limit_and_comes_under_its)
+{
+	machine_ready(HARDWARE(16, 8));
+	change("modify user u1000 GrpCPUs=3");
+	change("add account lab GrpJobs=1");
+	submit(ALICE, TWO_CPUS);
+	int64_t waiting = submit(ALICE, TWO_CPUS);
+	restart();
+	assert_refused(try_change("add user u1000 @lab @nope"), -ENOENT, "nope");
+	assert_non_null(account_cell("root", "u1000", ACCOUNT_ID));
+	change("add user u1000 @lab");
+	assert_null(account_cell("root", "u1000", ACCOUNT_ID));
+	assert_string_equal(job_of(waiting)->account, "lab");
+	assert_string_equal(reason_of(submit(ALICE, TWO_CPUS ", 'account': 'lab'")), "AssocGrpCpuLimit");
+	assert_string_equal(reason_of(submit(ALICE, SMALL)), "AssocGrpJobsLimit");
+
+	change("add user u1001 @root");
+	change("add user u1001 @lab");
+	assert_string_equal(account_cell("root", "u1001", ACCOUNT_DEFAULT_ACCOUNT), "root");
+}
+
 TEST(each_limit_has_slurms_word_and_lets_the_job_go_when_it_is_cleared)
 {
 	static const char *const cases[][4] = {
@@ -163,6 +184,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_limit_holds_for_a_user_whom_nobody_added_whatever_account_is_named),
+		WORLD_TEST(a_user_who_gets_a_first_account_keeps_their_limit_and_comes_under_its),
 		WORLD_TEST(each_limit_has_slurms_word_and_lets_the_job_go_when_it_is_cleared),
 		WORLD_TEST(running_jobs_are_counted_where_their_account_has_moved),
 		WORLD_TEST(submit_limits_count_each_task_and_outlast_a_restart),
