@@ -22,6 +22,12 @@ int accounts_choose(const struct cluster *cluster, const struct request *request
 /* Later, once its shape and time limit are settled: refuses what its limits rule out. */
 int accounts_admit(const struct cluster *cluster, struct job *job, struct err *err);
 /*
+ * For each of several jobs that one request changes, or brings back from their end: refuses it if, with those
+ * before it, it would pass a limit on submitted jobs. Zero *@tasks before the first.
+ */
+int accounts_admit_next(const struct cluster *cluster, const struct job *job, int64_t *tasks,
+			struct err *err);
+/*
  * Sets the owner and QOS for the scheduler, whatever has become of its account. It must not be queued. One
  * that waits, and names no account or QOS, is given the defaults that its user has by now.
  */

@@ -168,20 +168,24 @@ static int check_submit_limits(struct arrival arrival, const struct tally *to, s
 	return r < 0 ? r : check_room(arrival, qos, SCOPE_GROUP, qos->submitted, err);
 }
 
-int accounts_admit(const struct cluster *cluster, struct job *job, struct err *err)
+int accounts_admit_next(const struct cluster *cluster, const struct job *job, int64_t *tasks, struct err *err)
 {
 	struct jobs *jobs = jobs_of(cluster);
 	struct charge charge = charge_of(jobs->accounts, job);
-	int64_t wall_s;
-	if (charge_wall(charge, &wall_s) && job->time_min_s > 0 && job->time_min_s <= wall_s)
-		job->sched.time_limit_s = (int64_t)MIN((uint64_t)job->sched.time_limit_s, (uint64_t)wall_s);
-
 	/* A change is tried on a copy, which is not counted anywhere. */
 	const struct job *before = job->sched.id ? job_find(jobs, job->sched.id) : NULL;
-	struct arrival arrival = { .jobs = MAX(job->indexes.count, 1) };
-	if (before && before->tally)
-		arrival = (struct arrival){ before->tally, before->tallied };
-	int r = check_submit_limits(arrival, tally_get(charge.member, charge.qos), err);
+	*tasks += MAX(job->indexes.count, 1);
+	return check_submit_limits((struct arrival){ before ? before->tally : NULL, *tasks },
+				   tally_get(charge.member, charge.qos), err);
+}
+
+int accounts_admit(const struct cluster *cluster, struct job *job, struct err *err)
+{
+	struct charge charge = charge_of(accounts_of(cluster), job);
+	int64_t wall_s, tasks = 0;
+	if (charge_wall(charge, &wall_s) && job->time_min_s > 0 && job->time_min_s <= wall_s)
+		job->sched.time_limit_s = (int64_t)MIN((uint64_t)job->sched.time_limit_s, (uint64_t)wall_s);
+	int r = accounts_admit_next(cluster, job, &tasks, err);
 	if (r < 0 || !charge.qos->set.deny_on_limit)
 		return r;
 	AUTO(buf_free) struct buf why = { 0 };
