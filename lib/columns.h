@@ -128,15 +128,3 @@ enum node_column {
 	NODE_UNCONTAINED, /* why it cannot contain jobs, if it cannot */
 	NODE_COLUMNS,
 };
-
-/* Of "job.shares". The part and the usage are fractions, among the users who have jobs now. */
-enum share_column {
-	SHARE_USER,
-	SHARE_UID,
-	SHARE_SHARES,
-	SHARE_PART,
-	SHARE_CPU_S, /* faded */
-	SHARE_USAGE,
-	SHARE_FAIR_SHARE,
-	SHARE_COLUMNS,
-};

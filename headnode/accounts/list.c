@@ -23,15 +23,6 @@ static void add_number(struct buf *rows, int64_t value)
 	buf_add_field(rows, "");
 }
 
-static void add_standing(struct jobs *jobs, struct entry *entry, struct buf *rows)
-{
-	struct sched_standing standing = sched_standing_of(jobs->sched, entry_owner(jobs, entry));
-	add_figure(rows, 6, standing.shares);
-	add_number(rows, sched_owner_past(jobs->sched, entry->owner).cpu_s);
-	add_figure(rows, 6, standing.usage);
-	add_figure(rows, 6, standing.fair_share);
-}
-
 /* As Slurm shows them: among all who are listed beside it, whether or not they have jobs now. */
 static void add_parts(struct jobs *jobs, struct entry *entry, struct buf *rows)
 {
@@ -161,31 +152,14 @@ int method_account_list(struct step *step, const struct request *request, UNUSED
 	return reply(step, request->ticket, header, &rows);
 }
 
-/* A row for each user who has had a job, in each account. */
 int method_job_shares(struct step *step, const struct request *request, UNUSED struct err *err)
 {
-	struct jobs *jobs = jobs_of(step->cluster);
-	const entry_list *all = &jobs->accounts->all;
 	const struct sched_policy *policy = &step->cluster->config->policy;
-	json_t *header = js_pack("{s:{s:I, s:I, s:I, s:I, s:I}, s:i}", "weights", "fair_share",
-				 (json_int_t)policy->fair_share_weight, "age", (json_int_t)policy->age_weight,
-				 "brevity", (json_int_t)policy->brevity_weight, "size",
-				 (json_int_t)policy->size_weight, "qos", (json_int_t)policy->qos_weight,
-				 "columns", SHARE_COLUMNS);
-	struct buf rows = { 0 };
-	/* First, because each new owner has the scheduler work out all standings again. */
-	VEC_EACH(entry, all)
-		if ((*entry)->had_job)
-			entry_owner(jobs, *entry);
-	for (size_t i = MAX(js_int(request->header, "after"), 0);
-	     i < all->count && !page_is_full(&rows, i, header); i++) {
-		struct entry *entry = all->items[i];
-		if (!entry->user || !entry->had_job)
-			continue;
-		buf_add_field(&rows, entry->name);
-		add_number(&rows, entry->uid);
-		add_number(&rows, entry->set.shares);
-		add_standing(jobs, entry, &rows);
-	}
-	return reply(step, request->ticket, header, &rows);
+	json_t *weights = json_object();
+	js_set_int(weights, "fair_share", policy->fair_share_weight);
+	js_set_int(weights, "age", policy->age_weight);
+	js_set_int(weights, "brevity", policy->brevity_weight);
+	js_set_int(weights, "size", policy->size_weight);
+	js_set_int(weights, "qos", policy->qos_weight);
+	return reply(step, request->ticket, js_pack("{s:o}", "weights", weights), NULL);
 }

@@ -82,7 +82,7 @@ static void sprio_free(struct sprio *sprio)
 static int fetch_weights(struct err *err)
 {
 	AUTO(msg_free) struct msg reply = { 0 };
-	int r = client_ask("job.shares", js_pack("{s:I}", "after", (json_int_t)UINT32_MAX), &reply, err);
+	int r = client_ask("job.shares", NULL, &reply, err);
 	const json_t *given = json_object_get(reply.header, "weights");
 	weights[JOB_AGE_POINTS] = js_int(given, "age");
 	weights[JOB_FAIR_SHARE_POINTS] = js_int(given, "fair_share");

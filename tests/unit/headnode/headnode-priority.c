@@ -1,4 +1,5 @@
 /* Fair share and backfill in the head node. */
+#include "lib/account-columns.h"
 #include "tests/unit/headnode/world.h"
 
 #define WHOLE(seconds) "'shape': {'exclusive': true}, 'time_limit_s': " #seconds
@@ -6,6 +7,19 @@
 static int64_t number(int64_t job, enum job_column column)
 {
 	return strtoll(listed(admin("job.list", "{'jobs': [%d]}", (int)job), 0, column), NULL, 10);
+}
+
+static int64_t used_by(const char *user)
+{
+	struct span rest = buf_span(&admin("account.list", "{'usage': true}")->reply.payload);
+	bool found = false;
+	for (int i = 0; rest.len; i = (i + 1) % ACCOUNT_COLUMNS) {
+		const char *cell = span_next_field(&rest);
+		found |= i == ACCOUNT_USER && streq(cell, user);
+		if (found && i == ACCOUNT_CPU_S)
+			return strtoll(cell, NULL, 10);
+	}
+	return -1;
 }
 
 TEST(usage_outlasts_a_restart_and_lets_a_newcomer_go_first)
@@ -18,8 +32,7 @@ TEST(usage_outlasts_a_restart_and_lets_a_newcomer_go_first)
 	int64_t plug = submit(0, WHOLE(60)), heavy = submit(ALICE, WHOLE(60)), light = submit(BOB, WHOLE(60));
 	assert_true(number(light, JOB_FAIR_SHARE_POINTS) > 2 * number(heavy, JOB_FAIR_SHARE_POINTS));
 	assert_contains(why(ALICE, "3"), "u1000 has had 100% of the recent CPU time, with a share of 33%");
-	assert_in_range(strtol(listed(admin("job.shares", "{'after': 1}"), 0, (int)SHARE_CPU_S), NULL, 10),
-			142000, 144000);
+	assert_in_range(used_by("u1000"), 142000, 144000);
 	machine_end_step(machine, plug, STEP_BATCH, 0);
 	assert_string_equal(state_of(light), "RUNNING");
 }
@@ -61,8 +74,7 @@ TEST(a_restart_charges_a_job_for_just_the_time_that_it_has_run)
 	for (int minutes = 0; minutes <= 60; minutes += 30) {
 		world_crash();
 		world_run();
-		assert_in_range(strtol(listed(admin("job.shares", "{}"), 0, (int)SHARE_CPU_S), NULL, 10),
-				minutes * 238, minutes * 240 + 20);
+		assert_in_range(used_by("u1000"), minutes * 238, minutes * 240 + 20);
 		world_wait(30 * MINUTE_MS);
 	}
 }
