@@ -199,7 +199,8 @@ int load(const struct sacctmgr *sacctmgr, const struct command *command, struct 
 {
 	AUTO(buf_free) struct buf text = { 0 };
 	AUTO_JSON *changes = json_array();
-	const char *path = command->file.data, *cluster = NULL;
+	AUTO(freep) char *cluster = NULL;
+	const char *path = command->file.data;
 	if (!command->file.len)
 		return err_set(err, -EINVAL, "No filename given, specify one with file=FILE");
 	int r = file_read(AT_FDCWD, path, FILE_BYTES_MAX, &text, err);

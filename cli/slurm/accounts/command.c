@@ -1,5 +1,8 @@
 /* Reads a command's words: a verb, an entity, conditions and settings, each of which may be cut short. */
+#include <ctype.h>
+
 #include "cli/slurm/accounts/sacctmgr.h"
+#include "cli/slurm/pasted.h"
 #include "lib/text.h"
 
 struct keyword {
@@ -47,6 +50,31 @@ static int look_up(const struct keyword *keywords, const char *word)
 	return -1;
 }
 
+/* Slurm's dump leaves an apostrophe within a description as it is, so only a word's last quote closes it. */
+static bool ends_word(const char *s, const char *separators)
+{
+	s += strchr(separators, ' ') ? 0 : pasted_blanks(s);
+	return strchr(separators, *s) || *s == '#';
+}
+
+char *plain_line(const char *line, const char *separators)
+{
+	AUTO(buf_free) struct buf plain = { 0 };
+	for (char quote = 0; *line && (quote || *line != '#');) {
+		size_t len = 1;
+		while ((line[len] & 0xc0) == 0x80)
+			len++;
+		AUTO(freep) char *given = xmemdup(line, len);
+		AUTO(freep) char *straight = quote ? NULL : pasted_straighten(given);
+		bool blank = isspace((unsigned char)*line) || pasted_length(line, PASTED_SPACE);
+		buf_add_str(&plain, quote ? given : blank ? " " : straight);
+		if (quote ? *line == quote && ends_word(line + 1, separators) : *line == '\'' || *line == '"')
+			quote = (char)(quote ? 0 : *line);
+		line += len;
+	}
+	return xstrdup(plain.len ? text_trim(plain.data) : "");
+}
+
 int next_word(char **rest, const char *separators, char **ret_word, struct err *err)
 {
 	char *from = *rest, *to = from, quote = 0;
@@ -54,9 +82,7 @@ int next_word(char **rest, const char *separators, char **ret_word, struct err *
 		return 0;
 	*ret_word = to;
 	for (; *from && (quote || !strchr(separators, *from)); from++) {
-		/* Slurm's dump leaves an apostrophe within a description as it is. */
-		const char *next = from + 1 + (strchr(separators, ' ') ? 0 : strspn(from + 1, " \t"));
-		bool closes = quote && *from == quote && strchr(separators, *next);
+		bool closes = quote && *from == quote && ends_word(from + 1, separators);
 		if (closes || (!quote && (*from == '\'' || *from == '"')))
 			quote = (char)(quote ? 0 : *from);
 		else
@@ -89,10 +115,11 @@ int add_pair(json_t *pairs, const char *word, struct err *err)
 }
 
 /* An empty one is most likely a shell variable that was not set, and must not come to mean all. */
-static int add_names(json_t *names, const char *word, char *list, struct err *err)
+static int add_names(json_t *names, const char *word, const char *list, struct err *err)
 {
 	size_t before = json_array_size(names);
-	for (char *rest = unquote(list), *name; (name = strsep(&rest, ","));)
+	AUTO(freep) char *plain = pasted_straighten(list);
+	for (char *rest = unquote(plain), *name; (name = strsep(&rest, ","));)
 		if (*text_trim(name))
 			json_array_append_new(names, js_text(text_trim(name)));
 	return json_array_size(names) > before ? 0 : err_set(err, -EINVAL, "'%.100s' names nothing", word);
@@ -119,9 +146,12 @@ static int read_show_flag(struct command *command, const char *word, struct err 
 		command->tree = true;
 	else if (shortens(word, "woplimits", 4) || shortens(word, "withrawqoslevel", 5))
 		command->own_limits = true;
-	else if (shortens(word, "withsubaccounts", 5) || shortens(word, "wopinfo", 4) ||
-		 shortens(word, "wolimits", 3) || shortens(word, "withdeleted", 5) ||
-		 shortens(word, "onlydefaults", 5))
+	else if (shortens(word, "withsubaccounts", 5))
+		command->with_subaccounts = true;
+	else if (shortens(word, "onlydefaults", 5))
+		command->only_defaults = true;
+	else if (shortens(word, "wopinfo", 4) || shortens(word, "wolimits", 3) ||
+		 shortens(word, "withdeleted", 5))
 		return err_set(err, -ENOTSUP, "Drover does not have %s", word);
 	else if (!shortens(word, "withcoordinators", 5)) /* There are never any. */
 		return 1;

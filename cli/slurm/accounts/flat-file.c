@@ -16,9 +16,15 @@ static const char *const line_kinds[] = { "Account", "User", "QOS", "Cluster", "
 
 struct reader {
 	json_t *changes;
-	const char *parent, *cluster;
+	char *parent, *cluster;
 	int line;
 };
+
+static void reader_free(struct reader *reader)
+{
+	free(reader->parent);
+	free(reader->cluster);
+}
 
 static int read_settings(char *rest, json_t *set, struct err *err)
 {
@@ -49,33 +55,38 @@ static int read_line(struct reader *reader, char *rest, struct err *err)
 	if (r < 0)
 		return r;
 	name = text_trim(name);
-	AUTO_JSON *names = json_pack("[s]", kind == LINE_CLUSTER ? ROOT_ACCOUNT : name);
-	if (!*name || !names)
+	AUTO_JSON *given = json_string(name);
+	if (!*name || !given)
 		return err_set(err, -EINVAL, "the name is missing, or is not UTF-8");
-	if (kind == LINE_ACCOUNT)
+	/* A file that only changes an account's settings must not move it. */
+	if (kind == LINE_ACCOUNT && reader->parent)
 		json_array_append_new(set, js_pack("[s, s]", "Parent", reader->parent));
 	r = read_settings(rest, set, err);
 	if (r < 0)
 		return r;
 	if (kind == LINE_PARENT) {
-		reader->parent = name;
+		str_replace(&reader->parent, name);
 		return json_array_size(set) ? err_set(err, -EINVAL, "a Parent line takes no settings") : 0;
 	}
 	if (kind == LINE_CLUSTER && reader->cluster)
 		return err_set(err, -EINVAL, "a file can have only one Cluster line");
-	reader->cluster = kind == LINE_CLUSTER ? name : reader->cluster;
+	if (kind == LINE_USER && !reader->parent)
+		return err_set(err, -EINVAL, "user %.100s needs a line such as \"Parent - 'ACCOUNT'\" above",
+			       name);
+	if (kind == LINE_CLUSTER)
+		reader->cluster = xstrdup(name);
 	json_array_append_new(reader->changes,
-			      js_pack("{s:s, s:s, s:O, s:[s], s:O, s:b, s:i}", "verb", "add", "kind",
-				      line_kinds[kind == LINE_CLUSTER ? LINE_ACCOUNT : kind], "names", names,
-				      "accounts", reader->parent, "set", set, "or_modify", true, "line",
+			      js_pack("{s:s, s:s, s:[s], s:[s], s:O, s:b, s:i}", "verb", "add", "kind",
+				      line_kinds[kind == LINE_CLUSTER ? LINE_ACCOUNT : kind], "names",
+				      kind == LINE_CLUSTER ? ROOT_ACCOUNT : name, "accounts",
+				      reader->parent ?: ROOT_ACCOUNT, "set", set, "or_modify", true, "line",
 				      reader->line));
 	return 0;
 }
 
-int flat_file_read(struct buf *text, json_t *changes, const char **ret_cluster, struct err *err)
+int flat_file_read(struct buf *text, json_t *changes, char **ret_cluster, struct err *err)
 {
-	struct reader reader = { changes, .parent = ROOT_ACCOUNT };
-	text_drop_bom(text);
+	AUTO(reader_free) struct reader reader = { .changes = changes };
 	if (strlen(buf_str(text)) != text->len)
 		return err_set(err, -EILSEQ, "it has NUL bytes, as UTF-16 does; save it as UTF-8");
 	for (char *rest = text->data; rest;) {
@@ -84,12 +95,12 @@ int flat_file_read(struct buf *text, json_t *changes, const char **ret_cluster, 
 		if (end)
 			*end = '\0';
 		reader.line++;
-		line = text_trim(line);
-		int r = !*line || *line == '#' ? 0 : read_line(&reader, line, err);
+		AUTO(freep) char *plain = plain_line(line, ":");
+		int r = *plain ? read_line(&reader, plain, err) : 0;
 		if (r < 0)
 			return err_prefix(err, r, "line %d", reader.line);
 	}
-	*ret_cluster = reader.cluster;
+	*ret_cluster = TAKE(reader.cluster);
 	return json_array_size(changes) ? 0 : err_set(err, -ENODATA, "it names no account, user or QOS");
 }
 

@@ -90,11 +90,10 @@ static int converse(const struct sacctmgr *sacctmgr)
 			fputs("sacctmgr: ", stderr);
 		if (getline(&text, &room, stdin) < 0)
 			return status;
-		char *line = text_trim(text + (text_after(text, "\xef\xbb\xbf") ? 3 : 0));
+		AUTO(freep) char *line = plain_line(text_trim(text), " \t");
 		if (strcasecmp(line, "exit") == 0 || strcasecmp(line, "quit") == 0)
 			return status;
-		if (*line != '#')
-			status |= run_line(sacctmgr, line);
+		status |= run_line(sacctmgr, line);
 	}
 }
 

@@ -34,12 +34,17 @@ struct command {
 	json_t *names, *accounts, *clusters; /* lists of strings */
 	json_t *where, *set; /* lists of [key, value]: the other conditions, and the settings */
 	struct buf format, file;
-	bool with_associations, tree, own_limits;
+	bool with_associations, with_subaccounts, only_defaults, tree, own_limits;
 };
 
 /* command.c */
 int command_parse(char *const *words, struct command *ret, struct err *err);
 void command_free(struct command *command);
+/*
+ * A copy of a line for next_word(), without its comment. Pasted spaces, dashes and quotes are made plain,
+ * except within plain quotes. The caller frees it.
+ */
+NONNULL_RESULT char *plain_line(const char *line, const char *separators);
 /*
  * Takes the next word off *@rest, in place, without its quotes. It ends at any of @separators outside quotes.
  * Returns 0 at the end, and 1 with a word, which may be empty.
@@ -64,9 +69,9 @@ int change(const struct sacctmgr *sacctmgr, struct command *command, struct err 
 int load(const struct sacctmgr *sacctmgr, const struct command *command, struct err *err);
 
 /* flat-file.c: the file of Slurm's "sacctmgr dump". */
-/* Appends to @changes, for "account.change". Changes @text. Gives the name on the Cluster line, if it has
- * one. */
-int flat_file_read(struct buf *text, json_t *changes, const char **ret_cluster, struct err *err);
+/* Appends to @changes, for "account.change". Changes @text. The caller frees the Cluster line's name, if any.
+ */
+int flat_file_read(struct buf *text, json_t *changes, char **ret_cluster, struct err *err);
 int dump(const struct sacctmgr *sacctmgr, const struct command *command, struct err *err);
 
 /* passwd.c: this machine's name for the user with that name or uid, or NULL. The caller frees it. */

@@ -107,8 +107,11 @@ static void keep_one_for_each_user(row_list *rows)
 	rows->count = kept;
 }
 
-static bool is_about(enum entity entity, bool with_associations, row_t row)
+static bool is_about(const struct command *command, bool with_associations, row_t row)
 {
+	enum entity entity = command->entity;
+	if (command->only_defaults && !streq(row[ACCOUNT_NAME], row[ACCOUNT_DEFAULT_ACCOUNT]))
+		return false;
 	if (entity == ENTITY_CLUSTER)
 		return !cell_number(row, ACCOUNT_DEPTH);
 	if (entity == ENTITY_USER)
@@ -116,15 +119,36 @@ static bool is_about(enum entity entity, bool with_associations, row_t row)
 	return entity != ENTITY_ACCOUNT || with_associations || !*row[ACCOUNT_USER];
 }
 
+/* Each account comes after its parent. */
+static json_t *with_those_below(const json_t *accounts, const struct rows *all)
+{
+	AUTO_JSON *seen = json_object();
+	json_t *names = json_deep_copy(accounts);
+	for (size_t i = 0; i < all->count; i++) {
+		row_t row = rows_at(all, i);
+		bool below = js_bool(seen, row[ACCOUNT_PARENT]), named = false;
+		for (size_t at = 0; at < json_array_size(accounts); at++)
+			named |= strcasecmp(string_at(accounts, at), row[ACCOUNT_NAME]) == 0;
+		if (below || named)
+			js_set_bool(seen, row[ACCOUNT_NAME], true);
+		if (below)
+			json_array_append_new(names, js_text(row[ACCOUNT_NAME]));
+	}
+	return names;
+}
+
 static int select_rows(const struct command *command, bool with_associations, const struct rows *all,
 		       row_list *ret, struct err *err)
 {
 	AUTO(format_free) struct format order = { 0 };
 	for (size_t i = 0; i < all->count; i++)
-		if (is_about(command->entity, with_associations, rows_at(all, i)))
+		if (is_about(command, with_associations, rows_at(all, i)))
 			VEC_PUSH(ret, rows_at(all, i));
-	int r = keep_named(ret, tables[command->entity].named_by, command->names, err);
-	r = r < 0 ? r : keep_named(ret, "Account", command->accounts, err);
+	bool of_accounts = command->entity == ENTITY_ACCOUNT;
+	json_t *named = of_accounts ? command->names : command->accounts;
+	AUTO_JSON *accounts = command->with_subaccounts ? with_those_below(named, all) : json_incref(named);
+	int r = of_accounts ? 0 : keep_named(ret, tables[command->entity].named_by, command->names, err);
+	r = r < 0 ? r : keep_named(ret, "Account", accounts, err);
 	for (size_t i = 0; r >= 0 && i < json_array_size(command->where); i++) {
 		const json_t *pair = json_array_get(command->where, i);
 		r = keep(ret, string_at(pair, 0), string_at(pair, 1), err);
@@ -159,7 +183,8 @@ int show(const struct sacctmgr *sacctmgr, const struct command *command, struct 
 	AUTO(row_list_free) row_list rows = { 0 };
 	bool with_associations = sacctmgr->with_associations || command->with_associations;
 	const char *fields = with_associations ? tables[command->entity].with_associations : NULL;
-	int r = ledger_parse(command->format.data ?: fields ?: tables[command->entity].fields, account_fields, &format, err);
+	fields = fields ?: tables[command->entity].fields;
+	int r = ledger_parse(command->format.data ?: fields, account_fields, &format, err);
 	r = r < 0 ? r
 		  : rows_fetch("account.list",
 			       js_pack("{s:b, s:b}", "qos", command->entity == ENTITY_QOS, "own",

@@ -17,7 +17,7 @@ static json_t *read_file(const char *text)
 {
 	AUTO(buf_free) struct buf copy = { 0 };
 	AUTO_JSON *changes = json_array();
-	const char *cluster;
+	AUTO(freep) char *cluster = NULL;
 	buf_add_str(&copy, text);
 	return flat_file_read(&copy, changes, &cluster, &err) < 0 ? NULL : TAKE(changes);
 }
@@ -59,10 +59,21 @@ TEST(a_file_reads_the_same_however_it_was_saved)
 	assert_json(json_object_get(json_array_get(clean, 0), "set"),
 		    "[['Parent', 'uni'], ['Description', 'x: y'], ['MaxWall', '1:00:00']]");
 	assert_true(json_equal(clean, other));
+	AUTO_JSON *pasted =
+		read_file("\nParent\u00a0\u2013 \u2018uni\u2019 # all of us\n"
+			  "Account \u2013 \u201ca-b\u201d:Description='x: y'\u00a0:MaxWall=1:00:00 # Bo's");
+	assert_true(json_equal(clean, pasted));
 	AUTO_JSON *apostrophe = read_file("Account - 'a':Description='bob's lab':Fairshare=2");
 	assert_string_equal(
-		string_at(json_array_get(json_object_get(json_array_get(apostrophe, 0), "set"), 1), 1),
+		string_at(json_array_get(json_object_get(json_array_get(apostrophe, 0), "set"), 0), 1),
 		"bob's lab");
+}
+
+TEST(text_in_plain_quotes_is_kept_and_an_account_without_a_parent_line_stays_where_it_is)
+{
+	AUTO_JSON *changes = read_file("Account - 'a':Description='lab #2 \u2013 Bo\u2019s'");
+	assert_json(json_object_get(json_array_get(changes, 0), "set"),
+		    "[['Description', 'lab #2 \u2013 Bo\u2019s']]");
 }
 
 TEST(a_bad_file_names_its_line)
@@ -70,6 +81,8 @@ TEST(a_bad_file_names_its_line)
 	static const char *const cases[][2] = {
 		{ "\r\nUser - 'x", "line 2: a quote (') is never closed" },
 		{ "User - 'x':Fairsh", "line 1: Unknown option: Fairsh" },
+		{ "User - 'x'", "line 1: user x needs a line such as \"Parent" },
+		{ "Parent - caf\xe9\nAccount - x", "line 1: the name is missing, or is not UTF-8" },
 		{ "Group - 'x'", "line 1: expected Cluster" },
 		{ "User - ''", "line 1: the name is missing" },
 		{ "Account - x:Description='caf\xe9'", "line 1: the value of Description is not UTF-8" },
@@ -88,6 +101,8 @@ int main(void)
 		cmocka_unit_test(conditions_and_settings_come_in_any_order_case_and_length),
 		cmocka_unit_test(a_doubtful_command_is_refused),
 		cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
+		cmocka_unit_test(
+			text_in_plain_quotes_is_kept_and_an_account_without_a_parent_line_stays_where_it_is),
 		cmocka_unit_test(a_bad_file_names_its_line),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
