@@ -69,6 +69,9 @@ def test_a_qos_limits_gpus_and_adds_priority(site):
     site.wait_for_state(jobs[2], "RUNNING")
     assert reason(site, jobs[1]) == "QOSMaxGRESPerUser"
     assert site.out("sprio", "-h", "-j", jobs[1], "-o", "%Q %q %n") == "10000 1.0000000 gpu"
+    plain = site.submit("--hold", "--wrap", "true")
+    assert site.out("squeue", "-h", "-q", "normal", "-o", "%i") == plain
+    assert site.out("sacct", "-nPq", "normal", "-j", f"{plain},{jobs[0]}", "-o", "jobid,qos") == f"{plain}|normal"
     assert "Invalid qos specification" in site.run("sbatch", "--qos=gpus", "--wrap", "true", status=1).stderr
 
 
@@ -83,6 +86,9 @@ def test_the_tree_is_shown_as_tools_and_people_ask_for_it(site):
     assert show(site, "user format=user,defaultaccount") == [f"{ALICE}|flies"]
     assert show(site, "assoc tree format=account,user,maxwall") == [
         "root||", " bio||", "  flies||1-00:00:00", f"   flies|{ALICE}|1-00:00:00", " chem||", f"  chem|{ALICE}|"]
+    assert show(site, "assoc account=Bio withsubaccounts format=account,user") == [
+        "bio|", "flies|", f"flies|{ALICE}"]
+    assert show(site, "assoc onlydefaults format=account,user") == [f"flies|{ALICE}"]
     assert site.run("sacctmgr", "list", "account", "flies", "format=acc%-4,parentname").stdout == (
         "Acco ParentName \n---- ---------- \nfli+        bio \n")
     assert site.out("sshare", "-U", "--format", "Account%256", "--noheader", uid=ALICE).split() == [

@@ -2,6 +2,7 @@
 
 #include "cli/slurm/report/pager.h"
 #include "cli/slurm/report/values.h"
+#include "lib/account-columns.h"
 #include "lib/hostlist.h"
 
 json_t *job_name_json(const char *text)
@@ -211,7 +212,8 @@ bool job_filter_matches(const struct job_filter *f, row_t job)
 	       (allows(f->groups, job[JOB_GID]) || text_list_has(f->groups, group_name(job[JOB_GID]))) &&
 	       (!f->names || streq(f->names, job[JOB_NAME]) || text_list_has(f->names, job[JOB_NAME])) &&
 	       (!f->partitions || text_lists_meet(f->partitions, job[JOB_PARTITION])) &&
-	       allows(f->accounts, job[JOB_ACCOUNT]) && allows(f->qos, job[JOB_QOS]) &&
+	       allows(f->accounts, job[JOB_ACCOUNT]) &&
+	       allows(f->qos, *job[JOB_QOS] ? job[JOB_QOS] : NORMAL_QOS) &&
 	       allows(f->wckeys, job[JOB_WCKEY]) && (!f->nodes || runs_on(job, f->node_set));
 }
 

@@ -1,5 +1,6 @@
 #include "headnode/jobs/listing/sieve.h"
 
+#include "lib/account-columns.h"
 #include "lib/digits.h"
 #include "lib/text.h"
 
@@ -110,7 +111,7 @@ static bool fits(enum sieve_list list, const char *word, const struct job *job)
 	case SIEVE_ACCOUNTS:
 		return is_word(word, job->account);
 	case SIEVE_QOS:
-		return is_word(word, job->qos);
+		return is_word(word, job->qos ?: NORMAL_QOS);
 	case SIEVE_RESERVATIONS:
 		return is_word(word, job->reservation);
 	default:

@@ -5,6 +5,7 @@
 
 #include "cli/slurm/report/job.h"
 #include "cli/slurm/report/values.h"
+#include "lib/account-columns.h"
 
 /* Defines a cell that is empty in a step's row. */
 #define JOB_ONLY(name, inner)                                                                                \
@@ -159,6 +160,12 @@ JOB_CELL(group)
 	buf_add_str(out, group_name(job[JOB_GID]));
 }
 
+JOB_CELL(qos)
+{
+	if (!job_is_step(job))
+		buf_add_str(out, *job[JOB_QOS] ? job[JOB_QOS] : NORMAL_QOS);
+}
+
 JOB_CELL(cluster)
 {
 	buf_add_str(out, cluster_name());
@@ -246,7 +253,7 @@ const struct table_field sacct_fields[] = {
 	{ "NTasks", FROM(step_text, JOB_TASKS), FIGURE(8) },
 	{ "Partition", FROM(job_text, JOB_PARTITION), WORDS(10) },
 	{ "Priority", FROM(job_text, JOB_PRIORITY), FIGURE(10) },
-	{ "QOS", FROM(job_text, JOB_QOS), WORDS(10) },
+	{ "QOS", FROM(qos, JOB_QOS), WORDS(10) },
 	{ "QOSRAW", WORDS(6) },
 	{ "Reason", FROM(job_text, JOB_REASON), WORDS(22) },
 	{ "ReqCPUFreq", FIXED("Unknown"), WORDS(10) },
