@@ -33,11 +33,14 @@ void accounts_attach(struct jobs *jobs, struct job *job)
 	bool lacks_qos = !job->qos && charge.qos != jobs->accounts->normal;
 	if (job->state != STATE_PENDING || (!lacks_account && !lacks_qos))
 		return;
+	bool shared = job->shares_text;
 	job_own_text(job);
 	if (lacks_account)
 		job->account = xstrdup(charge.member->set.parent->name);
 	if (lacks_qos)
 		job->qos = xstrdup(charge.qos->name);
+	if (shared)
+		job_share_text(job);
 }
 
 static struct tally *find_or_add(struct entry *entry, struct entry *qos)

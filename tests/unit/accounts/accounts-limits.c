@@ -162,6 +162,15 @@ TEST(a_site_can_require_an_account)
 	assert_refused(alice_tries("'qos': 'x'"), -ENOENT, "Invalid qos specification");
 }
 
+TEST(a_waiting_job_that_is_given_an_account_still_holds_back_a_singleton)
+{
+	machine_ready("");
+	submit(ALICE, "'name': 'x', 'held': true");
+	change("add account lab");
+	change("add user u1000 @lab");
+	assert_string_equal(reason_of(submit(ALICE, "'name': 'x', 'dependency': 'singleton'")), "Dependency");
+}
+
 TEST(a_qos_is_open_until_it_is_granted_to_somebody)
 {
 	machine_ready("");
@@ -190,6 +199,7 @@ int main(void)
 		WORLD_TEST(submit_limits_count_each_task_and_outlast_a_restart),
 		WORLD_TEST(a_job_that_can_never_pass_is_warned_of_or_with_deny_on_limit_refused),
 		WORLD_TEST(a_site_can_require_an_account),
+		WORLD_TEST(a_waiting_job_that_is_given_an_account_still_holds_back_a_singleton),
 		WORLD_TEST(a_qos_is_open_until_it_is_granted_to_somebody),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
