@@ -19,6 +19,10 @@ static int64_t start_of(int64_t now_ms, bool year)
 
 int parse_past_moment(const char *text, int64_t now_ms, int64_t *ret_ms, struct err *err)
 {
+	if (strcasecmp(text, "yesterday") == 0) {
+		*ret_ms = start_of(start_of(now_ms, false) - SECOND_MS, false);
+		return 0;
+	}
 	if (strcasestr(text, "now"))
 		return parse_moment(text, now_ms, ret_ms, err);
 	/* The next such moment after midnight is today's; and after New Year, a date is this year's. */
