@@ -93,6 +93,7 @@ def test_the_tree_is_shown_as_tools_and_people_ask_for_it(site):
         "Acco ParentName \n---- ---------- \nfli+        bio \n")
     assert site.out("sshare", "-U", "--format", "Account%256", "--noheader", uid=ALICE).split() == [
         "flies", "chem"]
+    assert site.run("sshare", "-anP", "-A", "flies", "-o", "Account,User").stdout == f"flies|\n flies|{ALICE}\n"
     parts = site.out("sshare", "-nP", "-A", "bio,chem", "-o", "NormShares").split()
     assert float(parts[0]) == pytest.approx(4 * float(parts[1]), abs=1e-5)
     assert site.out("srun", "printenv", "SLURM_JOB_ACCOUNT", uid=ALICE) == "flies"
@@ -108,6 +109,12 @@ def test_a_change_is_confirmed_and_is_for_admins(site):
     assert "no uid for user 'nobdy'" in change(site, "modify user nobdy set MaxJobs=1", status=1).stderr
     assert change(site, "-Q modify user 65534 set MaxJobs=1").stdout == ""
     assert site.out("sacctmgr", "-nP", input="show user format=user,maxjobs\nexit\n") == "nobody|1"
+
+
+def test_commands_are_read_from_a_file_however_it_was_saved(site):
+    text = "\ufeff# Ours\radd account\u00a0\u2018bio\u2019 description=\"#1 lab\"\u00a0# cells\radd user ann account=boi\r"
+    assert "line 3: This account 'boi'" in site.run("sacctmgr", "-i", input=text, status=1).stderr
+    assert show(site, "account bio format=account,description") == ["bio|#1 lab"]
 
 
 def test_a_flat_file_loads_whole_or_not_at_all_and_a_dump_loads_again(site):

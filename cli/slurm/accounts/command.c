@@ -54,7 +54,7 @@ static int look_up(const struct keyword *keywords, const char *word)
 static bool ends_word(const char *s, const char *separators)
 {
 	s += strchr(separators, ' ') ? 0 : pasted_blanks(s);
-	return strchr(separators, *s) || *s == '#';
+	return strchr(separators, *s) || *s == '#' || pasted_length(s, PASTED_SPACE);
 }
 
 char *plain_line(const char *line, const char *separators)
@@ -107,8 +107,9 @@ int add_pair(json_t *pairs, const char *word, struct err *err)
 {
 	AUTO(freep) char *copy = xstrdup(word);
 	char *value = copy, *key = strsep(&value, "=");
-	if (!value)
-		return err_set(err, -EINVAL, "Unknown option: %.100s; expected such as GrpCPUs=32", word);
+	if (!value || !*key)
+		return err_set(err, -EINVAL,
+			       "Unknown option: %.100s; expected such as GrpCPUs=32, with no spaces", word);
 	if (json_array_append_new(pairs, json_pack("[s, s]", text_trim(key), unquote(text_trim(value)))) < 0)
 		return err_set(err, -EILSEQ, "the value of %.60s is not UTF-8", key);
 	return 0;

@@ -43,10 +43,9 @@ static int check_command(const struct sacctmgr *sacctmgr, const struct command *
 	return r;
 }
 
-static int run(const struct sacctmgr *sacctmgr, char *const *words)
+static int run(const struct sacctmgr *sacctmgr, char *const *words, struct err *err)
 {
 	AUTO(command_free) struct command command = { 0 };
-	struct err err;
 	if (strcasecmp(words[0], "help") == 0) {
 		options_print_help(&option_set);
 		return 0;
@@ -55,29 +54,33 @@ static int run(const struct sacctmgr *sacctmgr, char *const *words)
 		options_print_version();
 		return 0;
 	}
-	int r = command_parse(words, &command, &err);
-	r = r < 0 ? r : check_command(sacctmgr, &command, &err);
+	int r = command_parse(words, &command, err);
+	r = r < 0 ? r : check_command(sacctmgr, &command, err);
 	if (r >= 0)
-		r = command.verb == VERB_SHOW   ? show(sacctmgr, &command, &err)
-		    : command.verb == VERB_DUMP ? dump(sacctmgr, &command, &err)
-		    : command.verb == VERB_LOAD ? load(sacctmgr, &command, &err)
-						: change(sacctmgr, &command, &err);
+		r = command.verb == VERB_SHOW   ? show(sacctmgr, &command, err)
+		    : command.verb == VERB_DUMP ? dump(sacctmgr, &command, err)
+		    : command.verb == VERB_LOAD ? load(sacctmgr, &command, err)
+						: change(sacctmgr, &command, err);
 	fflush(stdout);
-	return r < 0 ? complain(1, "%s", err.text) : r;
+	return r;
 }
 
-static int run_line(const struct sacctmgr *sacctmgr, char *line)
+/* @number is 0 for a line that was typed just now. */
+static int run_line(const struct sacctmgr *sacctmgr, char *line, int number)
 {
 	VEC(char *) words = { 0 };
 	struct err err;
 	int r;
-	for (char *word; (r = next_word(&line, " \t", &word, &err)) > 0;)
+	for (char *word; (r = next_word(&line, " ", &word, &err)) > 0;)
 		if (*word)
 			VEC_PUSH(&words, word);
 	VEC_PUSH(&words, NULL);
-	r = r < 0 ? complain(1, "%s", err.text) : words.items[0] ? run(sacctmgr, words.items) : 0;
+	if (r >= 0 && words.items[0])
+		r = run(sacctmgr, words.items, &err);
 	VEC_FREE(&words);
-	return r;
+	if (r < 0 && number)
+		r = err_prefix(&err, r, "line %d", number);
+	return r < 0 ? complain(1, "%s", err.text) : r;
 }
 
 /* Without a command, it takes one from each line of its input. */
@@ -85,15 +88,18 @@ static int converse(const struct sacctmgr *sacctmgr)
 {
 	AUTO(freep) char *text = NULL;
 	size_t room = 0;
-	for (int status = 0;;) {
-		if (isatty(STDIN_FILENO))
+	bool typed = isatty(STDIN_FILENO);
+	for (int status = 0, number = 0;;) {
+		if (typed)
 			fputs("sacctmgr: ", stderr);
 		if (getline(&text, &room, stdin) < 0)
 			return status;
-		AUTO(freep) char *line = plain_line(text_trim(text), " \t");
-		if (strcasecmp(line, "exit") == 0 || strcasecmp(line, "quit") == 0)
-			return status;
-		status |= run_line(sacctmgr, line);
+		for (char *rest = text_trim(text), *given; (given = strsep(&rest, "\r"));) {
+			AUTO(freep) char *line = plain_line(given, " \t");
+			if (strcasecmp(line, "exit") == 0 || strcasecmp(line, "quit") == 0)
+				return status;
+			status |= run_line(sacctmgr, line, typed ? 0 : ++number);
+		}
 	}
 }
 
@@ -104,8 +110,10 @@ int sacctmgr_main(int argc, char **argv)
 	int r = options_parse(&option_set, argc, argv, &sacctmgr, &err);
 	if (r < 0)
 		return complain(1, "%s", err.text);
-	if (!sacctmgr.help_fields)
-		return argv[r] ? run(&sacctmgr, argv + r) : converse(&sacctmgr);
-	listing_print_names(account_fields);
-	return 0;
+	if (sacctmgr.help_fields) {
+		listing_print_names(account_fields);
+		return 0;
+	}
+	r = argv[r] ? run(&sacctmgr, argv + r, &err) : converse(&sacctmgr);
+	return r < 0 ? complain(1, "%s", err.text) : r;
 }

@@ -15,12 +15,14 @@ struct sshare {
 	bool all, only_users, long_form, no_header, help_fields;
 };
 
-static bool flat;
+static const struct sshare *asked;
 static int64_t total_cpu_s;
 
 CELL_OF(row, account)
 {
-	(flat ? cell_text : cell_indented_account)(field, row, out);
+	if (asked->accounts && !asked->only_users && *row[ACCOUNT_USER])
+		buf_add_str(out, " ");
+	(asked->only_users || asked->accounts ? cell_text : cell_indented_account)(field, row, out);
 }
 
 CELL_OF(row, shares)
@@ -70,7 +72,9 @@ static const struct table_field fields[] = {
 	{ "LevelFS", .cell = level, .width = 10, .overflow = OVERFLOW_KEEP },
 	{ "Cluster", .cell = cluster, .width = 10, .overflow = OVERFLOW_MARK },
 	{ "ID", TEXT(ACCOUNT_ID, ""), .width = 6, .overflow = OVERFLOW_KEEP },
+	/* Slurm's that can never be set here. */
 	{ "Partition", FIXED(""), .width = 12 },
+	{ "GrpTRESMins", FIXED(""), .width = 30 },
 	{ 0 },
 };
 
@@ -109,10 +113,11 @@ static void print_rows(const struct sshare *sshare, const struct format *format,
 	for (size_t i = 0; i < rows->count; i++)
 		if (cell_number(rows_at(rows, i), ACCOUNT_DEPTH) == 1)
 			total_cpu_s += cell_number(rows_at(rows, i), ACCOUNT_CPU_S);
-	flat = sshare->only_users;
+	asked = sshare;
 	for (size_t i = 0; i < rows->count; i++)
 		if (wanted(sshare, sshare->users ?: sshare->all ? NULL : self, rows_at(rows, i)))
 			format_print(format, rows_at(rows, i));
+	asked = NULL;
 }
 
 int sshare_main(int argc, char **argv)

@@ -37,6 +37,7 @@ TEST(a_doubtful_command_is_refused)
 	static const char *const cases[][2] = {
 		{ "delete user name= account=lab", "'name=' names nothing" },
 		{ "modify user x set GrpCPUs", "Unknown option: GrpCPUs" },
+		{ "add account x MaxJobs = 3", "with no spaces" },
 		{ "add wckey x", "not 'wckey'" },
 		{ "show", "No valid entity" },
 		{ "archive dump", "invalid keyword: archive" },
