@@ -129,6 +129,27 @@ TEST(submit_limits_count_each_task_and_outlast_a_restart)
 	assert_success(admin("job.update", "{'job': %d, 'qos': 'few'}", (int)last));
 }
 
+TEST(tasks_that_are_changed_at_once_are_counted_together)
+{
+	change("add qos few MaxSubmitPU=2");
+	int array = (int)submit(ALICE, "'array': '1-3', 'held': true");
+	assert_success(admin("job.update", "{'job': '%d_1', 'comment': 'apart'}", array));
+	assert_refused(ask(as_user(ALICE), "job.update", "{'job': %d, 'qos': 'few'}", array), -EDQUOT,
+		       "would add 3");
+	assert_success(ask(as_user(ALICE), "job.update", "{'job': '%d_[1-2]', 'qos': 'few'}", array));
+}
+
+TEST(only_an_admin_may_requeue_an_ended_job_past_a_submit_limit)
+{
+	struct machine *machine = machine_ready("");
+	change("modify account root MaxSubmitJobs=1");
+	int ended = (int)submit(ALICE, "");
+	machine_end_step(machine, ended, STEP_BATCH, 0);
+	submit(ALICE, "'held': true");
+	assert_refused(ask(as_user(ALICE), "job.requeue", "{'job': %d}", ended), -EDQUOT, "MaxSubmitJobs=1");
+	assert_success(admin("job.requeue", "{'job': %d}", ended));
+}
+
 TEST(a_job_that_can_never_pass_is_warned_of_or_with_deny_on_limit_refused)
 {
 	machine_ready("");
@@ -197,6 +218,8 @@ int main(void)
 		WORLD_TEST(each_limit_has_slurms_word_and_lets_the_job_go_when_it_is_cleared),
 		WORLD_TEST(running_jobs_are_counted_where_their_account_has_moved),
 		WORLD_TEST(submit_limits_count_each_task_and_outlast_a_restart),
+		WORLD_TEST(tasks_that_are_changed_at_once_are_counted_together),
+		WORLD_TEST(only_an_admin_may_requeue_an_ended_job_past_a_submit_limit),
 		WORLD_TEST(a_job_that_can_never_pass_is_warned_of_or_with_deny_on_limit_refused),
 		WORLD_TEST(a_site_can_require_an_account),
 		WORLD_TEST(a_waiting_job_that_is_given_an_account_still_holds_back_a_singleton),
