@@ -46,6 +46,7 @@ struct sched_reservation {
 	int64_t start_s, end_s;
 	node_numbers nodes; /* in rising order */
 	bool lends;
+	int64_t again_start_s, again_end_s; /* the period after that, of one that repeats; else 0 */
 };
 
 /* Adds or replaces it, with a copy. Jobs that name one which does not exist wait. */

@@ -64,9 +64,10 @@ static int64_t find_start_s(struct plan *plan)
 		plan->view.start_s = time_s;
 		plan->view.end_s = end_if_started(time_s, job->time_limit_s ?: 1);
 		int64_t lifted_s = SCHED_NEVER;
-		VEC_EACH(each, &plan->sched->reservations)
-			lifted_s = reservation_bars(*each, &plan->view) ? MIN(lifted_s, (*each)->end_s)
-									: lifted_s;
+		VEC_EACH(each, &plan->sched->reservations) {
+			int64_t until_s = reservation_bars_until_s(*each, &plan->view);
+			lifted_s = until_s ? MIN(lifted_s, until_s) : lifted_s;
+		}
 		int64_t room_s = find_room_s(plan, time_s);
 		if (room_s == time_s)
 			return time_s;

@@ -52,10 +52,21 @@ struct candidate {
 	struct harm harm;
 };
 
+/* The end of the last of its periods that is in the job's way, or 0 if none is. */
+static inline int64_t reservation_bars_until_s(const struct sched_reservation *reservation,
+					       const struct view *view)
+{
+	if (reservation->id == view->reservation || (view->scavenger && reservation->lends))
+		return 0;
+	if (reservation->again_start_s < view->end_s && view->start_s < reservation->again_end_s)
+		return reservation->again_end_s;
+	return reservation->start_s < view->end_s && view->start_s < reservation->end_s ? reservation->end_s
+											: 0;
+}
+
 static inline bool reservation_bars(const struct sched_reservation *reservation, const struct view *view)
 {
-	return reservation->id != view->reservation && reservation->start_s < view->end_s &&
-	       view->start_s < reservation->end_s && !(view->scavenger && reservation->lends);
+	return reservation_bars_until_s(reservation, view) != 0;
 }
 
 /* room.c */

@@ -12,6 +12,7 @@ const struct sched_reservation *reservation_find(const struct sched *sched, uint
 static bool same_reservation(const struct sched_reservation *a, const struct sched_reservation *b)
 {
 	return a->start_s == b->start_s && a->end_s == b->end_s && a->lends == b->lends &&
+	       a->again_start_s == b->again_start_s && a->again_end_s == b->again_end_s &&
 	       a->nodes.count == b->nodes.count &&
 	       (!a->nodes.count ||
 		memcmp(a->nodes.items, b->nodes.items, a->nodes.count * sizeof(uint32_t)) == 0);

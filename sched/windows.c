@@ -126,6 +126,8 @@ void wake_plan(struct sched *sched)
 	VEC_EACH(reservation, &sched->reservations) {
 		wake_at(sched, (*reservation)->start_s);
 		wake_at(sched, (*reservation)->end_s);
+		wake_at(sched, (*reservation)->again_start_s);
+		wake_at(sched, (*reservation)->again_end_s);
 	}
 	rules_changed(sched);
 }

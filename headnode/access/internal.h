@@ -62,7 +62,7 @@ bool reservation_has_node(const struct reservation *reservation, uint32_t node_i
 /* The first of its periods that ends after @time_s. False if there is none. */
 bool reservation_period(const struct config *config, const struct reservation *reservation, int64_t time_s,
 			struct period *ret_period);
-/* Tells the scheduler of its current period. It must have one. */
+/* Tells the scheduler of its current period, and of the next. It must have one. */
 void reservation_announce(struct step *step, struct reservation *reservation);
 void reservation_remove(struct step *step, struct reservation *reservation);
 /* For the waiting jobs that name it, after it has changed or gone. */

@@ -115,10 +115,15 @@ void reservation_announce(struct step *step, struct reservation *reservation)
 	int64_t now_s = step->now_ms / SECOND_MS;
 	reservation_period(step->cluster->config, reservation, now_s, &reservation->current);
 	reservation->active = reservation->current.start_s <= now_s;
+	struct period again;
+	if (!reservation_period(step->cluster->config, reservation, reservation->current.end_s, &again))
+		again = (struct period){ 0 };
 	sched_set_reservation(jobs_of(step->cluster)->sched,
 			      &(struct sched_reservation){ .id = reservation_id(reservation),
 							   .start_s = reservation->current.start_s,
 							   .end_s = reservation->current.end_s,
+							   .again_start_s = again.start_s,
+							   .again_end_s = again.end_s,
 							   .nodes = reservation->node_ids,
 							   .lends = reservation_is(reservation, "LEND") });
 }

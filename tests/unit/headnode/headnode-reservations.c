@@ -132,6 +132,27 @@ TEST(one_that_repeats_keeps_its_time_on_the_wall_and_skips_weekends)
 	assert_int_equal(next_start_s(), first_s + 6 * DAY_S + HOUR_S);
 }
 
+TEST(a_job_that_would_run_into_the_next_period_does_not_start_as_this_one_ends)
+{
+	machine_ready("");
+	assert_success(reserve(0, 600, CLASS "'nodes': 'n1', 'flags': 'daily'"));
+	int64_t lengthy = submit(BOB, "'time_limit_s': 86000");
+	/* A request comes before the next tick does. */
+	world.now_ms += 600 * SECOND_MS;
+	assert_string_equal(state_of(submit(BOB, "'time_limit_s': 85000")), "RUNNING");
+	assert_string_equal(state_of(lengthy), "PENDING");
+}
+
+TEST(a_job_that_fits_between_no_two_periods_keeps_no_other_node_idle)
+{
+	machine_ready("");
+	machine_ready("");
+	assert_success(reserve(2 * HOUR_S, 600, CLASS "'nodes': 'n1', 'flags': 'daily'"));
+	submit(BOB, "'time_limit_s': 100000, 'shape': {'min_nodes': 2, 'exclusive': true}");
+	world_wait(90 * MINUTE_MS);
+	assert_string_equal(state_of(submit(BOB, "'time_limit_s': 100000, 'nice': 10000")), "RUNNING");
+}
+
 TEST(one_that_cannot_work_is_refused_with_the_cause)
 {
 	static const struct {
@@ -180,6 +201,8 @@ int main(void)
 		WORLD_TEST(an_update_changes_only_what_it_names_and_reaches_waiting_jobs),
 		WORLD_TEST(a_count_of_nodes_takes_plain_ones_that_are_free_then),
 		WORLD_TEST(one_that_repeats_keeps_its_time_on_the_wall_and_skips_weekends),
+		WORLD_TEST(a_job_that_would_run_into_the_next_period_does_not_start_as_this_one_ends),
+		WORLD_TEST(a_job_that_fits_between_no_two_periods_keeps_no_other_node_idle),
 		WORLD_TEST(one_that_cannot_work_is_refused_with_the_cause),
 		WORLD_TEST(it_is_made_once_wherever_the_head_node_crashes),
 	};
