@@ -13,11 +13,13 @@ struct traced_job {
 
 struct trace {
 	uint32_t cpus;
+	uint32_t nodes;              /* by the header, or 0 */
 	VEC(struct traced_job) jobs; /* in order of arrival */
 	size_t never_ran, too_large; /* left out */
 };
 
-/* With @cpus 0, the header's MaxProcs counts. An error starts "line N: " where one line is at fault. */
+/* With @cpus 0, the header's MaxProcs counts, or else its MaxNodes. An error starts "line N: " where one line
+ * is at fault. */
 int trace_read(struct span text, uint32_t cpus, struct trace *ret_trace, struct err *err);
 void trace_free(struct trace *trace);
 

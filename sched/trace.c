@@ -29,10 +29,15 @@ static int read_comment(char *comment, struct trace *trace, struct err *err)
 {
 	char *value = comment, *key = text_trim(strsep(&value, ":"));
 	int64_t cpus = 0;
-	if (!value || trace->cpus || strcasecmp(key, "MaxProcs") != 0)
+	if (!value || trace->cpus)
 		return 0;
 	value += strspn(value, SEPARATORS);
 	value[strcspn(value, SEPARATORS)] = '\0';
+	if (strcasecmp(key, "MaxNodes") == 0 && parse_int(value, 1, CPUS_MAX, &cpus, NULL) >= 0)
+		trace->nodes = cpus;
+	/* The format writes -1 for whatever is unknown. */
+	if (strcasecmp(key, "MaxProcs") != 0 || streq(value, "-1"))
+		return 0;
 	if (parse_int(value, 1, CPUS_MAX, &cpus, err) < 0)
 		return err_prefix(err, -EINVAL, "MaxProcs");
 	trace->cpus = cpus;
@@ -81,6 +86,7 @@ static int by_arrival(const void *pa, const void *pb)
 
 static int finish(struct trace *trace, struct err *err)
 {
+	trace->cpus = trace->cpus ?: trace->nodes;
 	if (!trace->cpus && trace->jobs.count)
 		return err_set(err, -EINVAL, "it has no '; MaxProcs:' line; give the number with --cpus");
 	size_t kept = 0;
@@ -96,10 +102,23 @@ static int finish(struct trace *trace, struct err *err)
 	return 0;
 }
 
+static int check_is_text(struct span text, struct err *err)
+{
+	const char *zero = memchr(text.data, '\0', text.len);
+	size_t line = 1;
+	for (const char *c = text.data; zero && c < zero; c++)
+		line += *c == '\n';
+	return zero ? err_set(err, -EINVAL,
+			      "line %zu: it is not plain text; if the trace is not damaged, unpack it or "
+			      "save it as UTF-8",
+			      line)
+		    : 0;
+}
+
 int trace_read(struct span text, uint32_t cpus, struct trace *ret_trace, struct err *err)
 {
-	if (memchr(text.data, '\0', text.len))
-		return err_set(err, -EINVAL, "it is not plain text; unpack it first, or save it as UTF-8");
+	if (check_is_text(text, err) < 0)
+		return -EINVAL;
 	AUTO(buf_free) struct buf copy = { 0 };
 	buf_add(&copy, text.data, text.len);
 	text_drop_bom(&copy);

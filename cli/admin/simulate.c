@@ -15,10 +15,14 @@ static int read_policy(const char *text, struct sched_policy *policy, struct err
 	AUTO(freep) char *copy = xstrdup(text ? text : "default");
 	*policy = sched_default_policy;
 	for (char *rest = copy, *value; (value = strsep(&rest, ","));) {
+		bool first = value == copy;
 		const char *name = text_trim(strsep(&value, "="));
 		int r = value ? sched_policy_set(policy, name, text_trim(value), err) : 0;
 		if (r < 0)
 			return err_prefix(err, r, "--policy %.40s", name);
+		if (!value && !first)
+			return err_set(err, -EINVAL,
+				       "--policy: expected SETTING=VALUE after a comma, not '%.40s'", name);
 		if (!value && strcasecmp(name, "easy") == 0)
 			*policy = sched_arrival_policy;
 		else if (!value && strcasecmp(name, "default") != 0)

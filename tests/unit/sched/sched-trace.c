@@ -53,6 +53,26 @@ TEST(a_bad_trace_is_refused_with_its_line)
 	}
 }
 
+TEST(a_damaged_line_is_named)
+{
+	static const char text[] = "; MaxProcs: 4\n" JOB(0, 1, 1, 1, 1) "\n2 5\0\0\0";
+	AUTO(trace_free) struct trace trace = { 0 };
+	assert_true(trace_read((struct span){ text, sizeof(text) - 1 }, 0, &trace, &err) < 0);
+	assert_contains(err.text, "line 3: it is not plain text");
+}
+
+TEST(nodes_count_as_cpus_where_the_header_gives_no_others)
+{
+	static const char *const headers[] = { "; MaxNodes: 8\n", "; MaxProcs: -1\n; MaxNodes: 8\n",
+					       "; MaxNodes: 2\n; MaxProcs: 8\n; MaxNodes: 3\n" };
+	for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
+		AUTO(trace_free) struct trace trace = { 0 };
+		AUTO(freep) char *text = xasprintf("%s" JOB(0, 1, 1, 1, 1), headers[i]);
+		assert_int_equal(read_text(text, &trace), 0);
+		assert_int_equal(trace.cpus, 8);
+	}
+}
+
 TEST(a_bad_setting_is_refused_and_changes_nothing)
 {
 	struct sched_policy policy = sched_default_policy;
@@ -88,6 +108,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_small_trace_gives_the_figures_worked_out_by_hand),
 		cmocka_unit_test(a_bad_trace_is_refused_with_its_line),
+		cmocka_unit_test(a_damaged_line_is_named),
+		cmocka_unit_test(nodes_count_as_cpus_where_the_header_gives_no_others),
 		cmocka_unit_test(a_bad_setting_is_refused_and_changes_nothing),
 		cmocka_unit_test(all_of_a_users_unlike_jobs_start_at_once_if_they_fit),
 		cmocka_unit_test(a_job_that_starts_at_time_0_is_charged),
