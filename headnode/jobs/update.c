@@ -1,6 +1,7 @@
 /* Changing a job after it was submitted. */
 #include <inttypes.h>
 
+#include "headnode/accounts/accounts.h"
 #include "headnode/jobs/fit.h"
 #include "headnode/jobs/methods.h"
 #include "lib/text.h"
@@ -111,11 +112,14 @@ int method_job_update(struct step *step, const struct request *request, struct e
 			       chosen.count);
 
 	/* Tried on copies first, so that a refusal changes nothing. */
+	int64_t tasks = 0;
 	VEC_EACH(job, &chosen) {
 		AUTO(job_freep) struct job *trial = job_copy(*job);
 		AUTO(buf_free) struct buf why = { 0 };
 		buf_truncate(&warnings, 0);
 		r = apply(step, request, trial, &warnings, err);
+		if (r >= 0 && trial->state == STATE_PENDING)
+			r = accounts_admit_next(step->cluster, trial, &tasks, err);
 		if (r < 0)
 			return r;
 		if (trial->state == STATE_PENDING && fit_explain_never(step->cluster, trial, &why))
