@@ -77,16 +77,18 @@ static int read_day(const char **s, struct err *err)
 		       (int)MIN(len ?: strlen(*s), 20), *s);
 }
 
-/* Returns a bit for each. */
+/* Such as "mon-wed,fri". Returns a bit for each. */
 static int read_days(const char **s, struct err *err)
 {
-	int day = read_day(s, err), last = day >= 0 && read_dash(s) ? read_day(s, err) : day;
-	if (last < 0)
-		return last;
-	int days = 1 << last;
-	for (; day != last; day = (day + 1) % 7)
-		days |= 1 << day;
-	return days;
+	for (int days = 0;; ++*s) {
+		int day = read_day(s, err), last = day >= 0 && read_dash(s) ? read_day(s, err) : day;
+		if (last < 0)
+			return last;
+		for (days |= 1 << last; day != last; day = (day + 1) % 7)
+			days |= 1 << day;
+		if (**s != ',')
+			return days;
+	}
 }
 
 /* Returns the minute of the day. */
@@ -130,32 +132,56 @@ static int read_times(const char *s, int *ret_from, int *ret_minutes, struct err
 	return 0;
 }
 
-static int read_span(const char *s, struct week_hours *hours, struct err *err)
+/* A comma with a letter on each side joins days. Any other ends a span. */
+static char *next_span(char **rest)
 {
-	int days = isdigit((unsigned char)*s) ? EVERY_DAY : read_days(&s, err), from = 0,
-	    minutes = DAY_MINUTES;
+	char *span = *rest, *comma = span ? strchr(span, ',') : NULL;
+	while (comma && comma > span && isalpha((unsigned char)comma[-1]) && isalpha((unsigned char)comma[1]))
+		comma = strchr(comma + 1, ',');
+	if (comma)
+		*comma++ = '\0';
+	*rest = comma;
+	return span;
+}
+
+struct reading {
+	struct week_hours hours;
+	int days;      /* of the last span, which times alone go on with */
+	bool lone_day; /* the last span was one day, without times */
+};
+
+static int read_span(const char *s, struct reading *reading, struct err *err)
+{
+	int days = isdigit((unsigned char)*s) ? reading->days ?: EVERY_DAY : read_days(&s, err);
+	int from = 0, minutes = DAY_MINUTES;
 	int r = days >= 0 && *s ? read_times(s + strspn(s, BLANKS), &from, &minutes, err) : days;
-	for (int day = 0; r >= 0 && day < 7; day++)
+	if (r < 0)
+		return r;
+	if (reading->lone_day && minutes != DAY_MINUTES)
+		return err_set(err, -EINVAL,
+			       "are those times for the day before it too? Then leave out the space, as in "
+			       "mon,wed 7-19; if not, give that day 0-24");
+	reading->lone_day = !*s && __builtin_popcount(days) == 1;
+	reading->days = days;
+	for (int day = 0; day < 7; day++)
 		if (days >> day & 1)
-			open_minutes(hours, day * DAY_MINUTES + from, minutes);
-	return r;
+			open_minutes(&reading->hours, day * DAY_MINUTES + from, minutes);
+	return 0;
 }
 
 int hours_parse(const char *text, struct week_hours *ret_hours, struct err *err)
 {
 	AUTO(freep) char *copy = xstrdup(text);
-	struct week_hours hours = { 0 };
-	bool any = false;
-	for (char *rest = copy, *span; (span = strsep(&rest, ","));) {
+	struct reading reading = { 0 };
+	for (char *rest = copy, *span; (span = next_span(&rest));) {
 		span = text_trim(span);
-		int r = *span ? read_span(span, &hours, err) : 0;
+		int r = *span ? read_span(span, &reading, err) : 0;
 		if (r < 0)
 			return err_prefix(err, r, "'%.40s'", span);
-		any |= *span != '\0';
 	}
-	if (!any)
+	if (!reading.days)
 		return err_set(err, -EINVAL, "it never opens; expected hours such as mon-fri 7:00-19:00");
-	*ret_hours = hours;
+	*ret_hours = reading.hours;
 	return 0;
 }
 

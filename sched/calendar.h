@@ -23,8 +23,9 @@ struct week_hours {
 };
 
 /*
- * Reads spans with commas between, each days, times or both: "mon-fri 7:00-19:00", "mon-fri 19-7, sat-sun". A
- * span that passes midnight belongs to the day on which it opens. Refuses hours that never open.
+ * Reads spans with commas between, each days, times or both: "mon-fri 7:00-19:00", "mon-fri 19-7, sat-sun",
+ * "mon,wed 7-12, 13-19". Times alone are for the days of the span before them, or else for every day. A span
+ * that passes midnight belongs to the day on which it opens. Refuses hours that never open.
  */
 int hours_parse(const char *text, struct week_hours *ret_hours, struct err *err);
 void hours_join(struct week_hours *hours, const struct week_hours *more);

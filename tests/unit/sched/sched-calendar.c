@@ -24,6 +24,12 @@ TEST(hours_are_read_as_people_write_them)
 	assert_next("fri 19-7, sat-sun", NULL, MONDAY_S, 4 * DAY_S + 19 * HOUR_S, 7 * DAY_S);
 	assert_next("sun 22-6", NULL, MONDAY_S + 1, 0, 6 * HOUR_S - 1);
 	assert_next("sat-mon", NULL, MONDAY_S, 0, DAY_S);
+	assert_next("mon,wed-thu,sat 7-19", NULL, MONDAY_S, 7 * HOUR_S, 19 * HOUR_S);
+	assert_next("mon,wed-thu,sat 7-19", NULL, MONDAY_S + DAY_S, 31 * HOUR_S, 43 * HOUR_S);
+	assert_next("tue 7-12,13-19", NULL, MONDAY_S, 31 * HOUR_S, 36 * HOUR_S);
+	assert_next("tue 7-12,13-19", NULL, MONDAY_S + 36 * HOUR_S, HOUR_S, 7 * HOUR_S);
+	assert_next("sat, sun", NULL, MONDAY_S, 5 * DAY_S, 7 * DAY_S);
+	assert_next("sat-sun, mon 7-9", NULL, MONDAY_S + DAY_S, 4 * DAY_S, 6 * DAY_S);
 	struct week_hours always = window(0, "0-24").hours;
 	assert_true(hours_next_closed(&always, &zone, MONDAY_S) == INT64_MAX);
 }
@@ -31,10 +37,18 @@ TEST(hours_are_read_as_people_write_them)
 TEST(bad_hours_are_refused_with_the_cause)
 {
 	static const char *const cases[][2] = {
-		{ " , ", "never opens" }, { "mon 7-7", "never opens" }, { "24-0", "never opens" },
-		{ "mo 7-9", "a day" },    { "mon-", "a day" },          { "7-25", "a time" },
-		{ "7:60-9", "a time" },   { "7:5-9", "a time" },        { "mon 7", "two times" },
+		{ " , ", "never opens" },
+		{ "mon 7-7", "never opens" },
+		{ "24-0", "never opens" },
+		{ "mo 7-9", "a day" },
+		{ "mon-", "a day" },
+		{ "7-25", "a time" },
+		{ "7:60-9", "a time" },
+		{ "7:5-9", "a time" },
+		{ "mon 7", "two times" },
 		{ "7-9 tue", "a comma" },
+		{ "mon, wed 7-19", "leave out the space" },
+		{ "mon,wd 7-9", "a day" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct week_hours hours;
