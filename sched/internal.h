@@ -145,13 +145,15 @@ struct sched_owner {
 	struct tally together, each_job;
 
 	size_t lines;
-	bool crowded; /* it had more than a few jobs and tasks that could run */
-	int64_t oldest_id,
-		oldest_since_s; /* its job that has waited longest, and since when it has been that */
+	bool crowded;           /* it had more than a few jobs and tasks that could run */
+	double backlog_cpus;    /* that those ask for together */
+	int64_t oldest_id;      /* its job that has waited longest, */
+	int64_t oldest_since_s; /* and since when it has been that */
 	uint64_t changes;       /* of anything here that its jobs' priorities depend on */
 	struct census {
 		uint64_t pass;
 		size_t waiting;
+		double cpus;
 		int64_t oldest_id, since_s;
 	} census;
 

@@ -126,7 +126,10 @@ static void count_seats(struct lane *lane)
 	VEC_EACH(seat, &lane->seats) {
 		census_add(&lane->census, seat->waiting, seat->merits.id, seat->merits.since_s);
 		lane->least_cpus = MIN(lane->least_cpus, seat->merits.cpus);
+		lane->census.cpus += (double)seat->waiting * (double)seat->merits.cpus;
 	}
+	/* Those without a seat are taken to be like those with one. */
+	lane->census.cpus *= 1 + (double)lane->behind.count / (double)MAX(lane->seats.count, 1);
 	lane->census.waiting += lane->behind.count;
 }
 
@@ -145,6 +148,7 @@ static void note_census(struct sched *sched, struct sched_owner *owner)
 	bool crowded = census->waiting > FEW_JOBS;
 	owner->changes += owner->crowded != crowded;
 	owner->crowded = crowded;
+	owner->backlog_cpus = census->cpus;
 	if (census->waiting && census->oldest_id != owner->oldest_id) {
 		owner->oldest_id = census->oldest_id;
 		owner->oldest_since_s = sched->now_s;
@@ -187,9 +191,10 @@ void lanes_refresh(struct sched *sched)
 		}
 		if (census->pass != sched->passes)
 			*census = (struct census){ .pass = sched->passes };
-		if (contends(lane))
-			census_add(census, lane->census.waiting, lane->census.oldest_id,
-				   lane->census.since_s);
+		if (!contends(lane))
+			continue;
+		census_add(census, lane->census.waiting, lane->census.oldest_id, lane->census.since_s);
+		census->cpus += lane->census.cpus;
 	}
 	VEC_EACH(each, &sched->lanes) {
 		struct lane *lane = *each;

@@ -3,8 +3,9 @@
 
 #include "sched/internal.h"
 
-/* Each level is counted as if the whole cluster had also run this long, shared out fairly. */
-#define FAIR_START_S 3600
+/* Each level is counted as if the whole cluster had also run this long, shared out fairly. Much more would
+ * hide a new cluster's first flood. */
+#define FAIR_START_S 10
 /* A level of the tree counts this much of the one above it, so an account's standing outweighs its users'. */
 #define LEVEL_WEIGHT 0.25
 

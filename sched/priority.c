@@ -12,8 +12,10 @@
 #define OVERDUE_POINTS 1000000000
 /*
  * Were all of a deep queue overdue, shares would count for nothing. So of an owner with more than a few jobs
- * waiting, only the oldest can be, and only once it has been the oldest for a part of the time.
+ * waiting, which would take the cluster more than a part of that time, only the oldest can be, and only once
+ * it has been the oldest for another part.
  */
+#define BACKLOG_PART 4
 #define OLDEST_PART 4
 /* Brevity is at its fullest when a job has waited two to this power times as long as it should run. */
 #define BREVITY_DOUBLINGS 10
@@ -79,14 +81,24 @@ static int64_t guess_run_s(const struct sched_owner *owner, int64_t limit_s)
 	return MAX(recent_s ? MIN(recent_s, limit_s) : limit_s, GUESS_MIN_S);
 }
 
+static bool has_deep_queue(const struct sched *sched, const struct sched_owner *owner)
+{
+	return owner->crowded &&
+	       owner->backlog_cpus * (double)guess_run_s(owner, TIME_UNLIMITED) * BACKLOG_PART >
+		       (double)sched->cpus * (double)sched->policy.overdue_s;
+}
+
 /* For how long it has been overdue; negative if it is not. */
 static int64_t overdue_for_s(const struct sched *sched, const struct sched_owner *owner,
 			     const struct merits *job)
 {
 	int64_t after_s = sched->policy.overdue_s, late_s = sched->now_s - job->since_s - after_s;
-	if (after_s < 0 || (owner->crowded && job->id != owner->oldest_id))
+	if (after_s < 0 || late_s < 0)
 		return -1;
-	if (owner->crowded)
+	bool deep = has_deep_queue(sched, owner);
+	if (deep && job->id != owner->oldest_id)
+		return -1;
+	if (deep)
 		late_s = MIN(late_s, sched->now_s - owner->oldest_since_s - after_s / OLDEST_PART);
 	return MIN(late_s, OVERDUE_POINTS);
 }

@@ -323,7 +323,10 @@ static int64_t given_cpu_s[2];
 
 static void count_start(const struct running *new)
 {
-	given_cpu_s[new->job->sched.user] += new->partition == MAIN ? new->job->run_s : 0;
+	const struct sched_job *job = &new->job->sched;
+	if (new->partition != SCAVENGE)
+		given_cpu_s[job->user % 2] += new->job->run_s * job->request.tasks;
+	sched_owner_ran(job->owner, new->job->run_s);
 }
 
 static const char *split_by_shares(uint64_t seed)
@@ -336,19 +339,32 @@ static const char *split_by_shares(uint64_t seed)
 	add_nodes(5, 10, 1000, 0);
 	reserve(1, now_s + DAY_S, now_s + 2 * DAY_S, 1 + below(31), true);
 	submit(HOUR_S, .copies = 1000000, .request.partitions = IN(SCAVENGE));
-	for (uint32_t user = 0; user < 2; user++) {
-		struct sched_owner *account = sched_add_owner(sched, NULL, user ? 20 : 80, NULL);
-		sched_limit_owner(sched, account, at_most(RESOURCE_CPUS, 45 + below(5)), sched_no_limits);
-		given_cpu_s[user] = 0;
-		submit(HOUR_S + below(3 * HOUR_S), .user = user,
-		       .owner = sched_add_owner(sched, account, 1, NULL), .copies = 1000000);
+	struct sched_window nightly = window(OTHER, "19-7");
+	sched_set_windows(sched, &nightly, 1, NULL);
+	sched_set_licence(sched, 0, 30);
+	struct sched_qos *qos = sched_add_qos(sched);
+	sched_set_qos(sched, qos,
+		      &(struct sched_qos_rules){ 1, sched_no_limits, at_most(RESOURCE_JOBS, 40),
+						 sched_no_limits, sched_no_limits });
+	struct sched_owner *accounts[2];
+	for (int i = 0; i < 2; i++) {
+		accounts[i] = sched_add_owner(sched, NULL, i ? 20 : 80, NULL);
+		sched_limit_owner(sched, accounts[i], at_most(RESOURCE_CPUS, 45 + below(5)), sched_no_limits);
+		given_cpu_s[i] = 0;
+	}
+	for (uint32_t user = 0; user < USERS; user++) {
+		int64_t limit_s = HOUR_S + below(3 * HOUR_S);
+		submit_licensed(user / 2, limit_s, .user = user, .qos = qos, .windows = 1,
+				.owner = sched_add_owner(sched, accounts[user % 2], 1, NULL),
+				.copies = 1000000,
+				.request = { IN(MAIN) | IN(OTHER), .tasks = 1 + below(3) });
 	}
 	run_for(20 * DAY_S);
 	int64_t percent = 100 * given_cpu_s[0] / (given_cpu_s[0] + given_cpu_s[1]);
 	return llabs(percent - 80) > 5 ? "the split is not near the shares" : NULL;
 }
 
-TEST(shares_of_80_and_20_hold_beside_limits_and_scavengers)
+TEST(shares_of_80_and_20_hold_beside_every_kind_of_rule)
 {
 	for_seeds(4, split_by_shares);
 }
@@ -359,7 +375,7 @@ int main(void)
 		SCHED_TEST(no_rule_is_broken_and_all_that_can_run_does),
 		SCHED_TEST(no_later_job_delays_the_first),
 		SCHED_TEST(no_job_starves),
-		SCHED_TEST(shares_of_80_and_20_hold_beside_limits_and_scavengers),
+		SCHED_TEST(shares_of_80_and_20_hold_beside_every_kind_of_rule),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -293,6 +293,28 @@ TEST(usage_halves_in_a_half_life_and_counts_while_a_job_runs)
 	assert_in_range(sched_owner_past(sched, someone).cpu_s, 7180, 7200);
 }
 
+TEST(a_newcomer_overtakes_a_flood_that_is_seconds_old)
+{
+	add_node(8, 0);
+	sched_owner_ran(someone, 2);
+	submit(2, .copies = 16, .request.tasks = 8);
+	run_until(4);
+	struct job *newcomer =
+		submit(HOUR_S, .owner = sched_add_owner(sched, NULL, 1, NULL), .request.tasks = 8);
+	run_until(10);
+	assert_true(newcomer->start_s);
+}
+
+TEST(many_jobs_that_come_to_little_are_all_overdue_in_time)
+{
+	add_node(1, 0);
+	struct sched_past heavy = { .cpu_s = 1000000000, .as_of_s = now_s, .runs_s = { 60, 60 } };
+	submit(HOUR_S, .copies = 1000000);
+	struct job *brief = submit(60, .owner = sched_add_owner(sched, NULL, 1, &heavy), .copies = 100);
+	run_until(sched_default_policy.overdue_s + (int64_t)3 * HOUR_S);
+	assert_int_equal(brief->cpu_s, 100 * 60);
+}
+
 TEST(a_user_whose_jobs_have_been_brief_goes_first)
 {
 	add_node(1, 0);
@@ -348,6 +370,8 @@ int main(void)
 		SCHED_TEST(busy_accounts_with_shares_of_80_and_20_get_about_that),
 		SCHED_TEST(no_job_starves),
 		SCHED_TEST(usage_halves_in_a_half_life_and_counts_while_a_job_runs),
+		SCHED_TEST(a_newcomer_overtakes_a_flood_that_is_seconds_old),
+		SCHED_TEST(many_jobs_that_come_to_little_are_all_overdue_in_time),
 		SCHED_TEST(a_user_whose_jobs_have_been_brief_goes_first),
 		SCHED_TEST(an_expected_start_is_withdrawn_when_the_nodes_go_down),
 		SCHED_TEST(like_jobs_start_by_arrival_in_whatever_order_they_were_queued),
