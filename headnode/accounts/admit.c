@@ -172,10 +172,10 @@ int accounts_admit_next(const struct cluster *cluster, const struct job *job, in
 {
 	struct jobs *jobs = jobs_of(cluster);
 	struct charge charge = charge_of(jobs->accounts, job);
-	/* A change is tried on a copy, which is not counted anywhere. */
-	const struct job *before = job->sched.id ? job_find(jobs, job->sched.id) : NULL;
-	*tasks += MAX(job->indexes.count, 1);
-	return check_submit_limits((struct arrival){ before ? before->tally : NULL, *tasks },
+	/* A change is tried on a copy, which is not counted anywhere and has no indexes. */
+	const struct job *real = job->sched.id ? job_find(jobs, job->sched.id) ?: job : job;
+	*tasks += MAX(real->indexes.count, 1);
+	return check_submit_limits((struct arrival){ job_ended(real) ? NULL : real->tally, *tasks },
 				   tally_get(charge.member, charge.qos), err);
 }
 

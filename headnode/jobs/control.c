@@ -1,6 +1,7 @@
 /* Holding, requeueing and releasing jobs. */
 #include <inttypes.h>
 
+#include "headnode/accounts/accounts.h"
 #include "headnode/jobs/job.h"
 #include "headnode/jobs/methods.h"
 
@@ -50,6 +51,7 @@ int method_job_requeue(struct step *step, const struct request *request, struct 
 		return err_set(err, -ENOTSUP, "Only batch jobs are accepted or processed (%" PRId64 ")",
 			       first->sched.id);
 	bool any = false;
+	int64_t tasks = 0;
 	VEC_EACH(job, &named) {
 		if (job_has_had_change(request, *job))
 			return reply(step, request->ticket, NULL, NULL);
@@ -58,6 +60,10 @@ int method_job_requeue(struct step *step, const struct request *request, struct 
 				       "Requested operation is presently disabled: job %" PRId64
 				       " has --no-requeue",
 				       (*job)->sched.id);
+		r = job_ended(*job) && !request->admin ? accounts_admit_next(step->cluster, *job, &tasks, err)
+						       : 0;
+		if (r < 0)
+			return r;
 		any |= (*job)->state != STATE_PENDING;
 	}
 	if (!any)
