@@ -10,8 +10,6 @@
 #include "lib/file.h"
 #include "lib/log.h"
 
-#define BMC_THREADS 64
-
 static const char usage[] = "usage: drover-headnode [--config FILE] [--check]\n"
 			    "  --config FILE  instead of " DEFAULT_CONFIG_FILE "\n"
 			    "  --check        only read the file and report what is wrong with it\n";
@@ -80,7 +78,6 @@ static void add_events(struct daemon *daemon)
 
 	daemon->store_pool = pool_new(daemon->base, 1);
 	daemon->history_pool = pool_new(daemon->base, 1);
-	daemon->bmc_pool = pool_new(daemon->base, BMC_THREADS);
 	daemon->account_pool = pool_new(daemon->base, 8);
 	daemon->pack_pool = pool_new(daemon->base, 4);
 	daemon->mail_pool = pool_new(daemon->base, 1);
@@ -103,7 +100,7 @@ static int start(struct daemon *daemon, struct err *err)
 	add_events(daemon);
 
 	int r = settings_survey(daemon, err);
-	r = r < 0 ? r : ipmi_start(err);
+	r = r < 0 ? r : bmc_runner_new(daemon->base, daemon_errand_done, daemon, &daemon->bmcs, err);
 	r = r < 0 ? r : open_state(daemon, err);
 	r = r < 0 ? r : dnsmasq_prepare(daemon, err);
 	r = r < 0 ? r : http_start(daemon, err);

@@ -25,6 +25,16 @@ enum option_id {
 	OPT_BY,
 	OPT_SINCE,
 	OPT_UNTIL,
+	OPT_SOFT,
+	OPT_DRAIN,
+	OPT_PROTOCOL,
+	OPT_DRY_RUN,
+	OPT_LOG,
+	OPT_LINES,
+	OPT_WATCH,
+	OPT_CACHED,
+	OPT_KIND,
+	OPT_SEVERITY,
 	OPT_COUNT,
 };
 
@@ -36,19 +46,43 @@ struct invocation {
 
 typedef int verb_fn(const struct invocation *in, struct err *err);
 
+#define O(name) (UINT64_C(1) << OPT_##name)
+#define ANY_NUMBER 100000
+
+struct command {
+	const char *noun, *verb;
+	verb_fn *run;
+	const char *operands;
+	int least, most;
+	uint64_t allowed, required;
+	const char *help;
+};
+
+/* Each ends in a row without a noun. */
+extern const struct command power_commands[], bmc_login_commands[], console_commands[], sensor_commands[];
+
 verb_fn verb_init;                                           /* init.c */
 verb_fn verb_node_list, verb_node_show;                      /* nodes.c */
 verb_fn verb_node_timeline, verb_node_wait;                  /* timeline.c */
-verb_fn verb_power, verb_node_operate, verb_node_hold;       /* operate.c */
+verb_fn verb_node_operate, verb_node_hold;                   /* operate.c */
 verb_fn verb_inventory;                                      /* inventory.c */
 verb_fn verb_simulate;                                       /* simulate.c */
 verb_fn verb_usage;                                          /* usage.c */
 verb_fn verb_exec;                                           /* exec.c */
 verb_fn verb_image_import, verb_image_list, verb_image_pack; /* images.c */
-verb_fn verb_bmc_add, verb_cluster_pin, verb_config_reload;  /* setup.c */
+verb_fn verb_cluster_pin, verb_config_reload;                /* setup.c */
 
 /* The seconds in --timeout, or @fallback. */
 int option_timeout(const struct invocation *in, int64_t fallback, int64_t *ret_seconds, struct err *err);
+
+/*
+ * operate.c: calls a method that answers once for each node, with an "outcome" or a "failure", and prints
+ * those. Takes over @fields, to which it adds the first operand as "nodes". Returns the exit status.
+ */
+int operate(const char *method, json_t *fields, const struct invocation *in, struct err *err);
+/* The same without the printing: @by_node gets each node's answer under its name. */
+int operate_quietly(const char *method, json_t *fields, const struct invocation *in, json_t *by_node,
+		    struct err *err);
 
 /* nodes.c: an array of what "node.list" says of each node. Takes over @query. */
 int nodes_fetch(json_t *query, json_t **ret_nodes, struct err *err);

@@ -19,7 +19,7 @@ static const struct {
 	[OPT_REASON] = { "reason", "TEXT", "why" },
 	[OPT_TIMEOUT] = { "timeout", "SECONDS", "give up after this long; 0 for never" },
 	[OPT_NAME] = { "name", "NODE", "the node that it belongs to, or a name for a new one" },
-	[OPT_USER] = { "user", "USER", "the IPMI user, who needs operator privilege" },
+	[OPT_USER] = { "user", "USER", "the BMC's user, who needs operator privilege or more" },
 	[OPT_PASSWORD_FILE] = { "password-file", "FILE", "holds the password; - for standard input" },
 	[OPT_ROOT_OWNED] = { "root-owned", NULL, "record every file as root's" },
 	[OPT_INTERFACE] = { "interface", "NAME", "the interface on the provisioning network" },
@@ -31,28 +31,28 @@ static const struct {
 	[OPT_POLICY] = { "policy", "POLICY",
 			 "default; easy, for order of arrival; or SETTING=VALUE,... as in [priority]" },
 	[OPT_BY] = { "by", "KEYS", "any of user, account and partition, with commas; user by default" },
-	[OPT_SINCE] = { "since", "TIME", "such as 2030-01-01 or now-7days; 30 days ago by default" },
+	[OPT_SINCE] = { "since", "TIME", "such as 2030-01-01 or now-7days" },
 	[OPT_UNTIL] = { "until", "TIME", "now by default" },
+	[OPT_SOFT] = { "soft", NULL, "ask the system to shut down, as the power button does" },
+	[OPT_DRAIN] = { "drain", NULL, "keep new jobs off, and wait for running ones to end" },
+	[OPT_PROTOCOL] = { "protocol", "NAME", "ipmi or redfish; found out by default" },
+	[OPT_DRY_RUN] = { "dry-run", NULL, "say what would be done, and change nothing" },
+	[OPT_LOG] = { "log", NULL, "print what was logged, and do not attach" },
+	[OPT_LINES] = { "lines", "COUNT", "only so many of the last" },
+	[OPT_WATCH] = { "watch", NULL, "look, and send no keys" },
+	[OPT_CACHED] = { "cached", NULL, "print what was last collected, and ask no BMC" },
+	[OPT_KIND] = { "kind", "KINDS",
+		       "any of temperature, fan, voltage, current, power and other, with commas" },
+	[OPT_SEVERITY] = { "severity", "LEVEL", "warning or critical, to leave out what is less" },
 	[OPT_CPUS] = { "cpus", "COUNT", "the cluster's size, instead of the trace's MaxProcs" },
 };
-
-#define O(name) (1u << OPT_##name)
-#define POWER_OPTIONS (O(WAIT) | O(FORCE) | O(JSON))
-#define ANY 100000
 
 static int verb_why(const struct invocation *in, UNUSED struct err *err)
 {
 	return why_print(in->operands, in->options[OPT_JSON]);
 }
 
-static const struct command {
-	const char *noun, *verb;
-	verb_fn *run;
-	const char *operands;
-	int least, most;
-	unsigned allowed, required;
-	const char *help;
-} commands[] = {
+static const struct command node_commands[] = {
 	{ "init", NULL, verb_init, "", 0, 0,
 	  O(DOMAIN) | O(CONFIG) | O(ALLOW_DEFAULT_ROUTE) | O(ALLOW_OTHER_DHCP), O(INTERFACE),
 	  "Write the head node's configuration" },
@@ -65,7 +65,7 @@ static const struct command {
 	  "Show progress until nodes are in service" },
 	{ "node", "admit", verb_node_operate, "NODES", 1, 1, O(DISK) | O(WAIT) | O(JSON), 0,
 	  "Erase and install machines that wait" },
-	{ "node", "reimage", verb_node_operate, "NODES", 1, 1, O(DISK) | POWER_OPTIONS, 0,
+	{ "node", "reimage", verb_node_operate, "NODES", 1, 1, O(DISK) | O(WAIT) | O(FORCE) | O(JSON), 0,
 	  "Erase and install nodes, once their jobs end" },
 	{ "node", "accept", verb_node_operate, "NODES", 1, 1, O(JSON), 0,
 	  "Take lost or changed hardware as normal" },
@@ -74,20 +74,18 @@ static const struct command {
 	  "Lift an admin's hold, or a failed prolog's or epilog's" },
 	{ "inventory", NULL, verb_inventory, "[NODES]", 0, 1, O(JSON) | O(CSV), 0,
 	  "Group nodes by hardware, and point out odd ones" },
-	{ "power", "on", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Power nodes on" },
-	{ "power", "off", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Cut nodes' power" },
-	{ "power", "cycle", verb_power, "NODES", 1, 1, POWER_OPTIONS, 0, "Power nodes off, and on again" },
-	{ "power", "status", verb_power, "NODES", 1, 1, O(WAIT) | O(JSON), 0, "Ask nodes' BMCs" },
-	{ "exec", NULL, verb_exec, "NODES -- COMMAND...", 2, ANY, O(TIMEOUT) | O(JSON), 0,
+	{ 0 },
+};
+
+static const struct command other_commands[] = {
+	{ "exec", NULL, verb_exec, "NODES -- COMMAND...", 2, ANY_NUMBER, O(TIMEOUT) | O(JSON), 0,
 	  "Run a command on nodes, as root" },
-	{ "why", NULL, verb_why, "JOB...", 1, ANY, O(JSON), 0,
+	{ "why", NULL, verb_why, "JOB...", 1, ANY_NUMBER, O(JSON), 0,
 	  "Say why a job waits, how it ended, and what it wasted" },
 	{ "usage", NULL, verb_usage, "", 0, 0, O(BY) | O(SINCE) | O(UNTIL) | O(CSV) | O(JSON), 0,
-	  "Add up what jobs have held of the cluster" },
+	  "Add up what jobs have held of the cluster, by default over 30 days" },
 	{ "simulate", NULL, verb_simulate, "TRACE", 1, 1, O(POLICY) | O(CPUS) | O(JSON), 0,
 	  "Replay a Standard Workload Format trace through the scheduler" },
-	{ "bmc", "add", verb_bmc_add, "ADDRESS", 1, 1, O(NAME), O(USER) | O(PASSWORD_FILE),
-	  "Give Drover a BMC's login" },
 	{ "image", "import", verb_image_import, "NAME FOLDER", 2, 2, O(ROOT_OWNED), 0,
 	  "Make a root folder into an image for nodes" },
 	{ "image", "list", verb_image_list, "", 0, 0, O(JSON), 0, "List images" },
@@ -96,7 +94,20 @@ static const struct command {
 	{ "config", "reload", verb_config_reload, "", 0, 0, 0, 0,
 	  "Have the head node read its configuration again" },
 	{ "cluster", "pin", verb_cluster_pin, "", 0, 0, 0, 0, "Print the hash of the cluster's root key" },
+	{ 0 },
 };
+
+static const struct command *const tables[] = { node_commands,    power_commands,  bmc_login_commands,
+						console_commands, sensor_commands, other_commands };
+
+/* The first if @command is NULL, and NULL after the last. */
+static const struct command *next_command(size_t *table, const struct command *command)
+{
+	command = command ? command + 1 : tables[*table];
+	while (!command->noun && ++*table < ARRAY_SIZE(tables))
+		command = tables[*table];
+	return command->noun ? command : NULL;
+}
 
 static char *title(const struct command *command)
 {
@@ -108,10 +119,11 @@ static char *title(const struct command *command)
 static void print_commands(FILE *to, const char *noun)
 {
 	fputs("usage: drover COMMAND [--help]\n\n", to);
-	for (const struct command *c = commands; c < commands + ARRAY_SIZE(commands); c++) {
+	size_t table = 0;
+	for (const struct command *c = NULL; (c = next_command(&table, c));) {
 		AUTO(freep) char *text = title(c);
 		if (!noun || streq(noun, c->noun))
-			fprintf(to, "  %-29s %s\n", text, c->help);
+			fprintf(to, "  %-36s %s\n", text, c->help);
 	}
 	fputs("\nNODES is a host list such as n[1-4,7], a partition, or all.\n", to);
 }
@@ -199,7 +211,8 @@ int main(int argc, char **argv)
 		puts("drover " DROVER_VERSION);
 		return 0;
 	}
-	for (const struct command *c = commands; c < commands + ARRAY_SIZE(commands); c++) {
+	size_t table = 0;
+	for (const struct command *c = NULL; (c = next_command(&table, c));) {
 		if (!streq(c->noun, noun))
 			continue;
 		known_noun = noun;

@@ -43,29 +43,30 @@ static int report(json_t *by_node, bool json)
 	return json_object_size(failures) > 0;
 }
 
-static int operate(const char *method, const struct invocation *in, struct err *err)
+int operate_quietly(const char *method, json_t *fields, const struct invocation *in, json_t *by_node,
+		    struct err *err)
 {
-	json_t *fields = js_pack("{s:o, s:s, s:b, s:b, s:o}", "nodes", js_text(in->operands[0]), "action",
-				 in->verb, "wait", in->options[OPT_WAIT] != NULL, "force",
-				 in->options[OPT_FORCE] != NULL, "disk", js_text(in->options[OPT_DISK]));
+	js_set_text(fields, "nodes", in->operands[0]);
 	client_add_request_id(fields);
-	AUTO_JSON *by_node = json_object();
 	struct answers answers = { by_node, clock_wall_ms() };
-	int r = client_call((struct call){ msg_call(MSG_REQUEST, method, fields), .on_partial = collect,
-					   .context = &answers },
-			    NULL, err);
-	return r < 0 ? r : report(by_node, in->options[OPT_JSON]);
+	return client_call((struct call){ msg_call(MSG_REQUEST, method, fields), .on_partial = collect,
+					  .context = &answers },
+			   NULL, err);
 }
 
-int verb_power(const struct invocation *in, struct err *err)
+int operate(const char *method, json_t *fields, const struct invocation *in, struct err *err)
 {
-	return operate(streq(in->verb, "status") ? "power.status" : "power.set", in, err);
+	js_set_bool(fields, "wait", in->options[OPT_WAIT]);
+	js_set_bool(fields, "force", in->options[OPT_FORCE]);
+	AUTO_JSON *by_node = json_object();
+	int r = operate_quietly(method, fields, in, by_node, err);
+	return r < 0 ? r : report(by_node, in->options[OPT_JSON]);
 }
 
 int verb_node_operate(const struct invocation *in, struct err *err)
 {
 	AUTO(freep) char *method = xasprintf("node.%s", in->verb);
-	return operate(method, in, err);
+	return operate(method, js_pack("{s:o}", "disk", js_text(in->options[OPT_DISK])), in, err);
 }
 
 int verb_node_hold(const struct invocation *in, struct err *err)

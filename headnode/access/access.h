@@ -30,6 +30,8 @@ void access_fit_memory(const struct cluster *cluster, struct job *job, struct bu
 const char *access_bar(const struct cluster *cluster, struct job *job);
 /* Slurm's word for a queued job's WAIT_RESERVED. */
 NONNULL_RESULT const char *access_reserved_word(const struct job *job);
+/* Whether a reservation has the node now, or will have by @time_s. */
+bool access_reserves(const struct cluster *cluster, uint32_t node_id, int64_t time_s);
 /* "maint" or "reserved" while a reservation has the node; else NULL. */
 const char *access_node_word(const struct cluster *cluster, uint32_t node_id);
 NONNULL_RESULT json_t *access_describe_partition(const struct config *config,

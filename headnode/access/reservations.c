@@ -198,3 +198,11 @@ const char *access_node_word(const struct cluster *cluster, uint32_t node_id)
 			word = reservation_is(reservation, "MAINT") ? "maint" : word ? word : "reserved";
 	return word;
 }
+
+bool access_reserves(const struct cluster *cluster, uint32_t node_id, int64_t time_s)
+{
+	VEC_EACH(reservation, &access_of(cluster)->reservations)
+		if (reservation->current.start_s <= time_s && reservation_has_node(reservation, node_id))
+			return true;
+	return false;
+}

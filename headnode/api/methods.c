@@ -2,11 +2,13 @@
 
 #include "headnode/access/access.h"
 #include "headnode/accounts/accounts.h"
-#include "headnode/bmc/queue.h"
+#include "headnode/bmc-logins/bmc-logins.h"
+#include "headnode/console/console.h"
 #include "headnode/jobs/engine.h"
 #include "headnode/jobs/methods.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/operation.h"
+#include "headnode/sensors/sensors.h"
 #include "lib/text.h"
 
 enum role {
@@ -74,6 +76,17 @@ static const struct method methods[] = {
 	{ "power.set", .run = method_power_set },
 	{ "power.status", .run = method_power_status },
 	{ "bmc.add", .run = method_bmc_add },
+	{ "bmc.import", .run = method_bmc_import },
+	{ "bmc.scan", .run = method_bmc_scan },
+	{ "bmc.rotate", .run = method_bmc_rotate },
+	{ "bmc.list", .run = method_bmc_list },
+	{ "bmc.forget", .run = method_bmc_forget },
+	{ "bmc.control", .run = method_bmc_control },
+	{ "bmc.sensors", .run = method_bmc_sensors },
+	{ "bmc.events", .run = method_bmc_events },
+	{ "console.attach", .run = method_console_attach },
+	{ "console.input", .run = method_console_input },
+	{ "console.log", .run = method_console_log },
 	{ "image.list", .run = method_image_list },
 	{ "image.add", .run = method_image_add },
 	{ "account.change", .run = method_account_change },
@@ -88,6 +101,7 @@ static const struct method methods[] = {
 	{ "install.stage", method_install_stage, .role = ROLE_NODE },
 	{ "install.result", method_install_result, .role = ROLE_AGENT, .notice = true },
 	{ "agent.inventory", method_inventory, .role = ROLE_AGENT, .notice = true },
+	{ "bmc.result", method_bmc_result, .role = ROLE_AGENT, .notice = true },
 	{ "exec.result", method_exec_result, .role = ROLE_AGENT, .notice = true },
 	{ "step.ended", method_step_ended, .role = ROLE_AGENT, .notice = true },
 	{ "job.ready", method_job_ready, .role = ROLE_AGENT, .notice = true },

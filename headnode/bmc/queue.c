@@ -1,47 +1,122 @@
 #include "headnode/bmc/queue.h"
 
+#include "headnode/bmc-logins/bmc-logins.h"
 #include "headnode/jobs/engine.h"
 #include "headnode/nodes/nodes.h"
-#include "headnode/ops/operation.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
 #define POLL_INTERVAL_MS MINUTE_MS
-/* Polls start only while fewer errands than this are out, so dead BMCs cannot crowd out an admin's. */
-#define POLL_BUSY_MAX 16
+/* This covers 10,000 nodes within the interval. */
+#define POLLS_PER_TICK_MAX 200
 
-void bmc_want(struct step *step, struct node *node, enum bmc_command command)
+struct bmc_request {
+	struct bmc_errand errand;
+	bmc_done_fn *done;
+	struct fanout *fanout;
+	bool out, own_login;
+};
+
+static bool has_outlet(const struct cluster *cluster, const struct node *node)
 {
-	node->bmc_wanted |= 1u << command;
+	return js_bool(cluster->config->power.outlet_nodes, node->name);
+}
+
+bool bmc_can_switch(const struct cluster *cluster, const struct node *node)
+{
+	return node->bmc.address || has_outlet(cluster, node);
+}
+
+void bmc_ask(struct step *step, struct node *node, const struct bmc_errand *errand, bmc_done_fn *done,
+	     struct fanout *fanout)
+{
+	struct bmc_request request = { *errand, done, fanout, .own_login = errand->login.address };
+	VEC_PUSH(&node->bmc_requests, xmemdup(&request, sizeof(request)));
 	node_wake(step, node);
 }
 
-void bmc_cancel_power(struct node *node)
+bool bmc_is_asked(const struct node *node, bmc_done_fn *done)
 {
-	node->bmc_wanted &= ~(1u << BMC_ON | 1u << BMC_OFF);
+	VEC_EACH(request, &node->bmc_requests)
+		if ((*request)->done == done)
+			return true;
+	return false;
+}
+
+void bmc_forget(struct node *node, bmc_done_fn *done)
+{
+	for (size_t i = node->bmc_requests.count; i-- > 0;) {
+		struct bmc_request *request = node->bmc_requests.items[i];
+		if (request->done != done)
+			continue;
+		request->done = NULL;
+		if (request->out)
+			continue;
+		free(request);
+		VEC_REMOVE(&node->bmc_requests, &node->bmc_requests.items[i]);
+	}
+}
+
+void bmc_queue_free(struct node *node)
+{
+	VEC_EACH(request, &node->bmc_requests) {
+		if ((*request)->fanout)
+			fanout_abandon((*request)->fanout);
+		free(*request);
+	}
+	VEC_FREE(&node->bmc_requests);
+}
+
+void bmc_ask_stranger(struct step *step, const struct bmc_errand *errand)
+{
+	buf_add(&step_act(step, ACTION_BMC, 0, (struct msg){ 0 })->msg.payload, errand, sizeof(*errand));
+}
+
+static void address_errand(const struct cluster *cluster, const struct node *node, struct bmc_errand *errand)
+{
+	bool switches =
+		errand->command == BMC_STATUS || errand->command == BMC_ON || errand->command == BMC_OFF;
+	if (has_outlet(cluster, node) && (switches || !node->bmc.address)) {
+		errand->login.traits.protocol = BMC_OUTLET;
+		text_copy(errand->outlet_command, sizeof(errand->outlet_command),
+			  cluster->config->power.outlet_command);
+		return;
+	}
+	errand->login = node->bmc;
+	if (js_bool(cluster->config->bmc.redfish_nodes, node->name) && errand->command != BMC_PROVE &&
+	    node->bmc.traits.protocol != BMC_REDFISH)
+		errand->login.traits = (struct bmc_traits){ .protocol = BMC_REDFISH };
+}
+
+static bool can_wait(const struct bmc_request *request)
+{
+	return request->errand.command == BMC_SENSORS || request->errand.command == BMC_EVENTS;
+}
+
+static bool reads_status(const struct bmc_request *request)
+{
+	return request->errand.command == BMC_STATUS && !request->own_login;
 }
 
 void bmc_dispatch(struct step *step, struct node *node)
 {
-	if (node->bmc_busy || !node->bmc_wanted)
+	if (node->bmc_busy || !node->bmc_requests.count ||
+	    llabs(step->now_ms - node->bmc_done_ms) < step->cluster->config->bmc.gap_s * SECOND_MS)
 		return;
-	struct bmc_errand errand = {
-		.node_id = node->id,
-		.command = __builtin_ctz(node->bmc_wanted),
-		.address = node->bmc_address,
-		.boot = node->phase == PHASE_INSTALLING ? node->network_boot : BMC_BOOT_UNCHANGED,
-	};
-	text_copy(errand.user, sizeof(errand.user), node->bmc_user);
-	text_copy(errand.password, sizeof(errand.password), node->bmc_password);
-	if (errand.command == BMC_PROVE) {
-		errand.record = node->proof->record;
-		memcpy(errand.challenge, node->proof->caller.challenge, sizeof(errand.challenge));
-	}
-	node->bmc_wanted &= ~(1u << errand.command);
+	struct bmc_request *first = node->bmc_requests.items[0];
+	VEC_EACH(request, &node->bmc_requests)
+		first = can_wait(first) && !can_wait(*request) ? *request : first;
+	VEC_EACH(request, &node->bmc_requests)
+		(*request)->out = *request == first || (reads_status(first) && reads_status(*request));
+	if (!first->own_login)
+		address_errand(step->cluster, node, &first->errand);
+	first->errand.node_id = node->id;
+	first->errand.uefi = node->uefi;
+	text_copy(first->errand.node_name, sizeof(first->errand.node_name), node->name);
 	node->bmc_busy = true;
 	node->bmc_asked_ms = step->now_ms;
 	node->bmc_asked_peer = node->peer;
-	step_act(step, ACTION_BMC, 0, (struct msg){ 0 })->errand = errand;
+	bmc_ask_stranger(step, &first->errand);
 }
 
 static void learn_power(struct step *step, struct node *node, enum power_state power)
@@ -57,122 +132,99 @@ static void learn_power(struct step *step, struct node *node, enum power_state p
 	}
 }
 
-void bmc_done(struct step *step, const struct bmc_errand *errand)
+/* Only a change is noted, so that a dead BMC does not fill the timeline. */
+static void learn_health(struct step *step, struct node *node, const struct bmc_errand *errand)
 {
-	struct node *node = node_by_id(step->cluster, errand->node_id);
-	node->bmc_busy = false;
-	node_wake(step, node);
-	if (errand->command == BMC_PROVE) {
-		enrol_proof_done(step, node, errand);
+	bool troubled = errand->result == BMC_UNREACHABLE || errand->result == BMC_WRONG_LOGIN ||
+			errand->result == BMC_NO_CIPHER || errand->result == BMC_OTHER_CERTIFICATE ||
+			errand->result == BMC_MUST_CHANGE_PASSWORD;
+	if (troubled && !streq(node->bmc_trouble, errand->err.text))
+		node_note(step, node, "%s", errand->err.text);
+	else if (!troubled && node->bmc_trouble)
+		node_note(step, node, "its BMC answers again");
+	str_replace(&node->bmc_trouble, troubled ? errand->err.text : NULL);
+}
+
+static void learn_traits(struct step *step, struct node *node, const struct bmc_traits *traits)
+{
+	const struct bmc_traits *old = &node->bmc.traits;
+	if (traits->protocol == old->protocol && traits->cipher_suite == old->cipher_suite &&
+	    traits->workarounds == old->workarounds && streq(traits->pin, old->pin))
 		return;
+	if (*traits->pin && !streq(traits->pin, old->pin))
+		node_note(step, node, "pinned its BMC's certificate, SHA-256 %s", traits->pin);
+	node->bmc.traits = *traits;
+	node_changed(step, node);
+}
+
+/* False if the answer says nothing of the node as it is now, and the errand must go again. */
+static bool learn(struct step *step, struct node *node, const struct bmc_errand *errand)
+{
+	bool outlet = errand->login.traits.protocol == BMC_OUTLET;
+	if (node->bmc_replaced)
+		return errand->command != BMC_STATUS;
+	if (!outlet && errand->command != BMC_PROVE) {
+		learn_traits(step, node, &errand->login.traits);
+		learn_health(step, node, errand);
 	}
 	/* A reading from before the agent's hello must not requeue the jobs that have started since. */
-	if (errand->command == BMC_STATUS && errand->power == POWER_OFF && node->peer &&
-	    node->peer != node->bmc_asked_peer) {
-		bmc_want(step, node, BMC_STATUS);
-		return;
-	}
-	learn_power(step, node, errand->power);
-	if (errand->command != BMC_STATUS) {
-		operation_power_done(step, node, errand);
-		return;
-	}
-	/* Whoever asked while this errand was out gets a newer answer. */
-	if (node->bmc_wanted >> BMC_STATUS & 1)
-		return;
-	VEC_EACH(fanout, &node->status_waiters)
-		fanout_finish(step, *fanout, node->name, errand->result < 0 ? errand->err.text : NULL,
-			      js_pack("{s:s}", "outcome", power_names[errand->power]), NULL);
-	VEC_FREE(&node->status_waiters);
+	if (errand->power == POWER_OFF && node->peer && node->peer != node->bmc_asked_peer &&
+	    errand->command != BMC_OFF)
+		return errand->command != BMC_STATUS;
+	if (errand->command <= BMC_RESET)
+		learn_power(step, node, errand->power);
+	return true;
 }
 
-void bmc_poll(struct step *step)
+void bmc_done(struct step *step, const struct bmc_errand *errand, struct span answer)
 {
-	size_t busy = 0;
-	VEC_EACH(node, &step->cluster->nodes)
-		busy += (*node)->bmc_busy;
+	struct node *node = node_by_id(step->cluster, errand->node_id);
+	if (!node) {
+		bmc_logins_stranger_done(step, errand);
+		return;
+	}
+	bool own_login = false;
+	VEC_EACH(request, &node->bmc_requests)
+		own_login |= (*request)->out && (*request)->own_login;
+	bool holds = own_login || learn(step, node, errand);
+	node->bmc_replaced = false;
+	/* A callback may add and drop requests. */
+	for (size_t i = 0; holds && i < node->bmc_requests.count;) {
+		if (!node->bmc_requests.items[i++]->out)
+			continue;
+		AUTO(freep) struct bmc_request *request = node->bmc_requests.items[i - 1];
+		VEC_REMOVE(&node->bmc_requests, &node->bmc_requests.items[i - 1]);
+		if (request->done)
+			request->done(step, node, &(struct bmc_outcome){ errand, answer, request->fanout });
+		i = 0;
+	}
+	VEC_EACH(request, &node->bmc_requests)
+		(*request)->out = false;
+	node->bmc_busy = node->bmc_replaced = false;
+	node->bmc_done_ms = step->now_ms;
+	node_wake(step, node);
+}
+
+void bmc_report(struct step *step, const struct node *node, const struct bmc_outcome *outcome,
+		const char *text)
+{
+	fanout_finish(step, outcome->fanout, node->name,
+		      outcome->errand->result < 0 ? outcome->errand->err.text : NULL,
+		      js_pack("{s:o}", "outcome", js_text(text)), NULL);
+}
+
+void bmc_tick(struct step *step)
+{
+	size_t polls = 0;
 	VEC_EACH(each, &step->cluster->nodes) {
 		struct node *node = *each;
-		bool due = step->now_ms - node->bmc_asked_ms >= POLL_INTERVAL_MS;
-		if (busy < POLL_BUSY_MAX && due && node->bmc_address && !node->peer && !node->bmc_busy) {
-			bmc_want(step, node, BMC_STATUS);
-			busy++;
+		if (node->bmc_requests.count) {
+			bmc_dispatch(step, node);
+		} else if (!node->peer && polls < POLLS_PER_TICK_MAX &&
+			   llabs(step->now_ms - node->bmc_asked_ms) >= POLL_INTERVAL_MS &&
+			   bmc_can_switch(step->cluster, node)) {
+			bmc_ask(step, node, &(struct bmc_errand){ BMC_STATUS }, NULL, NULL);
+			polls++;
 		}
 	}
-}
-
-static void ask_status(struct step *step, struct node *node, struct fanout *fanout)
-{
-	if (node->bmc_address) {
-		VEC_PUSH(&node->status_waiters, fanout);
-		bmc_want(step, node, BMC_STATUS);
-		return;
-	}
-	fanout_finish(step, fanout, node->name,
-		      node->peer ? NULL : "it is not connected, and Drover has no login for its BMC",
-		      js_pack("{s:s}", "outcome", power_names[node->power]), NULL);
-}
-
-int method_power_status(struct step *step, const struct request *request, struct err *err)
-{
-	return nodes_for_each(step, request, ask_status, err);
-}
-
-static int check_login_text(const char *what, const char *text, size_t most, struct err *err)
-{
-	AUTO(freep) char *printable = text_printable(text, strlen(text));
-	if (!*text || strlen(text) > most || !streq(text, printable))
-		return err_set(err, -EINVAL, "an IPMI %s is 1 to %zu bytes of printable text", what, most);
-	return 0;
-}
-
-/* The node that the BMC belongs to, or NULL if its machine has not been seen yet. */
-static int find_owner(const struct cluster *cluster, uint32_t address, const char *name,
-		      struct node **ret_node, struct err *err)
-{
-	struct node *owner = node_by(cluster, BY_BMC, format_address(address).s);
-	struct node *named = node_by(cluster, BY_NAME, name);
-	VEC_EACH(node, &cluster->nodes)
-		if (!owner && !named && (*node)->reported_bmc == address)
-			owner = *node;
-	if (owner && name && owner != named)
-		return err_set(err, -EEXIST, "the BMC at %s belongs to %s", format_address(address).s,
-			       owner->name);
-	if (name && !named &&
-	    (!host_label_valid(name, strlen(name)) || strcasecmp(name, "all") == 0 ||
-	     config_find_partition(cluster->config, name) >= 0))
-		return err_set(err, -EINVAL,
-			       "'%s' cannot name a node: expected a host name that no partition has", name);
-	*ret_node = owner ? owner : named;
-	return 0;
-}
-
-int method_bmc_add(struct step *step, const struct request *request, struct err *err)
-{
-	struct cluster *cluster = step->cluster;
-	const char *user = js_str_or_empty(request->header, "user"), *name = js_str(request->header, "name");
-	const char *password = js_str_or_empty(request->header, "password");
-	uint32_t address = 0;
-	struct node *node = NULL;
-	int r = parse_address(js_str_or_empty(request->header, "address"), &address, err);
-	if (r >= 0 && (!address || node_by(cluster, BY_ADDRESS, format_address(address).s) ||
-		       range_has(cluster->config->pool, address)))
-		r = err_set(err, -EINVAL, "%s cannot be a BMC's address: it is a node's, or in the pool",
-			    format_address(address).s);
-	r = r < 0 ? r : check_login_text("user name", user, BMC_USER_MAX, err);
-	r = r < 0 ? r : check_login_text("password", password, BMC_PASSWORD_MAX, err);
-	r = r < 0 ? r : find_owner(cluster, address, name, &node, err);
-	if (r < 0)
-		return r;
-
-	if (!node)
-		node = node_new(step, name);
-	node_index(cluster, node, false);
-	node->bmc_address = address;
-	str_replace(&node->bmc_user, user);
-	str_replace(&node->bmc_password, password);
-	node_index(cluster, node, true);
-	node_note(step, node, "has the BMC at %s, user %s", format_address(address).s, user);
-	node_changed(step, node);
-	return reply(step, request->ticket, js_pack("{s:s}", "node", node->name), NULL);
 }

@@ -61,6 +61,34 @@ struct licence {
 	uint32_t count;
 };
 
+/* Nodes that may not all be powered on at once. */
+struct circuit {
+	char *name;
+	int line;
+	json_t *nodes;
+	int64_t at_once, spacing_s, start_time_s; /* 0 where not set */
+};
+
+/* Each set of nodes has a key for each, and may be NULL. */
+struct bmc_config {
+	bool setup;
+	char *user;
+	uint32_t first_address, gateway; /* 0 where not set */
+	struct subnet subnet;
+	int64_t gap_s, sensor_interval_s, console_log_bytes;
+	bool consoles;
+	json_t *redfish_nodes, *no_console_nodes, *nul_keepalive_nodes;
+};
+
+struct power_config {
+	struct circuit rest; /* for the nodes that are in no other */
+	VEC(struct circuit) circuits;
+	json_t *circuits_of; /* node name: a list of places among those */
+	char *outlet_command;
+	json_t *outlet_nodes, *never_off_nodes, *keep_on_nodes;
+	int64_t idle_off_s;
+};
+
 struct config {
 	char *cluster_name, *state_dir, *run_dir, *boot_dir; /* boot_dir may be NULL */
 
@@ -75,6 +103,9 @@ struct config {
 
 	int64_t highmem_bytes, storage_bytes, storage_disks;
 	json_t *class_nodes[CLASS_COUNT], *login_nodes; /* a key for each node; may be NULL */
+
+	struct bmc_config bmc;
+	struct power_config power;
 
 	bool class_partitions;
 	char *default_partition;

@@ -173,6 +173,26 @@ static int as_history(const char *value, void *member, struct err *err)
 	return r;
 }
 
+/* A bare number would be minutes elsewhere, and nobody means those here. */
+static int as_seconds(const char *value, void *member, struct err *err)
+{
+	int64_t *seconds = member;
+	if (parse_int(value, 0, INT32_MAX, seconds, NULL) < 0 && parse_duration(value, seconds, err) < 0)
+		return -EINVAL;
+	if (*seconds == TIME_UNLIMITED && *value == '0')
+		*seconds = 0;
+	return (uint64_t)*seconds <= 3600
+		       ? 0
+		       : err_set(err, -ERANGE, "expected at most an hour, not '%s'", value);
+}
+
+static int parse_command(const char *value, void *member, struct err *err)
+{
+	return keep_if(value[0] == '/' && strlen(value) < 256,
+		       "a program's whole path, and perhaps arguments, in at most 255 bytes", value, member,
+		       err);
+}
+
 #define PARSER(name, call)                                                                                   \
 	static int name(const char *value, void *member, struct err *err)                                    \
 	{                                                                                                    \
@@ -224,6 +244,33 @@ const struct key config_keys[] = {
 	{ "classes", "gpu_nodes", parse_nodes, AT(class_nodes[CLASS_GPU]) },
 	{ "classes", "storage_nodes", parse_nodes, AT(class_nodes[CLASS_STORAGE]) },
 	{ "classes", "login_nodes", parse_nodes, AT(login_nodes) },
+
+	{ "bmc", "setup", as_bool, AT(bmc.setup), .fallback = "yes" },
+	{ "bmc", "user", parse_word, AT(bmc.user), .fallback = "drover" },
+	{ "bmc", "first_address", as_address, AT(bmc.first_address) },
+	{ "bmc", "subnet", as_subnet, AT(bmc.subnet) },
+	{ "bmc", "gateway", as_address, AT(bmc.gateway) },
+	{ "bmc", "gap", as_seconds, AT(bmc.gap_s) },
+	{ "bmc", "redfish_nodes", parse_nodes, AT(bmc.redfish_nodes) },
+	{ "bmc", "sensor_interval", as_duration, AT(bmc.sensor_interval_s), .fallback = "5m" },
+	{ "bmc", "consoles", as_bool, AT(bmc.consoles), .fallback = "yes" },
+	{ "bmc", "no_console_nodes", parse_nodes, AT(bmc.no_console_nodes) },
+	{ "bmc", "nul_keepalive_nodes", parse_nodes, AT(bmc.nul_keepalive_nodes) },
+	{ "bmc", "console_log_size", as_size, AT(bmc.console_log_bytes), .fallback = "4M" },
+
+	{ "power", "at_once", as_count, AT(power.rest.at_once), .fallback = "64" },
+	{ "power", "spacing", as_seconds, AT(power.rest.spacing_s) },
+	{ "power", "start_time", as_seconds, AT(power.rest.start_time_s), .fallback = "20s" },
+	{ "power", "outlet_command", parse_command, AT(power.outlet_command) },
+	{ "power", "outlet_nodes", parse_nodes, AT(power.outlet_nodes) },
+	{ "power", "never_off_nodes", parse_nodes, AT(power.never_off_nodes) },
+	{ "power", "idle_off_after", as_duration, AT(power.idle_off_s), .fallback = "unlimited" },
+	{ "power", "keep_on_nodes", parse_nodes, AT(power.keep_on_nodes) },
+
+	{ "circuit", "nodes", parse_nodes, IN(struct circuit, nodes) },
+	{ "circuit", "at_once", as_count, IN(struct circuit, at_once) },
+	{ "circuit", "spacing", as_seconds, IN(struct circuit, spacing_s) },
+	{ "circuit", "start_time", as_seconds, IN(struct circuit, start_time_s) },
 
 	{ "jobs", "class_partitions", as_bool, AT(class_partitions), .fallback = "yes" },
 	{ "jobs", "default_partition", parse_word, AT(default_partition), .fallback = "batch" },

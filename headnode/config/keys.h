@@ -22,6 +22,11 @@ struct place {
 	struct err err;
 };
 
+/* power.c */
+NONNULL_RESULT struct circuit *circuit_named(struct config *config, const char *name, int line);
+int power_finish(struct config *config, struct place *place);
+void power_free(struct config *config);
+
 /* partitions.c */
 NONNULL_RESULT struct partition *partition_named(struct config *config, const char *name, int line);
 NONNULL_RESULT struct window *window_named(struct config *config, const char *name, int line);

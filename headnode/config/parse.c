@@ -27,6 +27,7 @@ void config_free(struct config *config)
 		json_decref(config->class_nodes[i]);
 	json_decref(config->login_nodes);
 	partitions_free(config);
+	power_free(config);
 	json_decref(config->switches);
 	VEC_FREE(&config->zone);
 	free(config->unknown_name);
@@ -65,7 +66,7 @@ static char *next_line(char *line, int size, void *arg)
 
 static bool is_named(const char *section)
 {
-	return text_list_has("partition,window,switch,node", section);
+	return text_list_has("partition,window,circuit,switch,node", section);
 }
 
 static int refuse_key(const char *section, const char *name, struct err *err)
@@ -83,9 +84,8 @@ static int refuse_key(const char *section, const char *name, struct err *err)
 		return err_set(err, -EINVAL, "unknown key '%s' in [%s]; expected one of %s", name, section,
 			       known.data);
 	return err_set(err, -EINVAL,
-		       "unknown section [%s]; expected headnode, network, nodes, classes, jobs, priority, "
-		       "licenses, partition "
-		       "NAME, window NAME, switch NAME or node NAME",
+		       "unknown section [%s]; expected headnode, network, nodes, bmc, power, classes, jobs, "
+		       "priority, licenses, or with a name partition, window, circuit, rack, switch or node",
 		       section);
 }
 
@@ -157,6 +157,9 @@ static int set_key(struct parser *p, const char *section, const char *subject, c
 		return err_prefix(&p->at.err, -EINVAL, "the %s's name", section);
 	else if (streq(section, "switch"))
 		r = set_switch(p->config, key, subject, value, &p->at.err);
+	else if (streq(section, "circuit"))
+		r = key->parse(value, (char *)circuit_named(p->config, subject, p->at.line) + key->offset,
+			       &p->at.err);
 	else if (streq(section, "window"))
 		r = key->parse(value, (char *)window_named(p->config, subject, p->at.line) + key->offset,
 			       &p->at.err);
@@ -194,7 +197,10 @@ static int on_key(void *arg, const char *raw_section, const char *raw_name, cons
 	AUTO(freep) char *heading = xstrdup(raw_section);
 	AUTO(freep) char *name = xstrdup(raw_name);
 	AUTO(freep) char *value = xstrdup(raw_value);
-	char *rest = text_trim(heading), *section = fold(strsep(&rest, " \t"));
+	char *rest = text_trim(heading);
+	const char *section = fold(strsep(&rest, " \t"));
+	if (streq(section, "rack"))
+		section = "circuit";
 	if (text_list_has("licenses,licences", section) && !rest)
 		p->failed = licence_add(p->config, name, unquote(value), &p->at.err) < 0;
 	else
@@ -273,6 +279,7 @@ static int read_all(struct parser *p)
 	}
 	int r = check_network(p);
 	r = r < 0 ? r : check_classes(p);
+	r = r < 0 ? r : power_finish(p->config, &p->at);
 	r = r < 0 ? r : partitions_finish(p->config, &p->at);
 	if (r >= 0 && config_find_partition(p->config, p->config->default_partition) < 0)
 		return REFUSE(p, "jobs default_partition", "default_partition: there is no partition '%s'",

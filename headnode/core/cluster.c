@@ -1,10 +1,12 @@
 #include "headnode/core/cluster.h"
 
 #include "headnode/api/methods.h"
-#include "headnode/bmc/queue.h"
+#include "headnode/bmc-logins/bmc-logins.h"
 #include "headnode/jobs/engine.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/operation.h"
+#include "headnode/power/power.h"
+#include "headnode/sensors/sensors.h"
 
 struct cluster *cluster_new(const struct config *config, const struct site *site)
 {
@@ -22,6 +24,9 @@ struct cluster *cluster_new(const struct config *config, const struct site *site
 void cluster_free(struct cluster *cluster)
 {
 	cluster->engine->ops->destroy(cluster->engine);
+	bmc_logins_free(cluster);
+	VEC_FREE(&cluster->turns.waiting);
+	VEC_FREE(&cluster->turns.started);
 	VEC_EACH(node, &cluster->nodes)
 		node_free(*node);
 	VEC_FREE(&cluster->nodes);
@@ -52,6 +57,10 @@ int cluster_load(void *context, enum record_kind kind, int64_t number, struct sp
 		return err_set(err, -EBADMSG, "its node is missing");
 	if (kind == RECORD_OPERATION)
 		return operation_load(node, body, err);
+	if (kind == RECORD_BMC_SETUP)
+		return bmc_logins_load(node, body, err);
+	if (kind == RECORD_SENSORS)
+		return sensors_load(node, body, err);
 	if (kind == RECORD_BASELINE)
 		node->baseline = json_dumps(body, JSON_COMPACT);
 	else
@@ -96,7 +105,11 @@ static void configure(struct step *step)
 
 static void tick(struct step *step)
 {
-	bmc_poll(step);
+	bmc_tick(step);
+	bmc_logins_tick(step);
+	sensors_tick(step);
+	idle_tick(step);
+	step->cluster->turns.stale = true;
 	VEC_EACH(node, &step->cluster->nodes)
 		operation_tick(step, *node);
 	step->cluster->engine->ops->tick(step);
@@ -112,10 +125,12 @@ static void settle(struct step *step)
 			node->woken = false;
 			cluster->engine->ops->node_changed(step, node);
 			node_review_access(step, node);
+			bmc_logins_drive(step, node);
 			operation_drive(step, node);
 			bmc_dispatch(step, node);
 		}
 		cluster->woken.count = 0;
+		turns_give(step);
 		cluster->engine->ops->settle(step);
 	} while (cluster->woken.count);
 
@@ -141,6 +156,7 @@ void cluster_step(struct cluster *cluster, const struct input *event, int64_t no
 		configure(&step);
 		break;
 	case EVENT_LOADED:
+		turns_loaded(&step);
 		configure(&step);
 		break;
 	case EVENT_TICK:
@@ -159,7 +175,7 @@ void cluster_step(struct cluster *cluster, const struct input *event, int64_t no
 		cluster->engine->ops->recalled(&step, event->caller->peer, event->msg);
 		break;
 	case EVENT_BMC_DONE:
-		bmc_done(&step, event->errand);
+		bmc_done(&step, event->errand, event->answer);
 		break;
 	}
 	settle(&step);

@@ -1,7 +1,7 @@
 /*
  * cluster.h - the head node's state, and the one function that changes it.
  *
- * The core is all of headnode/ but main.c, daemon/, host/, store/sqlite*.c and bmc/ipmi.c. It makes no system
+ * The core is all of headnode/ but main.c, daemon/, drivers/, host/ and store/sqlite*.c. It makes no system
  * calls: the same events at the same times always give the same effects.
  */
 #pragma once
@@ -34,6 +34,12 @@ struct cluster {
 	json_t *index;   /* "kind value": node id, for names, MACs, keys and addresses */
 	json_t *images;  /* name: {"id", "bytes", "added_ms"} */
 	struct engine *engine;
+	struct bmc_logins *bmc_logins; /* may be NULL */
+	struct power_turns {
+		node_list waiting, started; /* the second may still count against their circuits */
+		bool stale;
+	} turns;
+	int64_t idle_reviewed_ms;
 
 	node_list woken, unsaved; /* both empty between steps */
 	bool hosts_stale;

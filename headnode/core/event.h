@@ -49,6 +49,7 @@ struct input {
 	const struct msg *msg;
 	const struct submission *submission;
 	const struct bmc_errand *errand;
+	struct span answer;          /* the errand's */
 	const struct config *config; /* must stay valid until the next EVENT_CONFIGURED */
 };
 
@@ -86,7 +87,7 @@ struct action {
 		ACTION_READ_PACK, /* peer, msg (whose header says what to read) */
 		ACTION_RELOAD,    /* peer, msg: replies once the configuration is read again */
 		ACTION_CLOSE,     /* peer */
-		ACTION_BMC,       /* errand */
+		ACTION_BMC,       /* msg.payload is a struct bmc_errand */
 		ACTION_HOSTS,     /* msg.payload has two parts, for DHCP and for DNS */
 		ACTION_LOG,       /* msg.payload */
 	} type;
@@ -96,7 +97,6 @@ struct action {
 		int64_t payload_of;
 		uint32_t node_id;
 		struct inquiry inquiry;
-		struct bmc_errand errand;
 	};
 };
 

@@ -9,6 +9,7 @@
 
 #include "headnode/core/cluster.h"
 #include "headnode/daemon/pool.h"
+#include "headnode/drivers/runner.h"
 #include "lib/tls.h"
 
 struct keys {
@@ -32,9 +33,10 @@ struct daemon {
 	char *boot_dir, *images_dir, *tools_dir;
 	struct keys keys;
 
-	/* Separate, so that a dead BMC or a slow name service delays neither a commit nor an image. */
-	struct pool *store_pool, *history_pool, *bmc_pool, *account_pool, *pack_pool, *mail_pool;
+	/* Separate, so that a long query or a slow name service delays neither a commit nor an image. */
+	struct pool *store_pool, *history_pool, *account_pool, *pack_pool, *mail_pool;
 	struct pool *settings_pool; /* of one thread, so that reloads take effect in their order */
+	struct bmc_runner *bmcs;
 	unsigned mails_waiting;
 	struct known_user known_users[64];
 	struct store *store, *history; /* each used only by its pool's one thread */
@@ -56,6 +58,7 @@ void daemon_feed(struct daemon *daemon, const struct input *event);
 void daemon_turn(struct daemon *daemon);
 
 /* perform.c */
+bmc_runner_fn daemon_errand_done;
 void daemon_perform(struct daemon *daemon, struct action *action);
 
 /* settings.c */

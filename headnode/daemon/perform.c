@@ -40,19 +40,18 @@ static void read_pack(void *task)
 						 &msg->payload, &slow->err);
 }
 
-static void visit_bmc(void *task)
+void daemon_errand_done(void *context, uint64_t generation, const struct bmc_errand *errand,
+			struct span answer)
 {
-	ipmi_run(&((struct slow_action *)task)->action.errand);
+	struct daemon *daemon = context;
+	if (generation == daemon->generation)
+		daemon_feed(daemon,
+			    &(struct input){ .type = EVENT_BMC_DONE, .errand = errand, .answer = answer });
 }
 
 static void tell_core(struct slow_action *slow)
 {
 	struct action *action = &slow->action;
-	if (action->type == ACTION_BMC) {
-		daemon_feed(slow->daemon,
-			    &(struct input){ .type = EVENT_BMC_DONE, .errand = &action->errand });
-		return;
-	}
 	if (slow->result < 0)
 		js_set_text(action->msg.header, "failure", slow->err.text);
 	daemon_feed(slow->daemon, &(struct input){ .type = EVENT_RECALLED,
@@ -63,7 +62,7 @@ static void tell_core(struct slow_action *slow)
 static void slow_done(void *task)
 {
 	AUTO(freep) struct slow_action *slow = task;
-	if (slow->action.type != ACTION_BMC && slow->action.type != ACTION_RECALL)
+	if (slow->action.type != ACTION_RECALL)
 		answer(slow->daemon, &slow->action, slow->result, &slow->err);
 	else if (slow->generation == slow->daemon->generation)
 		tell_core(slow);
@@ -110,7 +109,7 @@ void daemon_perform(struct daemon *daemon, struct action *action)
 		run_slowly(daemon, action, daemon->pack_pool, read_pack);
 		break;
 	case ACTION_BMC:
-		run_slowly(daemon, action, daemon->bmc_pool, visit_bmc);
+		bmc_runner_add(daemon->bmcs, (const void *)action->msg.payload.data, daemon->generation);
 		break;
 	case ACTION_RELOAD:
 		settings_reload(daemon, action->peer, msg_take(&action->msg));

@@ -36,9 +36,8 @@ bool node_keep_inventory(struct node *node, const json_t *inventory)
 	};
 
 	const char *firmware = js_str(json_object_get(inventory, "system"), "firmware");
-	node->network_boot = streq(firmware, "uefi")   ? BMC_BOOT_NETWORK_UEFI
-			     : streq(firmware, "bios") ? BMC_BOOT_NETWORK_BIOS
-						       : BMC_BOOT_UNCHANGED;
+	node->uefi = streq(firmware, "uefi");
+	node->firmware_known = node->uefi || streq(firmware, "bios");
 	node->reported_bmc = 0;
 	parse_address(js_str_or_empty(json_object_get(inventory, "bmc"), "address"), &node->reported_bmc,
 		      NULL);

@@ -1,6 +1,7 @@
 /* The built-in engine, behind the interface of engine.h. */
 #include "headnode/access/access.h"
 #include "headnode/accounts/accounts.h"
+#include "headnode/jobs/demand.h"
 #include "headnode/jobs/why.h"
 #include "headnode/ops/operation.h"
 #include "lib/units.h"
@@ -200,6 +201,8 @@ static const struct engine_ops builtin_ops = {
 	.node_connected = reconcile_node,
 	.node_off = reconcile_node_off,
 	.quiesce = quiesce,
+	.last_busy_ms = jobs_last_busy_ms,
+	.demand = jobs_demand,
 	.user_on_node = user_on_node,
 };
 

@@ -9,6 +9,16 @@ enum quiet {
 	QUIET_IDLE, /* the only answer that permits a disruption which nobody forced */
 };
 
+struct node_demand {
+	enum readiness {
+		NODE_UNAVAILABLE,
+		NODE_ASLEEP,
+		NODE_WAKING,
+		NODE_AWAKE,
+	} readiness;
+	bool wanted;
+};
+
 struct engine_ops {
 	void (*destroy)(struct engine *engine);
 	record_visitor *load; /* its context is the cluster */
@@ -37,6 +47,11 @@ struct engine_ops {
 	 * again when a node that was not idle becomes so.
 	 */
 	void (*quiesce)(struct step *step, struct node *node);
+
+	/* When it last had a job: now, if it has one, or 0 if none has been seen. */
+	int64_t (*last_busy_ms)(const struct step *step, const struct node *node);
+	/* @nodes goes by id. Marks those that waiting jobs want woken, or kept awake. */
+	void (*demand)(const struct step *step, struct node_demand *nodes);
 
 	/* Whether the user has a job on the node, and if so under which group. */
 	bool (*user_on_node)(const struct cluster *cluster, const struct node *node, uint32_t uid,

@@ -195,6 +195,7 @@ struct watch {
 
 struct node_jobs {
 	job_list jobs; /* those with a part there that is not released */
+	int64_t emptied_ms;
 	bool quiescing;
 };
 

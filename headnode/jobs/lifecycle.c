@@ -143,6 +143,7 @@ static void release(struct step *step, struct job *job, struct part *part)
 			VEC_REMOVE(&there->jobs, each);
 			break;
 		}
+	there->emptied_ms = step->now_ms;
 	if (there->quiescing && !there->jobs.count) {
 		there->quiescing = false;
 		operation_quiesced(step, node_by_id(step->cluster, part->share.node), QUIET_IDLE);

@@ -15,6 +15,8 @@ static void add_number(struct buf *rows, int64_t value)
 
 static const char *slurm_state(const struct cluster *cluster, const struct node *node, uint32_t used)
 {
+	if (node->asleep && node->holds.count == (node_find_hold(node, HOLD_OPERATION) != NULL))
+		return "idle~";
 	if (node->holds.count || node->class == CLASS_STORAGE)
 		return used ? "draining" : "drained";
 	if (!node_in_service(node))
@@ -37,9 +39,10 @@ static void add_node(const struct cluster *cluster, const struct node *node, str
 			buf_printf(rows, "%s,", partition->name);
 	buf_add_field(rows, "");
 	buf_add_str(rows, slurm_state(cluster, node, used.cpus));
-	buf_add_field(rows, node->peer ? "" : "*");
+	buf_add_field(rows, node->peer || node->asleep ? "" : "*");
 	buf_add_field(rows, hold                           ? hold->reason
 			    : node->class == CLASS_STORAGE ? "storage nodes take no jobs"
+			    : node->asleep                 ? "none"
 			    : node->power == POWER_OFF     ? "powered off"
 			    : !node->peer                  ? "Not responding"
 							   : "none");

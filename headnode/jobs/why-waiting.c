@@ -119,7 +119,9 @@ static void explain_nodes_down(const struct step *step, const struct job *job, j
 				format_time(node->holds.items[0].since_ms).s, node->holds.items[0].reason);
 		else
 			why_say(sentences, "%s is %s.", node->name,
-				node->power == POWER_OFF ? "powered off" : "not connected");
+				node->asleep ? "off to save power, and is woken when a job can use it"
+				: node->power == POWER_OFF ? "powered off"
+							   : "not connected");
 	}
 	if (count > NAMED_MAX)
 		why_say(sentences, "%zu more nodes that would suit it are out of service.",

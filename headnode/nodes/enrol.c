@@ -55,7 +55,7 @@ static int accept_key(struct step *step, struct node *node, const struct proof *
 
 	if (node->key)
 		node_note(step, node, "enrolled again, with a new key%s",
-			  node->bmc_address ? " that its BMC vouched for" : "");
+			  node->bmc.address ? " that its BMC vouched for" : "");
 	else
 		node_note(step, node, "enrolled as %s (MAC %s)", format_address(address).s, claim->mac);
 	cluster->hosts_stale |= !streq(node->mac, claim->mac);
@@ -87,8 +87,9 @@ static int may_replace_key(struct step *step, const struct node *node, const str
 	return 0;
 }
 
-void enrol_proof_done(struct step *step, struct node *node, const struct bmc_errand *errand)
+static void proof_done(struct step *step, struct node *node, const struct bmc_outcome *outcome)
 {
+	const struct bmc_errand *errand = outcome->errand;
 	AUTO(freep) struct proof *claim = TAKE(node->proof);
 	struct err err;
 	int r = errand->result;
@@ -125,7 +126,7 @@ static int enrol(struct step *step, const struct request *request, struct err *e
 	r = node ? may_replace_key(step, node, &claim, err) : 0;
 	if (r < 0)
 		return r;
-	if (!node || !node->bmc_address)
+	if (!node || !node->bmc.address)
 		return accept_key(step, node, &claim, err);
 
 	if (node->proof)
@@ -138,7 +139,9 @@ static int enrol(struct step *step, const struct request *request, struct err *e
 	}
 	claim.record = js_int(request->header, "proof_record");
 	node->proof = xmemdup(&claim, sizeof(claim));
-	bmc_want(step, node, BMC_PROVE);
+	struct bmc_errand errand = { BMC_PROVE, .record = claim.record };
+	memcpy(errand.challenge, claim.caller.challenge, sizeof(errand.challenge));
+	bmc_ask(step, node, &errand, proof_done, NULL);
 	return 0;
 }
 

@@ -33,13 +33,13 @@ struct node *node_by(const struct cluster *cluster, enum node_key kind, const ch
 
 void node_index(struct cluster *cluster, const struct node *node, bool present)
 {
-	struct address_text address = format_address(node->address), bmc = format_address(node->bmc_address);
+	struct address_text address = format_address(node->address), bmc = format_address(node->bmc.address);
 	const char *values[] = {
 		[BY_NAME] = node->name,
 		[BY_MAC] = node->mac,
 		[BY_KEY] = node->key,
 		[BY_ADDRESS] = node->address ? address.s : NULL,
-		[BY_BMC] = node->bmc_address ? bmc.s : NULL,
+		[BY_BMC] = node->bmc.address ? bmc.s : NULL,
 	};
 	for (size_t kind = 0; kind < ARRAY_SIZE(values); kind++) {
 		if (values[kind] && present)

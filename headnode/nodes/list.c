@@ -40,13 +40,14 @@ static json_t *describe(const struct config *config, const struct node *node)
 						   : "compute");
 	js_set_text(row, "gres", gres.data);
 	json_object_set_new(row, "features", word_list(FACT_TEXT(&node->facts, FACT_FEATURE)));
+	js_set_bool(row, "asleep", node->asleep);
 	js_set_bool(row, "in_service", node_in_service(node));
 	js_set_text(row, "agent", node->peer ? agent_mode_names[node->mode] : NULL);
 	js_set_text(row, "uncontained", node->uncontained);
 	js_set_text(row, "boot_id", node->boot_id);
 	json_object_set_new(row, "address", address_or_null(node->address));
 	js_set_text(row, "mac", node->mac);
-	json_object_set_new(row, "bmc_address", address_or_null(node->bmc_address));
+	json_object_set_new(row, "bmc_address", address_or_null(node->bmc.address));
 	json_object_set_new(row, "cpus", node->inventory ? json_integer(node->size.cpus) : json_null());
 	json_object_set_new(row, "memory_mb",
 			    node->inventory ? json_integer(node->size.memory_mb) : json_null());

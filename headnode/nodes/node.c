@@ -1,7 +1,9 @@
 /* A node's record, its timeline and its phase. */
 #include "headnode/nodes/node.h"
 
+#include "headnode/bmc-logins/bmc-logins.h"
 #include "headnode/ops/operation.h"
+#include "headnode/sensors/sensors.h"
 #include "lib/fields.h"
 #include "lib/text.h"
 
@@ -36,9 +38,9 @@ static const struct field node_fields[] = {
 	FIELD(struct node, address),
 	FIELD(struct node, stateless),
 	FIELD(struct node, netbooted),
-	FIELD(struct node, bmc_address),
-	FIELD(struct node, bmc_user),
-	FIELD(struct node, bmc_password),
+	FIELD(struct node, started_ms),
+	FIELD(struct node, starting),
+	FIELD(struct node, asleep),
 	SYSTEM_DISK_FIELDS(struct node),
 	FIELD(struct node, image),
 	FIELD(struct node, install_attempt),
@@ -95,9 +97,10 @@ void node_free(struct node *node)
 	VEC_EACH(hold, &node->holds)
 		fields_free(hold_fields, hold);
 	VEC_FREE(&node->holds);
-	VEC_EACH(fanout, &node->status_waiters)
-		fanout_abandon(*fanout);
-	VEC_FREE(&node->status_waiters);
+	bmc_queue_free(node);
+	bmc_logins_free_node(node);
+	sensors_free_node(node);
+	free(node->bmc_trouble);
 	VEC_EACH(order, &node->execs)
 		fanout_abandon(order->fanout);
 	VEC_FREE(&node->execs);
@@ -114,6 +117,7 @@ int node_load(struct cluster *cluster, int64_t id, json_t *body, struct err *err
 {
 	struct node *node = append(cluster);
 	int r = fields_read(node_fields, body, node, err);
+	r = r < 0 ? r : bmc_login_read(body, &node->bmc, err);
 	size_t i;
 	json_t *item;
 	json_array_foreach(json_object_get(body, "holds"), i, item) {
@@ -127,8 +131,6 @@ int node_load(struct cluster *cluster, int64_t id, json_t *body, struct err *err
 		return r;
 	if (node->id != id || !node->name)
 		return err_set(err, -EBADMSG, "it has no name, or the node before it is missing");
-	if (node->bmc_address && !(node->bmc_user && node->bmc_password))
-		return err_set(err, -EBADMSG, "its BMC has no login");
 	node_index(cluster, node, true);
 	return 0;
 }
@@ -138,6 +140,7 @@ void node_save(struct step *step, struct node *node)
 	json_t *body = fields_write(node_fields, node), *holds = json_array();
 	VEC_EACH(hold, &node->holds)
 		json_array_append_new(holds, fields_write(hold_fields, hold));
+	bmc_login_write(&node->bmc, body);
 	json_object_set_new(body, "holds", holds);
 	batch_put(&step->out->batch, RECORD_NODE, node->id, body);
 	if (node->operation)

@@ -82,22 +82,26 @@ struct node {
 	bool stateless;
 	bool netbooted; /* its inventory was taken in the initramfs */
 	VEC(struct hold) holds;
-	uint32_t bmc_address; /* 0 if Drover has no login */
-	char *bmc_user, *bmc_password;
+	struct bmc_login bmc;
+	int64_t started_ms; /* when it last took a turn to be powered on */
+	bool starting;      /* that turn's errand has not ended */
+	bool asleep;        /* it was powered off for being idle, and jobs may wake it */
 	struct system_disk disk;
 	char *image;                             /* the id of what is whole on the disk, or NULL */
 	uint32_t install_attempt, image_attempt; /* the latest, and the one that wrote @image */
 	char *boot_id;                           /* of its last hello */
 
 	/* Stored as records of their own. */
-	char *inventory;             /* JSON text, or NULL */
-	char *baseline;              /* likewise: the parts that it should have */
-	struct operation *operation; /* the current or the last one, or NULL */
+	char *inventory;              /* JSON text, or NULL */
+	char *baseline;               /* likewise: the parts that it should have */
+	struct operation *operation;  /* the current or the last one, or NULL */
+	struct bmc_setup *bmc_setup;  /* may be NULL */
+	struct node_sensors *sensors; /* may be NULL */
 
 	/* Worked out from the inventory and the configuration. */
 	struct sched_size size;
 	struct facts facts;
-	enum bmc_boot network_boot;
+	bool uefi, firmware_known;
 	uint32_t reported_bmc;
 	enum node_class class;
 	bool login;
@@ -109,11 +113,12 @@ struct node {
 	char *uncontained; /* why it cannot contain jobs, if its agent has said so */
 	bool told_open;    /* what it was last told of logins without a job */
 	enum power_state power;
-	unsigned bmc_wanted; /* a bit for each command */
-	bool bmc_busy;
-	int64_t bmc_asked_ms;
+	VEC(struct bmc_request *) bmc_requests;
+	bool bmc_busy, bmc_replaced;
+	char *bmc_trouble; /* why the last errand could not log in, or NULL */
+	int64_t bmc_done_ms, bmc_asked_ms;
 	uint64_t bmc_asked_peer; /* the link that it had then */
-	VEC(struct fanout *) status_waiters;
+	int64_t idle_since_ms;   /* or 0 */
 	struct proof *proof;
 	VEC(struct exec_order) execs;
 	bool woken, unsaved;

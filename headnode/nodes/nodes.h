@@ -6,7 +6,6 @@
 
 /* enrol.c: gives a machine its name, address and certificate. */
 method_fn method_enrol;
-void enrol_proof_done(struct step *step, struct node *node, const struct bmc_errand *errand);
 /* What an agent needs to know of its place: name, address, prefix, gateway, domain, head nodes. */
 NONNULL_RESULT json_t *enrol_identity(const struct cluster *cluster, const struct node *node);
 

@@ -20,7 +20,7 @@ int session_check_protocol(const struct request *request, struct err *err)
 static void forget_link(struct step *step, struct node *node, const char *why)
 {
 	node->peer = 0;
-	if (node->power == POWER_ON && !node->bmc_address)
+	if (node->power == POWER_ON && !node->bmc.address)
 		node->power = POWER_UNKNOWN;
 	node->bmc_asked_ms = 0;
 	node_note(step, node, "agent disconnected: %s", why);
@@ -90,6 +90,8 @@ int method_hello(struct step *step, const struct request *request, struct err *e
 	free(node->uncontained);
 	node->uncontained = uncontained ? text_printable(uncontained, strnlen(uncontained, 200)) : NULL;
 	node->power = POWER_ON;
+	node->asleep &= operation_blocks(node);
+	step->cluster->turns.stale = true;
 	node_changed(step, node);
 	node_note(step, node, "agent connected (%s)%s", agent_mode_names[mode],
 		  new_boot ? " after a boot" : "");

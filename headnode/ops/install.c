@@ -1,4 +1,5 @@
 /* Installing a node's disk: from netbooting the agent to the first boot of the new system. */
+#include "headnode/bmc-logins/bmc-logins.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/stages.h"
 #include "lib/text.h"
@@ -62,7 +63,7 @@ int stage_stop(struct step *step, struct node *node, struct operation *op, struc
 {
 	if (node_runs(node, MODE_INITRAMFS) && !op->now.asked)
 		return PASSED;
-	if (node->bmc_address)
+	if (bmc_can_switch(step->cluster, node))
 		return stage_power_off(step, node, op, err);
 	if (!node->peer)
 		node_note(step, node,
@@ -72,18 +73,10 @@ int stage_stop(struct step *step, struct node *node, struct operation *op, struc
 
 int stage_netboot(struct step *step, struct node *node, struct operation *op, struct err *err)
 {
-	if (node->bmc_address && (op->now.asked || !node->peer))
+	if (bmc_can_switch(step->cluster, node) && (op->now.asked || !node->peer))
 		return stage_power_on(step, node, op, err);
 	str_replace(&op->boot_id, node->boot_id);
 	return PASSED;
-}
-
-/* True once for each link, since an order may have been lost with the link before. */
-static bool order_due(const struct node *node, struct operation *op)
-{
-	bool due = op->now.ordered_peer != node->peer;
-	op->now.ordered_peer = node->peer;
-	return due;
 }
 
 /* Waits for the agent to come up in @mode, and reboots the node if it is still in the boot that must end. */
@@ -95,7 +88,7 @@ static int reboot_into(struct step *step, struct node *node, struct operation *o
 		return PASSED;
 	if (!streq(node->boot_id, op->boot_id))
 		return -EPROTO;
-	if (order_due(node, op))
+	if (!bmc_logins_busy(node) && order_due(node, op))
 		node_order(step, node, "agent.reboot", NULL);
 	return WAITING;
 }

@@ -9,13 +9,18 @@
 static const char *const kind_names[OPERATION_KINDS] = {
 	[OPERATION_POWER_ON] = "power on",       [OPERATION_POWER_OFF] = "power off",
 	[OPERATION_POWER_CYCLE] = "power cycle", [OPERATION_INSTALL] = "install",
-	[OPERATION_REIMAGE] = "reimage",
+	[OPERATION_REIMAGE] = "reimage",         [OPERATION_RESET] = "reset",
+	[OPERATION_SOFT_OFF] = "soft power off", [OPERATION_REBOOT] = "reboot",
+	[OPERATION_SLEEP] = "idle power off",
 };
 
 static const char *const stage_names[STAGE_COUNT] = {
 	[STAGE_DONE] = "done",
 	[STAGE_CHECK_IDLE] = "checking for jobs",
 	[STAGE_DRAIN] = "draining",
+	[STAGE_SHUT_DOWN] = "shutting down",
+	[STAGE_REBOOT] = "rebooting",
+	[STAGE_RESET] = "resetting",
 	[STAGE_POWER_OFF] = "powering off",
 	[STAGE_POWER_ON] = "powering on",
 	[STAGE_AWAIT_AGENT] = "waiting for the agent",
@@ -38,6 +43,9 @@ static const struct {
 } stages[STAGE_COUNT] = {
 	[STAGE_CHECK_IDLE] = { stage_check_idle, .quick = true },
 	[STAGE_DRAIN] = { .run = stage_drain },
+	[STAGE_SHUT_DOWN] = { stage_shut_down, .quick = true },
+	[STAGE_REBOOT] = { .run = stage_reboot },
+	[STAGE_RESET] = { stage_reset, .quick = true },
 	[STAGE_POWER_OFF] = { stage_power_off, .quick = true },
 	[STAGE_POWER_ON] = { stage_power_on, .quick = true },
 	[STAGE_AWAIT_AGENT] = { stage_await_agent, .limit_ms = BOOT_LIMIT_MS },
@@ -57,6 +65,12 @@ static const enum stage plans[OPERATION_KINDS][STAGE_COUNT] = {
 	[OPERATION_POWER_ON] = { STAGE_POWER_ON, STAGE_AWAIT_AGENT },
 	[OPERATION_POWER_OFF] = { STAGE_CHECK_IDLE, STAGE_POWER_OFF },
 	[OPERATION_POWER_CYCLE] = { STAGE_CHECK_IDLE, STAGE_POWER_OFF, STAGE_POWER_ON, STAGE_AWAIT_AGENT },
+	[OPERATION_RESET] = { STAGE_CHECK_IDLE, STAGE_RESET, STAGE_POWER_ON, STAGE_AWAIT_AGENT },
+	[OPERATION_SOFT_OFF] = { STAGE_CHECK_IDLE, STAGE_SHUT_DOWN },
+	/* The power stages are for a node that does not come back by itself. */
+	[OPERATION_REBOOT] = { STAGE_DRAIN, STAGE_REBOOT, STAGE_POWER_OFF, STAGE_POWER_ON,
+			       STAGE_AWAIT_AGENT },
+	[OPERATION_SLEEP] = { STAGE_CHECK_IDLE, STAGE_SHUT_DOWN, STAGE_POWER_OFF },
 	[OPERATION_INSTALL] = { INSTALL_STAGES },
 	[OPERATION_REIMAGE] = { STAGE_DRAIN, INSTALL_STAGES },
 };
@@ -66,6 +80,7 @@ static const struct field operation_fields[] = {
 	ENUM_FIELD(struct operation, stage, stage_names),
 	FIELD(struct operation, request),
 	FIELD(struct operation, force),
+	FIELD(struct operation, drain),
 	FIELD(struct operation, failure),
 	FIELD(struct operation, old_image),
 	FIELD(struct operation, new_image),
@@ -134,6 +149,10 @@ static bool installs(const struct operation *op)
 
 static char *outcome(const struct node *node, const struct operation *op)
 {
+	if (op->stage == STAGE_DRAIN && !installs(op))
+		return xasprintf("draining, before its %s", kind_names[op->kind]);
+	if (op->kind == OPERATION_REBOOT)
+		return xstrdup(op->stage == STAGE_DONE ? "rebooted" : "rebooting");
 	if (!installs(op))
 		return xstrdup(power_names[node->power]);
 	if (op->stage == STAGE_DONE)
@@ -155,7 +174,8 @@ static void answer_watcher(struct step *step, struct node *node)
 void operation_tell_watcher(struct step *step, const struct node *node, const char *text)
 {
 	const struct operation *op = node->operation;
-	if (op && op->watcher && op->watch_to_end)
+	/* A wait for its turn can be long, so that is shown even without --wait. */
+	if (op && op->watcher && (op->watch_to_end || op->now.in_line))
 		reply_partly(step, op->watcher->ticket,
 			     js_pack("{s:s, s:s, s:I}", "node", node->name, "note", text, "time_ms",
 				     (json_int_t)step->now_ms),
@@ -170,12 +190,12 @@ void operation_extend(const struct step *step, struct operation *op)
 static void enter(struct step *step, struct node *node, enum stage stage)
 {
 	struct operation *op = node->operation;
+	stage_forget_errands(step, node);
 	op->stage = stage;
 	memset(&op->now, 0, sizeof(op->now));
 	node_changed(step, node);
 	if (stage != STAGE_DONE)
 		return;
-	bmc_cancel_power(node);
 	node_release(step, node, HOLD_OPERATION);
 	node_note(step, node, "%s %s%s", kind_names[op->kind], op->failure ? "failed: " : "done",
 		  op->failure ? op->failure : "");
@@ -186,6 +206,7 @@ static void end_early(struct step *step, struct node *node, const char *why, boo
 {
 	struct operation *op = node->operation;
 	op->failure = text_printable(why, strnlen(why, FAILURE_BYTES_MAX));
+	node->asleep = false;
 	if (installs(op))
 		install_ended_early(step, node, op, failed);
 	enter(step, node, STAGE_DONE);
@@ -220,12 +241,27 @@ void operation_start(struct step *step, struct node *node, enum operation_kind k
 	if (request) {
 		str_replace(&op->request, js_str(request->header, "request"));
 		op->force = js_bool(request->header, "force");
+		op->drain = js_bool(request->header, "drain") && plans[kind][0] == STAGE_CHECK_IDLE;
 		watch(op, request, fanout);
 	}
-	enter(step, node, plans[kind][0]);
+	node->asleep = kind == OPERATION_SLEEP;
+	enter(step, node, op->drain ? STAGE_DRAIN : plans[kind][0]);
 	node_note(step, node, "%s started%s", kind_names[kind], op->force ? ", by force" : "");
 	if (kind != OPERATION_POWER_ON)
 		node_hold(step, node, HOLD_OPERATION, kind_names[kind]);
+}
+
+void operation_follow(struct step *step, struct node *node, const struct request *request,
+		      struct fanout *fanout)
+{
+	struct operation *op = node->operation;
+	if (op->watcher && !streq(op->request, js_str(request->header, "request")))
+		fanout_finish(step, TAKE(op->watcher), node->name, "another command follows this now", NULL,
+			      NULL);
+	str_replace(&op->request, js_str(request->header, "request"));
+	node_changed(step, node);
+	watch(op, request, fanout);
+	answer_watcher(step, node);
 }
 
 int operation_for_each(struct step *step, const struct request *request, operation_starter *start,
@@ -241,8 +277,7 @@ int operation_for_each(struct step *step, const struct request *request, operati
 		struct node *node = *each;
 		struct err why;
 		if (id && node->operation && streq(node->operation->request, id)) {
-			watch(node->operation, request, fanout);
-			answer_watcher(step, node);
+			operation_follow(step, node, request, fanout);
 		} else if (start(step, node, request, fanout, &why) < 0) {
 			fanout_finish(step, fanout, node->name, why.text, NULL, NULL);
 		}
@@ -253,7 +288,8 @@ int operation_for_each(struct step *step, const struct request *request, operati
 static enum stage next_stage(const struct operation *op)
 {
 	const enum stage *stage = plans[op->kind];
-	while (*stage != STAGE_DONE && *stage != op->stage)
+	while (*stage != STAGE_DONE &&
+	       *stage != (op->drain && op->stage == STAGE_DRAIN ? STAGE_CHECK_IDLE : op->stage))
 		stage++;
 	return *stage == STAGE_DONE ? STAGE_DONE : stage[1];
 }
@@ -277,13 +313,15 @@ void operation_drive(struct step *step, struct node *node)
 	}
 	/* The agent may have said hello while the BMC had not yet answered, when no install could start. */
 	const struct operation *last = node->operation;
-	if (last && (last->kind == OPERATION_POWER_ON || last->kind == OPERATION_POWER_CYCLE))
+	if (last && !installs(last))
 		install_if_due(step, node);
 }
 
 void operation_tick(struct step *step, struct node *node)
 {
 	const struct operation *op = node->operation;
+	if (under_way(node) && op->now.give_up_ms)
+		node_wake(step, node);
 	if (!under_way(node) || !op->now.deadline_ms || step->now_ms < op->now.deadline_ms)
 		return;
 	AUTO(freep)

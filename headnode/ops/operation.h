@@ -13,6 +13,10 @@ enum operation_kind {
 	OPERATION_POWER_ON,
 	OPERATION_POWER_OFF,
 	OPERATION_POWER_CYCLE,
+	OPERATION_RESET,
+	OPERATION_SOFT_OFF,
+	OPERATION_REBOOT,
+	OPERATION_SLEEP,
 	OPERATION_INSTALL,
 	OPERATION_REIMAGE,
 	OPERATION_KINDS,
@@ -22,6 +26,9 @@ enum stage {
 	STAGE_DONE,
 	STAGE_CHECK_IDLE, /* fails if the node has jobs */
 	STAGE_DRAIN,      /* waits until it has none */
+	STAGE_SHUT_DOWN,
+	STAGE_REBOOT,
+	STAGE_RESET,
 	STAGE_POWER_OFF,
 	STAGE_POWER_ON,
 	STAGE_AWAIT_AGENT,
@@ -39,7 +46,7 @@ struct operation {
 	enum operation_kind kind;
 	enum stage stage;
 	char *request; /* the command's id, so that its retry finds the operation again */
-	bool force;
+	bool force, drain;
 	char *failure;   /* once done; NULL for success */
 	char *old_image; /* to go back to; NULL once the disk has been written */
 	char *new_image;
@@ -50,6 +57,8 @@ struct operation {
 	/* Lost at a restart, and cleared at each new stage. */
 	struct {
 		bool asked, answered, announced;
+		bool in_line, has_turn; /* to be powered on */
+		int64_t polled_ms, give_up_ms;
 		enum quiet quiet;
 		uint64_t ordered_peer;
 		int64_t deadline_ms;
@@ -72,6 +81,10 @@ int operation_check_free(const struct node *node, bool force, struct err *err);
 void operation_start(struct step *step, struct node *node, enum operation_kind kind,
 		     const struct request *request, struct fanout *fanout);
 
+/* Has @request wait for the node's operation, in place of whoever did. */
+void operation_follow(struct step *step, struct node *node, const struct request *request,
+		      struct fanout *fanout);
+
 /*
  * Calls @start for each of the request's nodes, except where a retry finds its operation already there.
  * @start either fails or finishes its part of the fanout, at once or through operation_start().
@@ -80,6 +93,9 @@ typedef int operation_starter(struct step *step, struct node *node, const struct
 			      struct fanout *fanout, struct err *err);
 int operation_for_each(struct step *step, const struct request *request, operation_starter *start,
 		       struct err *err);
+
+/* Whether the node waits for its turn to be powered on. */
+bool operation_wants_turn(const struct node *node);
 
 /* Runs stages until one has to wait. */
 void operation_drive(struct step *step, struct node *node);
@@ -94,7 +110,6 @@ void install_send_back(struct step *step, struct node *node);
 
 /* Answers to what a stage asked for. */
 void operation_quiesced(struct step *step, struct node *node, enum quiet quiet);
-void operation_power_done(struct step *step, struct node *node, const struct bmc_errand *errand);
 
 /* The node runs the system that install attempt number @attempt wrote. */
 void install_booted(struct step *step, struct node *node, int64_t attempt);

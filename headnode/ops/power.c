@@ -1,121 +1,171 @@
-/* Switching power, and making sure first that no job is harmed. */
-#include "headnode/bmc/queue.h"
+/* The stages that switch power. Each reads the state first, since that may leave nothing to do. */
+#include "headnode/power/power.h"
+#include "headnode/nodes/nodes.h"
 #include "headnode/ops/stages.h"
 #include "lib/text.h"
+#include "lib/units.h"
 
-void operation_quiesced(struct step *step, struct node *node, enum quiet quiet)
+#define SHUTDOWN_LIMIT_MS (10 * MINUTE_MS)
+#define SHUTDOWN_POLL_MS (2 * SECOND_MS)
+#define REBOOT_LIMIT_MS (25 * MINUTE_MS)
+
+bool order_due(const struct node *node, struct operation *op)
 {
+	bool due = op->now.ordered_peer != node->peer;
+	op->now.ordered_peer = node->peer;
+	return due;
+}
+
+static void errand_done(struct step *step, struct node *node, const struct bmc_outcome *outcome)
+{
+	const struct bmc_errand *errand = outcome->errand;
 	struct operation *op = node->operation;
-	if (!op || (op->stage != STAGE_CHECK_IDLE && op->stage != STAGE_DRAIN))
-		return;
-	op->now.answered = true;
-	op->now.quiet = quiet;
-	node_wake(step, node);
-}
-
-/* True once the engine has answered. */
-static bool ask_engine(struct step *step, struct node *node, struct operation *op)
-{
-	if (!op->now.asked) {
-		op->now.asked = true;
-		step->cluster->engine->ops->quiesce(step, node);
-	}
-	return op->now.answered;
-}
-
-int stage_check_idle(struct step *step, struct node *node, struct operation *op, struct err *err)
-{
-	if (op->force)
-		return PASSED;
-	if (!ask_engine(step, node, op))
-		return WAITING;
-	if (op->now.quiet == QUIET_IDLE)
-		return PASSED;
-	return err_set(err, -EBUSY, "it %s running jobs; --force ends them",
-		       op->now.quiet == QUIET_BUSY ? "is" : "may be");
-}
-
-int stage_drain(struct step *step, struct node *node, struct operation *op, UNUSED struct err *err)
-{
-	if (op->force || (ask_engine(step, node, op) && op->now.quiet == QUIET_IDLE))
-		return PASSED;
-	if (op->now.answered && !op->now.announced) {
-		op->now.announced = true;
-		node_note(step, node, "waiting for its jobs to end; --force would not wait");
-	}
-	return WAITING;
-}
-
-static int switch_power(struct step *step, struct node *node, struct operation *op, enum bmc_command command)
-{
-	if (!op->now.asked)
-		bmc_want(step, node, command);
-	op->now.asked = true;
-	return op->now.answered ? PASSED : WAITING;
-}
-
-int stage_power_off(struct step *step, struct node *node, struct operation *op, UNUSED struct err *err)
-{
-	return switch_power(step, node, op, BMC_OFF);
-}
-
-int stage_power_on(struct step *step, struct node *node, struct operation *op, UNUSED struct err *err)
-{
-	return switch_power(step, node, op, BMC_ON);
-}
-
-void operation_power_done(struct step *step, struct node *node, const struct bmc_errand *errand)
-{
-	/* The errand may be that of an operation which has since been replaced. */
-	struct operation *op = node->operation;
-	bool awaited = errand->command == BMC_OFF ? op->stage == STAGE_POWER_OFF || op->stage == STAGE_STOP
-						  : op->stage == STAGE_POWER_ON || op->stage == STAGE_NETBOOT;
-	if (!awaited || !op->now.asked || (node->bmc_wanted >> errand->command & 1))
-		return;
-	if (errand->result < 0)
+	/* An idle node that will not shut down is switched off all the same. */
+	if (errand->result < 0 && op->kind == OPERATION_SLEEP && op->stage == STAGE_SHUT_DOWN)
+		op->now.give_up_ms = step->now_ms;
+	else if (errand->result < 0)
 		operation_fail(step, node, errand->err.text);
+	else if (errand->command == BMC_STATUS && errand->power == POWER_OFF && op->stage != STAGE_SHUT_DOWN)
+		turns_join(step, node);
 	else
 		op->now.answered = true;
 }
 
-int stage_await_agent(UNUSED struct step *step, struct node *node, UNUSED struct operation *op,
-		      UNUSED struct err *err)
+static void start_done(struct step *step, struct node *node, const struct bmc_outcome *outcome)
 {
-	return node->peer ? PASSED : WAITING;
+	/* One that timed out may have started all the same. */
+	turns_end(step, node, outcome->errand->power != POWER_OFF);
+	errand_done(step, node, outcome);
 }
 
-static int requested_kind(const struct request *request)
+void stage_forget_errands(struct step *step, struct node *node)
 {
-	static const char *const actions[] = {
-		[OPERATION_POWER_ON] = "on",
-		[OPERATION_POWER_OFF] = "off",
-		[OPERATION_POWER_CYCLE] = "cycle",
-	};
-	return text_index(actions, ARRAY_SIZE(actions), js_str(request->header, "action"));
+	bmc_forget(node, errand_done);
+	bmc_forget(node, start_done);
+	if (node->starting)
+		turns_end(step, node, true);
 }
 
-static int start_power(struct step *step, struct node *node, const struct request *request,
-		       struct fanout *fanout, struct err *err)
+static void ask(struct step *step, struct node *node, enum bmc_command command)
 {
-	enum operation_kind kind = requested_kind(request);
-	if (!node->bmc_address)
-		return err_set(err, -ENODEV, "Drover has no login for its BMC; see 'drover bmc add'");
-	/* "power on all" should not trip over a node that is busy installing. */
-	if (kind == OPERATION_POWER_ON && node->peer && operation_blocks(node) &&
-	    node->operation->kind != OPERATION_POWER_OFF) {
-		fanout_finish(step, fanout, node->name, NULL,
-			      js_pack("{s:s}", "outcome", power_names[POWER_ON]), NULL);
-		return 0;
+	bool netboot = node->phase == PHASE_INSTALLING && node->firmware_known;
+	node->operation->now.asked = true;
+	bmc_ask(step, node,
+		&(struct bmc_errand){ command, .boot = netboot ? BMC_BOOT_NETWORK : BMC_BOOT_UNCHANGED },
+		command == BMC_ON ? start_done : errand_done, NULL);
+}
+
+static bool has_rebooted(const struct node *node, const struct operation *op)
+{
+	return op->kind == OPERATION_REBOOT && node->peer && !streq(node->boot_id, op->boot_id);
+}
+
+/* Stored before any errand or order leaves, so that a later hello shows whether anything happened. */
+static void note_boot(struct step *step, struct node *node, struct operation *op)
+{
+	if (op->tries++)
+		return;
+	str_replace(&op->boot_id, node->boot_id);
+	node_changed(step, node);
+}
+
+int stage_reset(struct step *step, struct node *node, struct operation *op, UNUSED struct err *err)
+{
+	if (!op->now.asked) {
+		if (op->kind == OPERATION_RESET || op->kind == OPERATION_POWER_CYCLE)
+			note_boot(step, node, op);
+		ask(step, node, BMC_RESET);
 	}
-	int r = operation_check_free(node, js_bool(request->header, "force"), err);
-	if (r >= 0)
-		operation_start(step, node, kind, request, fanout);
-	return r;
+	if (!op->now.answered)
+		return WAITING;
+	if (!op->boot_id || streq(op->boot_id, node->boot_id))
+		session_end(step, node, "it was reset");
+	return PASSED;
 }
 
-int method_power_set(struct step *step, const struct request *request, struct err *err)
+int stage_power_off(struct step *step, struct node *node, struct operation *op, struct err *err)
 {
-	if (requested_kind(request) < 0)
-		return err_set(err, -EINVAL, "expected the action on, off or cycle");
-	return operation_for_each(step, request, start_power, err);
+	if (!op->now.asked && has_rebooted(node, op))
+		return PASSED;
+	if (js_bool(step->cluster->config->power.never_off_nodes, node->name))
+		return op->kind == OPERATION_POWER_OFF || op->kind == OPERATION_SLEEP
+			       ? err_set(err, -EPERM, NEVER_OFF)
+			       : stage_reset(step, node, op, err);
+	if (!op->now.asked)
+		ask(step, node, BMC_OFF);
+	return op->now.answered ? PASSED : WAITING;
+}
+
+bool operation_wants_turn(const struct node *node)
+{
+	return node->operation && node->operation->now.in_line && !node->operation->now.has_turn;
+}
+
+/* Its state is read before it joins the line, so that one which is on, or has a dead BMC, holds up no other.
+ */
+int stage_power_on(struct step *step, struct node *node, struct operation *op, UNUSED struct err *err)
+{
+	if (op->now.answered || (!op->now.asked && has_rebooted(node, op)))
+		return PASSED;
+	if (!op->now.asked)
+		ask(step, node, BMC_STATUS);
+	else if (op->now.has_turn && !bmc_is_asked(node, start_done))
+		ask(step, node, BMC_ON);
+	return WAITING;
+}
+
+int stage_shut_down(struct step *step, struct node *node, struct operation *op, struct err *err)
+{
+	if (!op->now.asked) {
+		op->now.give_up_ms = step->now_ms + SHUTDOWN_LIMIT_MS;
+		op->now.polled_ms = step->now_ms;
+		ask(step, node, BMC_SOFT_OFF);
+	}
+	if (op->now.answered && node->power == POWER_OFF)
+		return PASSED;
+	if (step->now_ms >= op->now.give_up_ms)
+		return op->kind == OPERATION_SLEEP
+			       ? PASSED
+			       : err_set(err, BMC_IGNORED,
+					 "its BMC accepted the request, but nothing happened: it is still on "
+					 "after 10 minutes; without --soft, the power is cut");
+	if (step->now_ms - op->now.polled_ms >= SHUTDOWN_POLL_MS && !bmc_is_asked(node, errand_done)) {
+		op->now.polled_ms = step->now_ms;
+		ask(step, node, BMC_STATUS);
+	}
+	return WAITING;
+}
+
+int stage_reboot(struct step *step, struct node *node, struct operation *op, struct err *err)
+{
+	/* After a restart of the head node, its agent may only have yet to dial again. */
+	bool hung = !op->tries && !node->peer, can_switch = bmc_can_switch(step->cluster, node);
+	bool obeys = !hung && !node->stateless;
+	if (!op->now.give_up_ms) {
+		op->now.give_up_ms = step->now_ms + REBOOT_LIMIT_MS;
+		note_boot(step, node, op);
+	}
+	if (has_rebooted(node, op))
+		return PASSED;
+	if (obeys && step->now_ms < op->now.give_up_ms) {
+		if (node->peer && order_due(node, op))
+			node_order(step, node, "agent.reboot", NULL);
+		return WAITING;
+	}
+	const char *why = hung              ? "it is not connected"
+			  : node->stateless ? "it has no installed system to reboot"
+					    : "it has not come back from its reboot";
+	if (!can_switch)
+		return err_set(err, -ENODEV, "%s, and " BMC_NO_LOGIN, why);
+	node_note(step, node, "%s, so its power is cycled", why);
+	return PASSED;
+}
+
+int stage_await_agent(UNUSED struct step *step, struct node *node, struct operation *op, struct err *err)
+{
+	if (node->peer && op->boot_id && streq(op->boot_id, node->boot_id))
+		return err_set(
+			err, BMC_IGNORED,
+			"its BMC accepted the request, but nothing happened: the node has not restarted");
+	return node->peer ? PASSED : WAITING;
 }

@@ -7,10 +7,12 @@
 /* The live state is records, each a JSON object under a kind and a number. They load in this order. */
 enum record_kind {
 	RECORD_IMAGES, /* one, numbered 0 */
-	RECORD_NODE,   /* these four are numbered by node id */
+	RECORD_NODE,   /* these six are numbered by node id */
 	RECORD_INVENTORY,
 	RECORD_BASELINE,
 	RECORD_OPERATION,
+	RECORD_BMC_SETUP,
+	RECORD_SENSORS,
 	RECORD_JOB_COUNTER, /* one, numbered 0 */
 	RECORD_QOS,
 	RECORD_ACCOUNT, /* an account, or a user within one */

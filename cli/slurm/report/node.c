@@ -17,7 +17,7 @@ unsigned node_flags(row_t node)
 	       (text_after(state, "completing") ? NODE_IS_COMPLETING : 0) |
 	       (text_after(state, "maint") ? NODE_IS_MAINT : 0) |
 	       (text_after(state, "reserved") ? NODE_IS_RESERVED : 0) |
-	       (strchr(state, '*') ? NODE_IS_SILENT : 0);
+	       (strchr(state, '~') ? NODE_IS_ASLEEP : 0) | (strchr(state, '*') ? NODE_IS_SILENT : 0);
 }
 
 bool node_takes_jobs(row_t node)

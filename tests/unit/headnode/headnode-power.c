@@ -102,7 +102,7 @@ TEST(bad_requests_say_what_is_wrong)
 {
 	machine_switch_on(machine_new(""));
 	assert_node_failed(power("off", ""), "drover bmc add");
-	assert_refused(power("dim", ""), -EINVAL, "on, off or cycle");
+	assert_refused(power("dim", ""), -EINVAL, "on, off, cycle, reset or reboot");
 	assert_refused(power("on", ", 'nodes': 'n[1-2]'"), -ENOENT, "no node or partition 'n2'");
 	assert_refused(power("on", ", 'nodes': 'gpu'"), -ENOENT, "'gpu' has no nodes");
 	assert_string_equal(status(), "on");
@@ -184,6 +184,130 @@ TEST(a_blank_machine_comes_into_service_wherever_the_head_node_crashes)
 	crash_everywhere(first_power_on);
 }
 
+TEST(drain_waits_for_the_jobs_and_starts_no_more)
+{
+	struct machine *machine = machine_ready("");
+	int64_t first = submit(ALICE, "");
+	struct exchange *off = power("off", ", 'drain': true");
+	int64_t second = submit(ALICE, "");
+	world_wait(30 * MINUTE_MS);
+	assert_true(machine->powered);
+	assert_false(off->answered);
+	machine_end_step(machine, first, STEP_BATCH, 0);
+	assert_success(off);
+	assert_false(machine->powered);
+	assert_string_equal(state_of(first), "COMPLETED");
+	assert_int_equal(job_of(second)->attempt, 0);
+	assert_refused(power("off", ", 'drain': true, 'force': true"), -EINVAL, "only one");
+}
+
+static void reboot_once(unsigned fuse)
+{
+	struct machine *machine = machine_ready("");
+	unsigned boots = machine->boots;
+	int64_t first = submit(ALICE, "");
+	world.fuse = fuse;
+	struct exchange *reboot = power("reboot", "");
+	int64_t second = submit(ALICE, "");
+	assert_int_equal(machine->boots, boots);
+	machine_end_step(machine, first, STEP_BATCH, 0);
+	assert_success(reboot);
+	assert_int_equal(machine->boots, boots + 1);
+	assert_int_equal(machine->power_offs, 0);
+	assert_string_equal(state_of(second), "RUNNING");
+}
+
+TEST(a_reboot_drains_reboots_once_and_resumes_wherever_the_head_node_crashes)
+{
+	crash_everywhere(reboot_once);
+}
+
+TEST(a_reboot_cycles_the_power_of_a_node_that_cannot_be_told)
+{
+	struct machine *machine = machine_ready("");
+	machine_plug(machine, false);
+	struct exchange *reboot = power("reboot", "");
+	assert_int_equal(machine->power_offs, 1);
+	machine_plug(machine, true);
+	assert_success(reboot);
+}
+
+TEST(a_reboot_leaves_an_admins_hold)
+{
+	struct machine *machine = machine_ready("");
+	assert_success(admin("node.hold", "{'nodes': 'n1', 'reason': 'fan'}"));
+	assert_success(power("reboot", ""));
+	assert_string_equal(hold_on(machine, HOLD_ADMIN), "fan");
+}
+
+TEST(a_soft_off_never_cuts_the_power_and_says_when_nothing_happened)
+{
+	struct machine *machine = machine_ready("");
+	machine->ignores_buttons = true;
+	struct exchange *off = power("off", ", 'soft': true");
+	world_wait(11 * MINUTE_MS);
+	assert_node_failed(off, "accepted the request, but nothing happened");
+	assert_true(node_in_service(node_of(machine)));
+	machine->ignores_buttons = false;
+	assert_success(power("off", ", 'soft': true"));
+	assert_false(machine->powered);
+	assert_int_equal(machine->power_offs, 0);
+}
+
+TEST(a_reset_restarts_or_starts_a_node_and_says_when_nothing_happened)
+{
+	struct machine *machine = machine_ready("");
+	unsigned boots = machine->boots;
+	assert_success(power("reset", ""));
+	assert_int_equal(machine->boots, boots + 1);
+	machine->ignores_buttons = true;
+	assert_node_failed(power("reset", ""), "nothing happened");
+	assert_success(power("off", ""));
+	assert_success(power("reset", ""));
+	assert_true(node_in_service(node_of(machine)));
+}
+
+TEST(a_node_that_must_stay_on_is_reset_in_place_of_a_cycle)
+{
+	struct machine *machine = machine_ready("");
+	unsigned boots = machine->boots;
+	world_configure("[power]\nnever_off_nodes = n1\n");
+	assert_node_failed(power("off", ", 'force': true"), "never_off_nodes");
+	assert_success(power("cycle", ""));
+	assert_int_equal(machine->boots, boots + 1);
+	assert_success(admin("node.reimage", "{'nodes': 'n1', 'wait': true}"));
+	assert_int_equal(machine->power_offs, 0);
+}
+
+TEST(askers_of_the_status_share_an_errand_but_never_one_that_has_left)
+{
+	struct machine *machine = machine_ready("");
+	unsigned errands = machine->errands;
+	machine->bmc_slow = true;
+	struct exchange *first = admin("power.status", "{'nodes': 'n1'}");
+	machine_cut_power(machine);
+	admin("power.status", "{'nodes': 'n1'}");
+	struct exchange *third = admin("power.status", "{'nodes': 'n1'}");
+	machine->bmc_slow = false;
+	world_run();
+	assert_string_equal(last_outcome(first), "on");
+	assert_string_equal(last_outcome(third), "off");
+	assert_int_equal(machine->errands, errands + 2);
+}
+
+TEST(a_gap_keeps_errands_apart)
+{
+	machine_ready("");
+	world_configure("[bmc]\ngap = 5\n");
+	world_wait(5 * SECOND_MS);
+	assert_string_equal(status(), "on");
+	struct exchange *second = admin("power.status", "{'nodes': 'n1'}");
+	world_wait(4 * SECOND_MS);
+	assert_false(second->answered);
+	world_wait(SECOND_MS);
+	assert_success(second);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -200,6 +324,15 @@ int main(void)
 		WORLD_TEST(a_cycle_cuts_the_power_once_wherever_the_head_node_crashes),
 		WORLD_TEST(a_crash_does_not_make_a_busy_node_look_idle),
 		WORLD_TEST(a_blank_machine_comes_into_service_wherever_the_head_node_crashes),
+		WORLD_TEST(drain_waits_for_the_jobs_and_starts_no_more),
+		WORLD_TEST(a_reboot_drains_reboots_once_and_resumes_wherever_the_head_node_crashes),
+		WORLD_TEST(a_reboot_cycles_the_power_of_a_node_that_cannot_be_told),
+		WORLD_TEST(a_reboot_leaves_an_admins_hold),
+		WORLD_TEST(a_soft_off_never_cuts_the_power_and_says_when_nothing_happened),
+		WORLD_TEST(a_reset_restarts_or_starts_a_node_and_says_when_nothing_happened),
+		WORLD_TEST(a_node_that_must_stay_on_is_reset_in_place_of_a_cycle),
+		WORLD_TEST(askers_of_the_status_share_an_errand_but_never_one_that_has_left),
+		WORLD_TEST(a_gap_keeps_errands_apart),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -323,7 +323,9 @@ static void install(struct machine *machine)
 
 static int serve_errand(struct machine *machine, struct bmc_errand *errand)
 {
-	assert_string_equal(errand->password, "hunter2");
+	assert_string_equal(errand->login.password,
+			    errand->login.traits.protocol == BMC_OUTLET ? "" : "hunter2");
+	machine->errands++;
 	if (machine->bmc_dead)
 		return err_set(&errand->err, -ETIMEDOUT, "the BMC does not answer");
 	if (errand->command == BMC_PROVE)
@@ -334,7 +336,14 @@ static int serve_errand(struct machine *machine, struct bmc_errand *errand)
 		machine->power_offs++;
 		machine_cut_power(machine);
 	}
-	machine->powered |= errand->command == BMC_ON;
+	if (errand->command == BMC_SOFT_OFF && !machine->ignores_buttons)
+		machine_cut_power(machine);
+	if (errand->command == BMC_RESET && machine->powered && !machine->ignores_buttons)
+		machine_restart(machine);
+	if (errand->command == BMC_ON && !machine->powered) {
+		machine->powered = true;
+		machine->powered_ms = world.now_ms;
+	}
 	errand->power = machine->powered ? POWER_ON : POWER_OFF;
 	return 0;
 }

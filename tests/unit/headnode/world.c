@@ -140,13 +140,14 @@ static void route(struct action *action)
 
 static void reach_machine(const struct action *action)
 {
+	const struct bmc_errand *errand = (const void *)action->msg.payload.data;
 	VEC_EACH(each, &world.machines) {
 		struct machine *machine = *each;
 		if (action->type == ACTION_CLOSE && machine->link.peer == action->peer)
 			machine_lose_link(machine);
-		if (action->type == ACTION_BMC && machine->bmc_address == action->errand.address) {
+		if (action->type == ACTION_BMC && machine->bmc_address == errand->login.address) {
 			assert_int_equal(machine->errand.node_id, 0);
-			machine->errand = action->errand;
+			machine->errand = *errand;
 			machine->errand_done = false;
 		}
 	}

@@ -46,13 +46,15 @@ struct machine {
 	bool stateless, unplugged, stuck_in_firmware, disk_boots_first, old_disk_boots;
 	bool slow_prolog;        /* its extern steps get ready only at machine_finish_prologs() */
 	bool bmc_dead, bmc_slow; /* a slow one acts at once, but keeps its answer back */
+	bool ignores_buttons;    /* a soft off and a reset do nothing */
 	enum installer_stage installer_pauses_at, installer_fails_at;
 
 	/* For a test to look at. */
 	char mac[MAC_TEXT_SIZE];
 	uint32_t bmc_address;
 	bool powered;
-	unsigned boots, power_offs, signals;
+	int64_t powered_ms; /* when its BMC last switched it on */
+	unsigned boots, power_offs, signals, errands;
 	unsigned launches;         /* of scripts and tasks */
 	const char *keeper_result; /* more keys for an extern step's, in place of none */
 	struct buf erased;         /* the serial number of each erased disk, and a space */

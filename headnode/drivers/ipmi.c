@@ -2,7 +2,7 @@
 #include <freeipmi/freeipmi.h>
 #include <time.h>
 
-#include "headnode/bmc/bmc.h"
+#include "headnode/drivers/driver.h"
 #include "lib/net.h"
 #include "lib/units.h"
 
@@ -24,7 +24,7 @@ int ipmi_start(struct err *err)
 
 static int fail(ipmi_ctx_t ipmi, struct bmc_errand *errand)
 {
-	struct address_text address = format_address(errand->address);
+	struct address_text address = format_address(errand->login.address);
 	switch (ipmi_ctx_errnum(ipmi)) {
 	case IPMI_ERR_CONNECTION_TIMEOUT:
 	case IPMI_ERR_SESSION_TIMEOUT:
@@ -34,7 +34,7 @@ static int fail(ipmi_ctx_t ipmi, struct bmc_errand *errand)
 	case IPMI_ERR_PASSWORD_INVALID:
 	case IPMI_ERR_PASSWORD_VERIFICATION_TIMEOUT:
 		return err_set(&errand->err, -EACCES, "the BMC at %s refused user '%s' (%s); check the login",
-			       address.s, errand->user, ipmi_ctx_errormsg(ipmi));
+			       address.s, errand->login.user, ipmi_ctx_errormsg(ipmi));
 	default:
 		return err_set(&errand->err, -EIO, "the BMC at %s: %s", address.s, ipmi_ctx_errormsg(ipmi));
 	}
@@ -47,9 +47,10 @@ static int log_in(ipmi_ctx_t ipmi, struct bmc_errand *errand)
 	int r = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(suites); i++) {
 		/* Many BMCs need the workaround, and without it they seem to refuse the password. */
-		if (ipmi_ctx_open_outofband_2_0(ipmi, format_address(errand->address).s, errand->user,
-						errand->password, NULL, 0, IPMI_PRIVILEGE_LEVEL_OPERATOR,
-						suites[i], SESSION_TIMEOUT_MS, RETRANSMIT_MS,
+		if (ipmi_ctx_open_outofband_2_0(ipmi, format_address(errand->login.address).s,
+						errand->login.user, errand->login.password, NULL, 0,
+						IPMI_PRIVILEGE_LEVEL_OPERATOR, suites[i], SESSION_TIMEOUT_MS,
+						RETRANSMIT_MS,
 						IPMI_WORKAROUND_FLAGS_OUTOFBAND_2_0_OPEN_SESSION_PRIVILEGE,
 						IPMI_FLAGS_DEFAULT) == 0)
 			return 0;
@@ -71,7 +72,7 @@ static int ask(ipmi_ctx_t ipmi, struct bmc_errand *errand, uint8_t function, con
 	if (got < 2 + (int)need || answer[1] != IPMI_COMP_CODE_COMMAND_SUCCESS)
 		return err_set(&errand->err, -EPROTO,
 			       "the BMC at %s refused command 0x%02x (code 0x%02x, %d bytes)",
-			       format_address(errand->address).s, request[0], answer[1], got);
+			       format_address(errand->login.address).s, request[0], answer[1], got);
 	if (need)
 		memcpy(ret_data, answer + 2, need);
 	return 0;
@@ -95,7 +96,7 @@ static void boot_from_network_once(ipmi_ctx_t ipmi, struct bmc_errand *errand)
 		EFI = 0x20,
 		PXE = 0x04
 	};
-	uint8_t flags = VALID | (errand->boot == BMC_BOOT_NETWORK_UEFI ? EFI : 0);
+	uint8_t flags = VALID | (errand->uefi ? EFI : 0);
 	ask(ipmi, errand, IPMI_NET_FN_CHASSIS_RQ,
 	    BYTES(IPMI_CMD_SET_SYSTEM_BOOT_OPTIONS, IPMI_SYSTEM_BOOT_OPTION_PARAMETER_BOOT_FLAGS, flags, PXE,
 		  0, 0, 0),
@@ -125,7 +126,7 @@ static int switch_power(ipmi_ctx_t ipmi, struct bmc_errand *errand, enum power_s
 	if (r < 0)
 		return r;
 	return err_set(&errand->err, -EIO, "the BMC at %s accepted the request, but the power did not change",
-		       format_address(errand->address).s);
+		       format_address(errand->login.address).s);
 }
 
 static int check_proof(ipmi_ctx_t ipmi, struct bmc_errand *errand)
@@ -139,7 +140,7 @@ static int check_proof(ipmi_ctx_t ipmi, struct bmc_errand *errand)
 	if (entry[4] != SEL_TYPE_PROOF || memcmp(entry + 5, errand->challenge, BMC_CHALLENGE_BYTES) != 0)
 		return err_set(&errand->err, -EACCES,
 			       "the event log of the BMC at %s does not hold the secret",
-			       format_address(errand->address).s);
+			       format_address(errand->login.address).s);
 
 	/* Not every BMC can delete one record, and one left behind does no harm. */
 	uint8_t ticket[2] = { 0 };
@@ -161,6 +162,8 @@ static int run(struct bmc_errand *errand)
 		r = check_proof(ipmi, errand);
 	else if (errand->command == BMC_STATUS)
 		r = read_power(ipmi, errand);
+	else if (errand->command > BMC_OFF)
+		r = err_set(&errand->err, BMC_UNSUPPORTED, "this cannot be asked of a BMC over IPMI");
 	else
 		r = switch_power(ipmi, errand, errand->command == BMC_ON ? POWER_ON : POWER_OFF);
 	ipmi_ctx_close(ipmi);

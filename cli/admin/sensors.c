@@ -1,0 +1,3 @@
+#include "cli/admin/admin.h"
+
+const struct command sensor_commands[] = { { 0 } };

@@ -1,0 +1,8 @@
+/* demand.h - the built-in engine's answers for saving power. See engine.h. */
+#pragma once
+
+#include "headnode/jobs/job.h"
+#include "lib/units.h"
+
+void jobs_demand(const struct step *step, struct node_demand *nodes);
+int64_t jobs_last_busy_ms(const struct step *step, const struct node *node);

@@ -1,0 +1,45 @@
+/* Making sure that no job is harmed. */
+#include "headnode/ops/stages.h"
+
+void operation_quiesced(struct step *step, struct node *node, enum quiet quiet)
+{
+	struct operation *op = node->operation;
+	if (!op || (op->stage != STAGE_CHECK_IDLE && op->stage != STAGE_DRAIN))
+		return;
+	op->now.answered = true;
+	op->now.quiet = quiet;
+	node_wake(step, node);
+}
+
+/* True once the engine has answered. */
+static bool ask_engine(struct step *step, struct node *node, struct operation *op)
+{
+	if (!op->now.asked) {
+		op->now.asked = true;
+		step->cluster->engine->ops->quiesce(step, node);
+	}
+	return op->now.answered;
+}
+
+int stage_check_idle(struct step *step, struct node *node, struct operation *op, struct err *err)
+{
+	if (op->force)
+		return PASSED;
+	if (!ask_engine(step, node, op))
+		return WAITING;
+	if (op->now.quiet == QUIET_IDLE)
+		return PASSED;
+	return err_set(err, -EBUSY, "it %s running jobs; --drain waits for them, and --force ends them",
+		       op->now.quiet == QUIET_BUSY ? "is" : "may be");
+}
+
+int stage_drain(struct step *step, struct node *node, struct operation *op, UNUSED struct err *err)
+{
+	if (op->force || (ask_engine(step, node, op) && op->now.quiet == QUIET_IDLE))
+		return PASSED;
+	if (op->now.answered && !op->now.announced) {
+		op->now.announced = true;
+		node_note(step, node, "waiting for its jobs to end; --force would not wait");
+	}
+	return WAITING;
+}

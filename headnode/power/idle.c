@@ -1,0 +1,74 @@
+/* Saving power: idle nodes go off, and come back for the jobs that wait. */
+#include "headnode/ops/operation.h"
+#include "headnode/power/power.h"
+#include "lib/units.h"
+
+#define REVIEW_INTERVAL_MS (5 * SECOND_MS)
+
+static bool may_sleep(const struct cluster *cluster, const struct node *node)
+{
+	const struct power_config *power = &cluster->config->power;
+	return power->idle_off_s != TIME_UNLIMITED && node->partitions && !node->login &&
+	       node->class != CLASS_STORAGE && bmc_can_switch(cluster, node) &&
+	       !js_bool(power->keep_on_nodes, node->name) && !js_bool(power->never_off_nodes, node->name);
+}
+
+static enum readiness readiness_of(const struct node *node)
+{
+	const struct operation *op = node->operation;
+	if (node_in_service(node))
+		return NODE_AWAKE;
+	if (node->phase != PHASE_READY || node->holds.count > (node_find_hold(node, HOLD_OPERATION) != NULL))
+		return NODE_UNAVAILABLE;
+	if (op && op->kind == OPERATION_POWER_ON && op->stage != STAGE_DONE)
+		return NODE_WAKING;
+	return node->asleep ? NODE_ASLEEP : NODE_UNAVAILABLE;
+}
+
+static bool overdue(const struct step *step, const struct node *node)
+{
+	return node->idle_since_ms &&
+	       step->now_ms - node->idle_since_ms >= step->cluster->config->power.idle_off_s * SECOND_MS;
+}
+
+static void follow_demand(struct step *step, struct node *node, bool wanted)
+{
+	if (operation_blocks(node))
+		return;
+	if (node->asleep && (wanted || !may_sleep(step->cluster, node)) &&
+	    bmc_can_switch(step->cluster, node)) {
+		node_note(step, node, "waking, as %s",
+			  wanted ? "jobs want it" : "it is no longer to be off when idle");
+		operation_start(step, node, OPERATION_POWER_ON, NULL, NULL);
+	} else if (!wanted && overdue(step, node)) {
+		node->idle_since_ms = 0;
+		operation_start(step, node, OPERATION_SLEEP, NULL, NULL);
+	}
+}
+
+void idle_tick(struct step *step)
+{
+	struct cluster *cluster = step->cluster;
+	if (llabs(step->now_ms - cluster->idle_reviewed_ms) < REVIEW_INTERVAL_MS)
+		return;
+	cluster->idle_reviewed_ms = step->now_ms;
+	bool any = false;
+	VEC_EACH(each, &cluster->nodes) {
+		struct node *node = *each;
+		int64_t busy_ms = node_in_service(node) && may_sleep(cluster, node)
+					  ? cluster->engine->ops->last_busy_ms(step, node)
+					  : step->now_ms;
+		node->idle_since_ms = busy_ms == step->now_ms         ? 0
+				      : node->idle_since_ms > busy_ms ? node->idle_since_ms
+								      : step->now_ms;
+		any |= node->asleep || overdue(step, node);
+	}
+	if (!any)
+		return;
+	AUTO(freep) struct node_demand *demand = xcalloc(cluster->nodes.count + 1, sizeof(*demand));
+	VEC_EACH(node, &cluster->nodes)
+		demand[(*node)->id].readiness = readiness_of(*node);
+	cluster->engine->ops->demand(step, demand);
+	VEC_EACH(node, &cluster->nodes)
+		follow_demand(step, *node, demand[(*node)->id].wanted);
+}

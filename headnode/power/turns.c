@@ -1,0 +1,143 @@
+/* Staged power: how many nodes of a circuit start at once, and how far apart. */
+#include <sys/param.h>
+
+#include "headnode/ops/operation.h"
+#include "headnode/power/power.h"
+#include "lib/units.h"
+
+/* No start_time or spacing is longer. */
+#define REMEMBERED_MS (60 * MINUTE_MS)
+
+struct load {
+	int64_t starting;
+	bool too_soon;
+};
+
+/* The circuits of one node, by their place in the configuration. The place after the last is for the rest. */
+struct places {
+	const struct power_config *power;
+	const json_t *list;
+	size_t count;
+};
+
+static struct places places_of(const struct cluster *cluster, const struct node *node)
+{
+	const json_t *list = json_object_get(cluster->config->power.circuits_of, node->name);
+	return (struct places){ &cluster->config->power, list, list ? json_array_size(list) : 1 };
+}
+
+static size_t place_at(struct places places, size_t i)
+{
+	return places.list ? (size_t)json_integer_value(json_array_get(places.list, i))
+			   : places.power->circuits.count;
+}
+
+static const struct circuit *circuit_at(const struct power_config *power, size_t place)
+{
+	return place < power->circuits.count ? &power->circuits.items[place] : &power->rest;
+}
+
+/* False if it no longer counts against any circuit. */
+static bool count(const struct step *step, const struct node *node, struct load *loads)
+{
+	struct places places = places_of(step->cluster, node);
+	int64_t ago_ms = node->starting ? 0 : llabs(step->now_ms - node->started_ms);
+	bool counts = false;
+	for (size_t i = 0; i < places.count; i++) {
+		size_t place = place_at(places, i);
+		const struct circuit *circuit = circuit_at(places.power, place);
+		bool starting = node->starting || (!node->peer && ago_ms < circuit->start_time_s * SECOND_MS);
+		bool recent = ago_ms < circuit->spacing_s * SECOND_MS;
+		loads[place].starting += starting;
+		loads[place].too_soon |= recent;
+		counts |= starting || recent;
+	}
+	return counts;
+}
+
+/* The circuit that has no room for it, or NULL. */
+static const struct circuit *in_the_way(const struct cluster *cluster, const struct node *node,
+					const struct load *loads)
+{
+	struct places places = places_of(cluster, node);
+	for (size_t i = 0; i < places.count; i++) {
+		size_t place = place_at(places, i);
+		const struct circuit *circuit = circuit_at(places.power, place);
+		if (loads[place].too_soon || loads[place].starting >= circuit->at_once)
+			return circuit;
+	}
+	return NULL;
+}
+
+static void remember(struct power_turns *turns, struct node *node)
+{
+	VEC_EACH(other, &turns->started)
+		if (*other == node)
+			return;
+	VEC_PUSH(&turns->started, node);
+}
+
+/* False if it must go on waiting. */
+static bool offer(struct step *step, struct node *node, struct load *loads)
+{
+	struct operation *op = node->operation;
+	const struct circuit *full = in_the_way(step->cluster, node, loads);
+	if (full && !op->now.announced)
+		node_note(step, node, "waiting for its turn to power on%s%s", full->name ? " in " : "",
+			  full->name ? full->name : "");
+	op->now.announced |= full != NULL;
+	if (full)
+		return false;
+	op->now.has_turn = node->starting = true;
+	node->started_ms = step->now_ms;
+	node_changed(step, node);
+	remember(&step->cluster->turns, node);
+	count(step, node, loads);
+	return true;
+}
+
+void turns_give(struct step *step)
+{
+	struct power_turns *turns = &step->cluster->turns;
+	if (!turns->stale || !turns->waiting.count)
+		return;
+	turns->stale = false;
+	AUTO(freep)
+	struct load *loads = xcalloc(step->cluster->config->power.circuits.count + 1, sizeof(*loads));
+	size_t kept = 0;
+	VEC_EACH(node, &turns->started)
+		if (count(step, *node, loads))
+			turns->started.items[kept++] = *node;
+	turns->started.count = kept;
+	kept = 0;
+	VEC_EACH(node, &turns->waiting)
+		if (operation_wants_turn(*node) && !offer(step, *node, loads))
+			turns->waiting.items[kept++] = *node;
+	turns->waiting.count = kept;
+}
+
+void turns_join(struct step *step, struct node *node)
+{
+	node->operation->now.in_line = true;
+	VEC_PUSH(&step->cluster->turns.waiting, node);
+	step->cluster->turns.stale = true;
+}
+
+void turns_end(struct step *step, struct node *node, bool may_have_started)
+{
+	node->starting = false;
+	node->started_ms = may_have_started ? step->now_ms : 0;
+	node_changed(step, node);
+	step->cluster->turns.stale = true;
+}
+
+void turns_loaded(struct step *step)
+{
+	VEC_EACH(node, &step->cluster->nodes) {
+		/* Its errand may have landed at any time until the head node stopped. */
+		if ((*node)->starting)
+			turns_end(step, *node, true);
+		if (llabs(step->now_ms - (*node)->started_ms) < REMEMBERED_MS)
+			VEC_PUSH(&step->cluster->turns.started, *node);
+	}
+}
