@@ -15,6 +15,7 @@ struct site {
 	uint32_t admin_uid; /* root is an administrator too */
 	char pin[HASH_HEX_SIZE];
 	char stage2[HASH_HEX_SIZE], overlay[HASH_HEX_SIZE]; /* empty without the boot files */
+	unsigned char seed[HASH_BYTES];                     /* secret, and random at each start */
 };
 
 /* Under the state folder. */
