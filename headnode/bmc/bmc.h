@@ -31,7 +31,8 @@ enum bmc_command {
 	 * The answer is a line of JSON for each entry of the event log, oldest first: "key", the same
 	 * whenever that entry is read and another for any other, even after the log is cleared; "severity",
 	 * one of info, warning and critical; "text"; and where they are known, "sensor" and "time_s". It may
-	 * leave out those up to @cursor, and moves that on.
+	 * leave out those up to @cursor, and moves that on. Where "time_s" is corrected for the BMC's clock,
+	 * "bmc_time_s" is the time as it was logged.
 	 */
 	BMC_EVENTS,
 	BMC_PROBE, /* with no login: whether it is a BMC at all, and of which protocol */
@@ -106,10 +107,12 @@ struct bmc_errand {
 	uint16_t record;
 	unsigned char challenge[BMC_CHALLENGE_BYTES];
 	char cursor[96]; /* BMC_EVENTS: text of the driver's own; empty at first */
+	bool clear;      /* BMC_EVENTS: erase the log, but only if nothing follows @cursor */
 
 	/* The outcome. @power is what the BMC last said, if anything. */
 	int result;
 	enum power_state power;
 	bool next_password_works, more; /* the second: BMC_EVENTS has left some for another errand */
+	bool log_full, cleared;         /* BMC_EVENTS */
 	struct err err;
 };
