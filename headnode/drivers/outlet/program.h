@@ -1,0 +1,18 @@
+/* program.h - runs a site's program to its end. It blocks, so it is for threads. */
+#pragma once
+
+#include "lib/buf.h"
+#include "lib/err.h"
+
+#define PROGRAM_OUTPUT_MAX 16384
+
+struct program {
+	const char *const *argv;   /* the first is its whole path */
+	int input;                 /* a descriptor, or 0 for none */
+	int64_t limit_ms;          /* then it is killed, with its process group */
+	struct buf output, errors; /* the start of each */
+};
+
+/* Its environment is only PATH. A failure quotes what it wrote; -ETIMEDOUT is the limit, and -EIO its own. */
+int program_run(struct program *program, struct err *err);
+void program_free(struct program *program);
