@@ -10,6 +10,7 @@ void bmc_set_login(struct step *step, struct node *node, const struct bmc_login 
 {
 	/* What an errand that is out brings back is of the old BMC, or of what was known of it. */
 	node->bmc_replaced |= node->bmc_busy;
+	node->bmc_refused_ms = 0;
 	node_index(step->cluster, node, false);
 	node->bmc = *login;
 	node_index(step->cluster, node, true);

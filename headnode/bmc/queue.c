@@ -9,6 +9,7 @@
 #define POLL_INTERVAL_MS MINUTE_MS
 /* This covers 10,000 nodes within the interval. */
 #define POLLS_PER_TICK_MAX 200
+#define REFUSED_PAUSE_MS (30 * MINUTE_MS)
 
 struct bmc_request {
 	struct bmc_errand errand;
@@ -25,6 +26,11 @@ static bool has_outlet(const struct cluster *cluster, const struct node *node)
 bool bmc_can_switch(const struct cluster *cluster, const struct node *node)
 {
 	return node->bmc.address || has_outlet(cluster, node);
+}
+
+bool bmc_may_poll(const struct step *step, const struct node *node)
+{
+	return !node->bmc_refused_ms || llabs(step->now_ms - node->bmc_refused_ms) >= REFUSED_PAUSE_MS;
 }
 
 void bmc_ask(struct step *step, struct node *node, const struct bmc_errand *errand, bmc_done_fn *done,
@@ -138,6 +144,7 @@ static void learn_health(struct step *step, struct node *node, const struct bmc_
 	bool troubled = errand->result == BMC_UNREACHABLE || errand->result == BMC_WRONG_LOGIN ||
 			errand->result == BMC_NO_CIPHER || errand->result == BMC_OTHER_CERTIFICATE ||
 			errand->result == BMC_MUST_CHANGE_PASSWORD;
+	node->bmc_refused_ms = errand->result == BMC_WRONG_LOGIN ? step->now_ms : 0;
 	if (troubled && !streq(node->bmc_trouble, errand->err.text))
 		node_note(step, node, "%s", errand->err.text);
 	else if (!troubled && node->bmc_trouble)
@@ -222,7 +229,7 @@ void bmc_tick(struct step *step)
 			bmc_dispatch(step, node);
 		} else if (!node->peer && polls < POLLS_PER_TICK_MAX &&
 			   llabs(step->now_ms - node->bmc_asked_ms) >= POLL_INTERVAL_MS &&
-			   bmc_can_switch(step->cluster, node)) {
+			   bmc_may_poll(step, node) && bmc_can_switch(step->cluster, node)) {
 			bmc_ask(step, node, &(struct bmc_errand){ BMC_STATUS }, NULL, NULL);
 			polls++;
 		}

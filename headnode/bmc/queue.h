@@ -37,6 +37,8 @@ void bmc_report(struct step *step, const struct node *node, const struct bmc_out
 
 /* Whether it has a BMC's login or an outlet. */
 bool bmc_can_switch(const struct cluster *cluster, const struct node *node);
+/* False for a while after its login was refused, since more tries could lock the user out. */
+bool bmc_may_poll(const struct step *step, const struct node *node);
 /* Replaces the node's login, and stores it. */
 void bmc_set_login(struct step *step, struct node *node, const struct bmc_login *login);
 void bmc_login_write(const struct bmc_login *login, json_t *record);

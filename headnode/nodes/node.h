@@ -116,7 +116,7 @@ struct node {
 	VEC(struct bmc_request *) bmc_requests;
 	bool bmc_busy, bmc_replaced;
 	char *bmc_trouble; /* why the last errand could not log in, or NULL */
-	int64_t bmc_done_ms, bmc_asked_ms;
+	int64_t bmc_done_ms, bmc_asked_ms, bmc_refused_ms;
 	uint64_t bmc_asked_peer; /* the link that it had then */
 	int64_t idle_since_ms;   /* or 0 */
 	struct proof *proof;

@@ -50,6 +50,35 @@ TEST(partitions_take_names_or_all_and_built_in_ones_take_limits)
 	assert_json(config->features, "{'n1': 'ib,fast'}");
 }
 
+TEST(a_circuit_takes_what_it_does_not_set_from_the_power_section)
+{
+	AUTO(config_freep)
+	struct config *config =
+		parse(NETWORK "[Rack R1]\nnodes = n[1-2]\nspacing = 2\n[circuit a]\nnodes = n2\n"
+			      "at_once = 3\nstart_time = 1m\n[power]\nat_once = 9\n");
+	const struct circuit *c = config->power.circuits.items;
+	assert_true(c[0].at_once == 9 && c[0].spacing_s == 2 && c[0].start_time_s == 20);
+	assert_true(c[1].at_once == 3 && c[1].spacing_s == 0 && c[1].start_time_s == 60);
+	assert_json(config->power.circuits_of, "{'n1': [0], 'n2': [0, 1]}");
+}
+
+TEST(power_settings_that_cannot_work_are_refused)
+{
+	static const char *const cases[][2] = {
+		{ NETWORK "[rack r]\nat_once = 2\n", "nodes = " },
+		{ NETWORK "[rack r]\nnodes = n1\nat_once = 0\n", "at_once" },
+		{ NETWORK "[power]\nspacing = 2h\n", "at most an hour" },
+		{ NETWORK "[power]\nidle_off_after = 5s\n", "a minute or more" },
+		{ NETWORK "[power]\noutlet_nodes = n1\n", "an outlet_command" },
+		{ NETWORK "[bmc]\nfirst_address = 10.0.0.150\n", "outside the pool" },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_error((struct span){ cases[i][0], strlen(cases[i][0]) }, "d.conf");
+		if (!strstr(err.text, cases[i][1]))
+			fail_msg("\"%s\" lacks \"%s\"", err.text, cases[i][1]);
+	}
+}
+
 TEST(a_file_from_another_editor_reads_like_the_clean_one)
 {
 	static const char *const variants[] = {
@@ -177,6 +206,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(three_keys_are_enough),
 		cmocka_unit_test(partitions_take_names_or_all_and_built_in_ones_take_limits),
+		cmocka_unit_test(a_circuit_takes_what_it_does_not_set_from_the_power_section),
+		cmocka_unit_test(power_settings_that_cannot_work_are_refused),
 		cmocka_unit_test(a_file_from_another_editor_reads_like_the_clean_one),
 		cmocka_unit_test(each_mistake_names_the_file_the_line_and_what_was_expected),
 		cmocka_unit_test(binary_and_oversized_files_are_refused),

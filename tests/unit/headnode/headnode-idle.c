@@ -94,7 +94,7 @@ TEST(an_array_wakes_as_many_as_it_may_use_and_a_held_job_none)
 {
 	begin_with(SAVING);
 	world_wait(11 * MINUTE_MS);
-	submit(ALICE, "'hold': true");
+	submit(ALICE, "'held': true");
 	world_wait(MINUTE_MS);
 	assert_string_equal(powered(), "---");
 	submit(ALICE, WHOLE_NODE ", 'array': '1-100%2'");

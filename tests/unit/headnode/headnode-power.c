@@ -308,6 +308,18 @@ TEST(a_gap_keeps_errands_apart)
 	assert_success(second);
 }
 
+TEST(a_refused_login_is_tried_again_only_seldom_or_by_an_admin)
+{
+	struct machine *machine = machine_ready("");
+	assert_success(admin("power.set", "{'nodes': 'n1', 'action': 'off'}"));
+	machine->bmc_refuses = true;
+	machine->errands = 0;
+	world_wait(45 * MINUTE_MS);
+	assert_int_equal(machine->errands, 2);
+	machine->bmc_refuses = false;
+	assert_string_equal(status(), "off");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -333,6 +345,7 @@ int main(void)
 		WORLD_TEST(a_node_that_must_stay_on_is_reset_in_place_of_a_cycle),
 		WORLD_TEST(askers_of_the_status_share_an_errand_but_never_one_that_has_left),
 		WORLD_TEST(a_gap_keeps_errands_apart),
+		WORLD_TEST(a_refused_login_is_tried_again_only_seldom_or_by_an_admin),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

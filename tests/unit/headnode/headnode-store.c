@@ -98,7 +98,8 @@ TEST(records_come_back_by_kind_and_number_with_their_last_value)
 	put(RECORD_JOB, 10, 4);
 	assert_int_equal(commit(), 0);
 	assert_int_equal(reopen(), 0);
-	assert_string_equal(loaded.data, "1/1=3 11/9=2 11/10=4 ");
+	AUTO(freep) char *expected = xasprintf("%d/1=3 %d/9=2 %d/10=4 ", RECORD_NODE, RECORD_JOB, RECORD_JOB);
+	assert_string_equal(loaded.data, expected);
 	assert_int_equal(term, 2);
 }
 

@@ -46,6 +46,7 @@ struct machine {
 	bool stateless, unplugged, stuck_in_firmware, disk_boots_first, old_disk_boots;
 	bool slow_prolog;        /* its extern steps get ready only at machine_finish_prologs() */
 	bool bmc_dead, bmc_slow; /* a slow one acts at once, but keeps its answer back */
+	bool bmc_refuses;        /* the login */
 	bool ignores_buttons;    /* a soft off and a reset do nothing */
 	enum installer_stage installer_pauses_at, installer_fails_at;
 
