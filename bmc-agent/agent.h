@@ -17,6 +17,7 @@
 #define NAME_MODULES "drover-modules"
 #define NAME_PROBE "drover-probe"
 #define NAME_PROOF "drover-proof"
+#define NAME_BMC "drover-bmc"
 #define NAME_INSTALLER "drover-installer"
 #define NAME_SHEPHERD "drover-shepherd"
 #define NAME_SWEEPER "drover-sweeper"
@@ -28,6 +29,7 @@ int agent_main(int argc, char **argv);
 int modules_main(int argc, char **argv);   /* closes its output once the devices present have drivers */
 int probe_main(int argc, char **argv);     /* ROOT, or "": prints the inventory */
 int proof_main(int argc, char **argv);     /* CHALLENGE: prints the record's number, or why it failed */
+int bmc_main(int argc, char **argv);       /* ORDER, and a password on descriptor 3: prints the result */
 int installer_main(int argc, char **argv); /* STATE_DIR ORDER: prints why it failed, if it did */
 int shepherd_main(int argc, char **argv);  /* STATE_DIR; see leash.h */
 int sweeper_main(int argc, char **argv);   /* STEP_DIR, of a shepherd that was killed */

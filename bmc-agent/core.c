@@ -18,6 +18,7 @@ void agent_core_free(struct agent_core *core)
 	VEC_FREE(&core->steps);
 	json_decref(core->inventory);
 	free(core->install.failure);
+	json_decref(core->bmc_setup.result);
 }
 
 static struct agent_action *act(agent_actions *out, enum agent_action_type type, const char *text)
@@ -220,6 +221,30 @@ static void order_install(struct agent_core *core, const struct msg *order, agen
 	}
 }
 
+static void report_bmc_setup(const struct agent_core *core, agent_actions *out)
+{
+	json_t *fields = json_copy(core->bmc_setup.result);
+	js_set_int(fields, "attempt", core->bmc_setup.attempt);
+	notify(core, "bmc.result", fields, out);
+}
+
+static void order_bmc_setup(struct agent_core *core, const struct msg *order, agent_actions *out)
+{
+	int64_t attempt = js_int(order->header, "attempt");
+	if (attempt > core->bmc_setup.attempt) {
+		core->bmc_setup.attempt = attempt;
+		json_decref(TAKE(core->bmc_setup.result));
+		pass_on(out, DO_SET_UP_BMC, order);
+	} else if (attempt == core->bmc_setup.attempt && core->bmc_setup.result) {
+		report_bmc_setup(core, out);
+	}
+}
+
+static void order_bmc_prove(UNUSED struct agent_core *core, const struct msg *order, agent_actions *out)
+{
+	act(out, DO_WRITE_PROOF, js_str_or_empty(order->header, "challenge"));
+}
+
 static void order_exec(struct agent_core *core, const struct msg *order, agent_actions *out)
 {
 	if (js_int(order->header, "order") <= core->last_exec)
@@ -233,9 +258,11 @@ static void order_access(UNUSED struct agent_core *core, const struct msg *order
 	pass_on(out, DO_ACCESS, order);
 }
 
-static void order_reboot(UNUSED struct agent_core *core, UNUSED const struct msg *order, agent_actions *out)
+static void order_reboot(struct agent_core *core, UNUSED const struct msg *order, agent_actions *out)
 {
-	act(out, DO_REBOOT, NULL);
+	core->bmc_setup.then_reboot = core->bmc_setup.attempt && !core->bmc_setup.result;
+	if (!core->bmc_setup.then_reboot)
+		act(out, DO_REBOOT, NULL);
 }
 
 /* Its arrival is all that matters. */
@@ -246,6 +273,7 @@ static void order_ping(UNUSED struct agent_core *core, UNUSED const struct msg *
 
 #define IN(mode) (1u << (mode))
 #define ON_A_SYSTEM (IN(MODE_INSTALLED) | IN(MODE_STATELESS))
+#define ON_ITS_OWN_MACHINE (IN(MODE_INITRAMFS) | IN(MODE_INSTALLED))
 #define ANYWHERE (~0u)
 
 static const struct {
@@ -260,7 +288,9 @@ static const struct {
 	{ "job.signal", order_signal, ANYWHERE },
 	{ "install.run", order_install, IN(MODE_INITRAMFS) },
 	{ "exec.run", order_exec, ANYWHERE },
-	{ "agent.reboot", order_reboot, IN(MODE_INITRAMFS) | IN(MODE_INSTALLED) },
+	{ "agent.reboot", order_reboot, ON_ITS_OWN_MACHINE },
+	{ "bmc.setup", order_bmc_setup, ON_ITS_OWN_MACHINE },
+	{ "bmc.prove", order_bmc_prove, ON_ITS_OWN_MACHINE },
 	{ "agent.access", order_access, ANYWHERE },
 	{ "agent.ping", order_ping, ANYWHERE },
 };
@@ -315,6 +345,11 @@ static void step_ended(struct agent_core *core, const struct agent_event *event,
 
 static void proof_written(struct agent_core *core, const struct agent_event *event, agent_actions *out)
 {
+	if (core->link == LINK_SERVING)
+		notify(core, "bmc.proof",
+		       js_pack("{s:I, s:o}", "record", (json_int_t)event->number, "failure",
+			       js_text(event->failure)),
+		       out);
 	if (core->link != LINK_ENROLLING)
 		return;
 	if (!event->failure) {
@@ -324,6 +359,16 @@ static void proof_written(struct agent_core *core, const struct agent_event *eve
 	AUTO(freep)
 	char *why = xasprintf("it wants proof through this node's BMC, which failed: %s", event->failure);
 	hang_up(core, why, out);
+}
+
+static void bmc_setup_ended(struct agent_core *core, const struct agent_event *event, agent_actions *out)
+{
+	if (event->number != core->bmc_setup.attempt || core->bmc_setup.result)
+		return;
+	core->bmc_setup.result = json_incref(event->result);
+	report_bmc_setup(core, out);
+	if (core->bmc_setup.then_reboot)
+		order_reboot(core, NULL, out);
 }
 
 static void probed(struct agent_core *core, json_t *inventory, agent_actions *out)
@@ -368,6 +413,9 @@ void agent_step(struct agent_core *core, const struct agent_event *event, agent_
 		break;
 	case AGENT_STEP_ENDED:
 		step_ended(core, event, out);
+		break;
+	case AGENT_BMC_SET_UP:
+		bmc_setup_ended(core, event, out);
 		break;
 	case AGENT_INSTALL_ENDED:
 		if (event->number != core->install.attempt)

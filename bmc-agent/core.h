@@ -46,6 +46,11 @@ struct agent_core {
 		bool ended;
 		char *failure;
 	} install;
+	struct {
+		int64_t attempt;
+		json_t *result; /* NULL while it runs */
+		bool then_reboot;
+	} bmc_setup;
 };
 
 struct agent_event {
@@ -59,6 +64,7 @@ struct agent_event {
 		AGENT_STEP_READY,    /* step: an extern step has set up its job's place */
 		AGENT_STEP_ENDED,    /* step, result */
 		AGENT_INSTALL_ENDED, /* number (the attempt), and failure if it failed */
+		AGENT_BMC_SET_UP,    /* number (the attempt), result */
 	} type;
 	const struct msg *msg;
 	struct step_id step;
@@ -79,6 +85,7 @@ struct agent_action {
 		DO_FORGET,      /* step */
 		DO_ACCESS,      /* msg.header says who may log in */
 		DO_INSTALL,     /* msg; stops an installer that still runs */
+		DO_SET_UP_BMC,  /* msg; likewise */
 		DO_EXEC,        /* msg */
 		DO_REBOOT,
 		DO_LOG, /* text */

@@ -122,10 +122,11 @@ void children_start(struct event_base *base)
 
 pid_t child_run(const struct child_spec *spec, struct err *err)
 {
-	int out[2] = { -1, -1 }, errors[2] = { -1, -1 };
-	pid_t pid = pipe2(out, O_CLOEXEC) < 0 || (spec->collect_errors && pipe2(errors, O_CLOEXEC) < 0)
-			    ? err_sys(err, "cannot run %s", spec->argv[0])
-			    : child_spawn(spec->program, spec->argv, (int[]){ out[1], errors[1], -1 }, err);
+	int out[2] = { -1, -1 }, errors[2] = { -1, -1 }, extra_fd = spec->extra_fd ? *spec->extra_fd : -1;
+	pid_t pid =
+		pipe2(out, O_CLOEXEC) < 0 || (spec->collect_errors && pipe2(errors, O_CLOEXEC) < 0)
+			? err_sys(err, "cannot run %s", spec->argv[0])
+			: child_spawn(spec->program, spec->argv, (int[]){ out[1], errors[1], extra_fd }, err);
 	closep(&out[1]);
 	closep(&errors[1]);
 	if (pid < 0) {

@@ -19,6 +19,7 @@ struct child_spec {
 	bool collect_errors; /* otherwise they go where the agent's do */
 	void (*done)(void *context, pid_t pid, const struct child_result *result);
 	void *context;
+	const int *extra_fd; /* if set, it becomes descriptor 3 */
 };
 
 /* Call once. It also reaps every other child of the agent. */

@@ -1,4 +1,5 @@
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/reboot.h>
 
 #include "bmc-agent/agent.h"
@@ -7,6 +8,8 @@
 #include "lib/log.h"
 
 #define PROOF_TIMEOUT_S 60
+/* The head node waits a little longer. */
+#define BMC_SETUP_TIMEOUT_S 180
 
 /* What an order's result has to quote. */
 struct errand {
@@ -83,6 +86,51 @@ void errand_install(struct agent *agent, const struct msg *order)
 	agent->installer = pid > 0 ? pid : 0;
 	if (pid < 0)
 		report_install(spec.context, err.text);
+}
+
+/* Takes over @result. Without one, the helper has broken off for the reason in @why. */
+static void report_bmc_setup(struct errand *errand, json_t *result, const char *why)
+{
+	AUTO_JSON *said = result ?: js_pack("{s:o, s:b}", "failure", js_text(why), "broke_off", true);
+	agent_feed(
+		errand->agent,
+		&(struct agent_event){ .type = AGENT_BMC_SET_UP, .number = errand->number, .result = said });
+	free(errand);
+}
+
+static void bmc_setup_done(void *context, pid_t pid, const struct child_result *result)
+{
+	struct errand *errand = context;
+	struct err err = { "its process gave no result" };
+	if (errand->agent->bmc_helper == pid)
+		errand->agent->bmc_helper = 0;
+	report_bmc_setup(errand,
+			 helper_failure(result, &err) ? NULL : json_loads(buf_str(&result->out), 0, NULL),
+			 err.text);
+}
+
+/* The password goes in a file without a name, since every user can read a command line. */
+void errand_set_up_bmc(struct agent *agent, const struct msg *order)
+{
+	if (agent->bmc_helper)
+		kill(-agent->bmc_helper, SIGKILL);
+	AUTO(buf_free) struct buf text = { 0 };
+	js_dump(order->header, &text);
+	AUTO(closep) int fd = memfd_create("password", MFD_CLOEXEC);
+	struct child_spec spec = { SELF,
+				   (const char *[]){ NAME_BMC, text.data, NULL },
+				   BMC_SETUP_TIMEOUT_S,
+				   .done = bmc_setup_done,
+				   .context = errand_new(agent, order, "attempt"),
+				   .extra_fd = &fd };
+	struct err err;
+	pid_t pid = fd < 0 || pwrite(fd, buf_str(&order->payload), order->payload.len, 0) !=
+					    (ssize_t)order->payload.len
+			    ? err_sys(&err, "cannot pass the password on")
+			    : child_run(&spec, &err);
+	agent->bmc_helper = pid > 0 ? pid : 0;
+	if (pid < 0)
+		report_bmc_setup(spec.context, NULL, err.text);
 }
 
 static void report_exec(struct errand *errand, const struct child_result *result, const char *failure)

@@ -13,7 +13,8 @@ void bmc_logins_tick(struct step *step);
 /* Whether its BMC is being set up in-band, which a reboot would cut short. */
 bool bmc_logins_busy(const struct node *node);
 void bmc_logins_stranger_done(struct step *step, const struct bmc_errand *errand);
+void bmc_logins_peer_closed(struct cluster *cluster, uint64_t peer);
 
-method_fn method_bmc_add, method_bmc_import, method_bmc_scan, method_bmc_rotate, method_bmc_list,
-	method_bmc_forget;
-method_fn method_bmc_result; /* an agent's notice */
+method_fn method_bmc_setup, method_bmc_add, method_bmc_import, method_bmc_scan, method_bmc_rotate,
+	method_bmc_list, method_bmc_forget;
+method_fn method_bmc_result, method_bmc_proof; /* agents' notices */

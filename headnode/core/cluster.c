@@ -169,6 +169,7 @@ void cluster_step(struct cluster *cluster, const struct input *event, int64_t no
 		break;
 	case EVENT_PEER_CLOSED:
 		session_peer_closed(&step, event->caller);
+		bmc_logins_peer_closed(cluster, event->caller->peer);
 		cluster->engine->ops->peer_closed(&step, event->caller);
 		break;
 	case EVENT_RECALLED:

@@ -145,6 +145,7 @@ int settings_survey(struct daemon *daemon, struct err *err)
 	if (r < 0)
 		return r;
 	daemon->site.admin_uid = geteuid();
+	arc4random_buf(daemon->site.seed, sizeof(daemon->site.seed));
 
 	/* The boot files are built into the folder above the commands. */
 	AUTO(freep) char *self = realpath("/proc/self/exe", NULL);

@@ -40,7 +40,7 @@ void boot_publish_hosts(struct step *step)
 	AUTO(buf_free) struct buf dhcp = { 0 };
 	AUTO(buf_free) struct buf dns = { 0 };
 	VEC_EACH(node, &step->cluster->nodes)
-		if ((*node)->mac)
+		if ((*node)->address)
 			pxe_add_host((*node)->name, (*node)->mac, (*node)->address, &dhcp, &dns);
 	struct buf *payload = &step_act(step, ACTION_HOSTS, 0, (struct msg){ 0 })->msg.payload;
 	parts_add(payload, buf_span(&dhcp));

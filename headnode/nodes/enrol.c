@@ -55,10 +55,10 @@ static int accept_key(struct step *step, struct node *node, const struct proof *
 
 	if (node->key)
 		node_note(step, node, "enrolled again, with a new key%s",
-			  node->bmc.address ? " that its BMC vouched for" : "");
+			  claim->vouched ? " that its BMC vouched for" : "");
 	else
 		node_note(step, node, "enrolled as %s (MAC %s)", format_address(address).s, claim->mac);
-	cluster->hosts_stale |= !streq(node->mac, claim->mac);
+	cluster->hosts_stale |= !node->address || !streq(node->mac, claim->mac);
 	node_index(cluster, node, false);
 	node->address = address;
 	str_replace(&node->mac, claim->mac);
@@ -87,15 +87,37 @@ static int may_replace_key(struct step *step, const struct node *node, const str
 	return 0;
 }
 
+/* Redfish cannot read the challenge back, which leaves the MAC address that is on record. */
+static bool mac_suffices(const struct node *node, enum bmc_protocol protocol, const struct proof *claim)
+{
+	return protocol == BMC_REDFISH && streq(node->mac, claim->mac);
+}
+
+static int check_proof(const struct node *node, const struct bmc_errand *errand, struct proof *claim,
+		       struct err *err)
+{
+	enum bmc_protocol protocol =
+		errand->result == BMC_UNSUPPORTED ? errand->login.traits.protocol : node->bmc.traits.protocol;
+	claim->vouched = errand->result >= 0;
+	if (claim->vouched || mac_suffices(node, protocol, claim))
+		return 0;
+	if (protocol == BMC_REDFISH)
+		return err_set(err, errand->result,
+			       "the BMC of %s speaks only Redfish, and cannot vouch for this machine; if it "
+			       "is %s, add "
+			       "that BMC again with --mac %s",
+			       node->name, node->name, claim->mac);
+	return err_set(err, errand->result,
+		       "the BMC of %s did not vouch for this machine: %s; if it has been replaced, see "
+		       "'drover bmc forget'",
+		       node->name, errand->err.text);
+}
+
 static void proof_done(struct step *step, struct node *node, const struct bmc_outcome *outcome)
 {
-	const struct bmc_errand *errand = outcome->errand;
 	AUTO(freep) struct proof *claim = TAKE(node->proof);
 	struct err err;
-	int r = errand->result;
-	if (r < 0)
-		err_format(&err, "the BMC of %s did not vouch for this machine: %s", node->name,
-			   errand->err.text);
+	int r = check_proof(node, outcome->errand, claim, &err);
 	r = r < 0 ? r : may_replace_key(step, node, claim, &err);
 	r = r < 0 ? r : accept_key(step, node, claim, &err);
 	if (r < 0) {
@@ -126,7 +148,7 @@ static int enrol(struct step *step, const struct request *request, struct err *e
 	r = node ? may_replace_key(step, node, &claim, err) : 0;
 	if (r < 0)
 		return r;
-	if (!node || !node->bmc.address)
+	if (!node || !node->bmc.address || mac_suffices(node, node->bmc.traits.protocol, &claim))
 		return accept_key(step, node, &claim, err);
 
 	if (node->proof)
@@ -141,6 +163,10 @@ static int enrol(struct step *step, const struct request *request, struct err *e
 	node->proof = xmemdup(&claim, sizeof(claim));
 	struct bmc_errand errand = { BMC_PROVE, .record = claim.record };
 	memcpy(errand.challenge, claim.caller.challenge, sizeof(errand.challenge));
+	if (node->bmc.traits.protocol == BMC_REDFISH) {
+		errand.login = node->bmc;
+		errand.login.traits = (struct bmc_traits){ .protocol = BMC_IPMI };
+	}
 	bmc_ask(step, node, &errand, proof_done, NULL);
 	return 0;
 }

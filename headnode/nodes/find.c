@@ -49,7 +49,7 @@ void node_index(struct cluster *cluster, const struct node *node, bool present)
 	}
 }
 
-static struct node *look_up_any_case(const struct cluster *cluster, const char *name)
+struct node *node_by_name(const struct cluster *cluster, const char *name)
 {
 	struct index_key key = index_key(BY_NAME, name);
 	for (char *c = key.s; *c; c++)
@@ -69,7 +69,7 @@ int nodes_select(const struct cluster *cluster, const char *text, enum selection
 	uint64_t partitions = 0;
 	bool all = false;
 	VEC_EACH(name, &list.names) {
-		const struct node *node = look_up_any_case(cluster, *name);
+		const struct node *node = node_by_name(cluster, *name);
 		int partition = node ? -1 : config_find_partition(cluster->config, *name);
 		if (node)
 			named[node->id] = true;

@@ -70,6 +70,7 @@ struct proof {
 	struct ticket ticket;
 	char mac[MAC_TEXT_SIZE];
 	uint16_t record;
+	bool vouched;
 };
 
 struct node {
@@ -77,7 +78,7 @@ struct node {
 	uint32_t id;
 	enum phase phase;
 	char *name;
-	char *mac, *key; /* NULL until it enrols */
+	char *mac, *key; /* NULL until it enrols, though an admin may give the first */
 	uint32_t address;
 	bool stateless;
 	bool netbooted; /* its inventory was taken in the initramfs */
@@ -165,6 +166,7 @@ enum node_key {
 
 struct node *node_by_id(const struct cluster *cluster, int64_t id);
 struct node *node_by(const struct cluster *cluster, enum node_key kind, const char *value);
+struct node *node_by_name(const struct cluster *cluster, const char *name); /* in any case */
 
 /* Around any change to a member that the index covers, first remove the node, then add it again. */
 void node_index(struct cluster *cluster, const struct node *node, bool present);

@@ -2,14 +2,14 @@
 # A machine's BMC: OpenIPMI's simulator, which calls bmc-chassis and bmc-lan.
 
 bmc_user='admin'
+bmc_factory_address=192.168.0.120
 
 bmc_configuration() {
-	local address=$lab_bmc_net.$1
 	cat <<-CONFIG
 		name "n$1"
 		set_working_mc 0x20
 		startlan 1
-		  addr $address 623
+		  addr $2 623
 		  priv_limit admin
 		  guid $(tr -d - </proc/sys/kernel/random/uuid)
 		  lan_config_program "$lab_parts/bmc-lan $1"
@@ -30,7 +30,7 @@ bmc_controller() {
 	COMMANDS
 }
 
-# bmc_start NUMBER
+# bmc_start NUMBER ADDRESS
 bmc_start() {
 	local vm=$lab_files/vms/n$1
 	(
@@ -38,20 +38,22 @@ bmc_start() {
 		mkdir "$vm/bmc"
 		# 16 characters, as the simulator drops any more.
 		head -c 12 /dev/urandom | base64 | tr +/ xy >"$vm/bmc-password"
-		bmc_configuration "$1" >"$vm/bmc/lan.conf"
+		echo "$2" >"$vm/bmc/ip_addr"
+		bmc_configuration "$1" "$2" >"$vm/bmc/lan.conf"
 		bmc_controller >"$vm/bmc/commands"
 	)
-	ip address add "$lab_bmc_net.$1/32" dev lo
+	ip address add "$2/32" dev lo
 	# Some failed logins crash it.
 	spawn "$lab_files/log/n$1-bmc.log" "$lab_parts/supervise" "$vm/bmc.pid" \
 		"$lab_parts/ipmi_sim" -n -c "$vm/bmc/lan.conf" -f "$vm/bmc/commands" -s "$vm/bmc"
 }
 
-bmc_listens() { [[ $(ss -Hlun src "$lab_bmc_net.$1:623") ]]; }
+bmc_listens() { [[ $(ss -Hlun src "$(<"$lab_files/vms/n$1/bmc/ip_addr"):623") ]]; }
+
+bmc_is_set_up() { [[ $(drover bmc list --json "n$1") == *'"setup": "done"'* ]]; }
 
 # bmc_register NUMBER: gives the head node the address and the login.
 bmc_register() {
-	await 30 bmc_listens "$1" || die "the BMC of n$1 did not start"
 	drover bmc add "$lab_bmc_net.$1" --name "n$1" --user "$bmc_user" \
 		--password-file "$lab_files/vms/n$1/bmc-password"
 }

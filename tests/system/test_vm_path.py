@@ -1,7 +1,10 @@
 """The whole path on two VMs, from blank and powered off to finished jobs. The tests share the lab."""
+import json
+
 import pytest
 
 from lab import BUILD, running_lab, wait_for
+from support import records
 from vm import BOOT_TIMEOUT, set_hardware, wait_for_note, wait_until_in_service
 
 
@@ -22,6 +25,34 @@ def test_nodes_are_named_classed_and_put_into_partitions(cluster):
         "n1": ("ready", "on", "standard", ["batch", "standard"], []),
         "n2": ("ready", "on", "highmem", ["batch", "highmem"], []),
     }
+
+
+def ipmitool(lab, number, *command):
+    """As the user that the BMC came with."""
+    return lab.out("ipmitool", "-I", "lanplus", "-C", "3", "-H", f"10.77.255.{number}", "-U", "admin", "-E",
+                   *command, env={"IPMI_PASSWORD": (lab.dir / f"vms/n{number}/bmc-password").read_text()[:-1]})
+
+
+def test_a_bmc_that_drover_was_never_told_of_gets_an_address_and_a_user(cluster):
+    """The later tests switch n2's power with that login."""
+    bmcs = json.loads(cluster.out("drover", "bmc", "list", "--json"))
+    assert [(bmc["address"], bmc["user"], bmc["setup"], bmc["trouble"]) for bmc in bmcs] == [
+        (f"10.77.255.{number}", "drover", "done", None) for number in (1, 2)]
+    assert [note for note in cluster.timeline("n2") if "BMC" in note] == [
+        "BMC set-up started", "has the BMC at 10.77.255.2, user drover, proven over LAN"]
+    assert "drover" in ipmitool(cluster, 2, "user", "list", "1")
+    passwords = {node["bmc_password"] for node in records(cluster, "node").values()}
+    logs = "".join(cluster.log(name) for name in ("headnode", "n1", "n2"))
+    assert len(passwords) == 2 and not any(password in logs for password in passwords)
+
+
+def test_a_running_node_proves_which_bmc_is_its_own_and_sets_it_up_again(cluster):
+    cluster.run("drover", "bmc", "forget", "n1", "--force")
+    assert cluster.out("drover", "bmc", "add", "10.77.255.1", "--user", "admin", "--password-file",
+                       cluster.dir / "vms/n1/bmc-password") == "n1: BMC at 10.77.255.1"
+    assert cluster.out("drover", "bmc", "setup", "n1") == "n1: set up"
+    assert cluster.out("drover", "bmc", "rotate", "n1") == "n1: password changed"
+    assert ipmitool(cluster, 1, "user", "list", "1").count("drover") == 1
 
 
 def test_the_probe_reports_what_qemu_was_given(cluster):
@@ -111,7 +142,8 @@ def test_a_reimage_waits_for_jobs_outlasts_a_crash_and_leaves_nothing_of_the_old
 
 def test_a_node_rebooted_with_half_its_memory_leaves_its_partition_and_says_why(cluster):
     set_hardware(cluster, "n2", "memory_mb=2048")
-    cluster.run("drover", "power", "cycle", "n2", "--wait", timeout=BOOT_TIMEOUT)
+    assert cluster.out("drover", "power", "off", "n2", "--soft") == "n2: off"
+    cluster.run("drover", "power", "on", "n2", "--wait", timeout=BOOT_TIMEOUT)
     node = cluster.nodes()["n2"]
     assert (node["class"], node["partitions"]) == ("standard", ["batch", "standard"])
     assert not node["in_service"]

@@ -64,7 +64,8 @@ struct caller as_machine(const struct machine *machine)
 	const struct node *node = node_by(world.cluster, BY_MAC, machine->mac);
 	struct caller caller = { .peer = ++world.last_id,
 				 .via = VIA_TLS,
-				 .address = node ? node->address : ADDRESS(9, machine->bmc_address & 0xff),
+				 .address = node && node->address ? node->address
+								  : ADDRESS(9, machine->bmc_address & 0xff),
 				 .port = machine->credentials.certified_node ? 40000 : 1023,
 				 .certified_node = machine->credentials.certified_node };
 	memcpy(caller.key, machine->credentials.key, sizeof(caller.key));
@@ -215,6 +216,8 @@ static void perform(struct machine *machine, struct agent_action *action)
 		machine_restart(machine);
 		break;
 	default:
+		if (world.on_action)
+			world.on_action(machine, action);
 		break;
 	}
 }
@@ -225,6 +228,11 @@ static void feed(struct machine *machine, struct agent_event event)
 	agent_step(&machine->core, &event, &actions);
 	VEC_EACH(action, &actions)
 		perform(machine, action);
+}
+
+void machine_feed(struct machine *machine, struct agent_event event)
+{
+	feed(machine, event);
 }
 
 void machine_receive(struct machine *machine, const struct msg *msg)

@@ -141,6 +141,10 @@ static void route(struct action *action)
 static void reach_machine(const struct action *action)
 {
 	const struct bmc_errand *errand = (const void *)action->msg.payload.data;
+	if (action->type == ACTION_BMC && world.on_errand) {
+		world.on_errand(errand);
+		return;
+	}
 	VEC_EACH(each, &world.machines) {
 		struct machine *machine = *each;
 		if (action->type == ACTION_CLOSE && machine->link.peer == action->peer)

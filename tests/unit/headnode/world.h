@@ -102,6 +102,9 @@ struct world {
 	/* The head node crashes at that point from now. Each step has two: before its commit, and after. */
 	unsigned fuse;
 	unsigned crashes;
+	/* For a test with BMCs of its own: it gets every errand, and what a machine would not carry out. */
+	void (*on_errand)(const struct bmc_errand *errand);
+	void (*on_action)(struct machine *machine, const struct agent_action *action);
 
 	char *folder;
 	uint64_t last_id;
@@ -183,6 +186,7 @@ void machine_end_step(struct machine *machine, int64_t job, int64_t step, int ex
 /* @result is a JSON literal without its braces. */
 void machine_report_step(struct machine *machine, int64_t job, int64_t step, const char *result);
 void machine_finish_prologs(struct machine *machine);
+void machine_feed(struct machine *machine, struct agent_event event);
 unsigned machine_running_steps(const struct machine *machine);
 
 /* For world.c. */

@@ -1,0 +1,114 @@
+/* What Drover knows of each BMC, and forgetting it. */
+#include "headnode/bmc-logins/internal.h"
+
+/* By their bits in bmc_traits.workarounds. */
+static const char *const workaround_names[BMC_PROTOCOLS][32] = {
+	[BMC_IPMI] = { "authcap", "intel20", "supermicro20", "sun20", "opensesspriv", "integritycheckvalue" },
+	[BMC_REDFISH] = { "session", "no-identity", "strong-etag", "no-etag", "any-etag", "boot-with-mode",
+			  "boot-changes-only", "boot-settings" },
+};
+
+static json_t *workarounds(const struct bmc_traits *traits)
+{
+	json_t *list = json_array();
+	for (unsigned bit = 0; bit < ARRAY_SIZE(*workaround_names); bit++) {
+		const char *name = workaround_names[traits->protocol][bit];
+		if (traits->workarounds >> bit & 1)
+			json_array_append_new(list, name ? json_string(name) : json_sprintf("bit%u", bit));
+	}
+	return list;
+}
+
+static const char *setup_state(const struct bmc_setup *setup)
+{
+	if (setup && setup->stage != SETUP_IDLE && setup->stage != SETUP_RETRYING)
+		return "under way";
+	return !setup ? NULL : setup->failure ? "failed" : setup->done ? "done" : NULL;
+}
+
+static json_t *describe(const struct node *node)
+{
+	const struct bmc_login *login = &node->bmc;
+	const struct bmc_traits *traits = &login->traits;
+	json_t *row = js_pack("{s:s}", "node", node->name);
+	js_set_text(row, "address", login->address ? format_address(login->address).s : NULL);
+	js_set_text(row, "user", login->address ? login->user : NULL);
+	js_set_text(row, "protocol", traits->protocol ? bmc_protocol_names[traits->protocol] : NULL);
+	json_object_set_new(row, "cipher_suite",
+			    traits->cipher_suite ? json_integer(traits->cipher_suite) : json_null());
+	json_object_set_new(row, "workarounds", workarounds(traits));
+	js_set_text(row, "pin", *traits->pin ? traits->pin : NULL);
+	js_set_bool(row, "rotating", *login->next_password);
+	js_set_text(row, "setup", setup_state(node->bmc_setup));
+	js_set_text(row, "trouble", node->bmc_trouble ?: node->bmc_setup ? node->bmc_setup->failure : NULL);
+	return row;
+}
+
+/* The payload is a line of JSON for each node. "after" in the reply asks for the next page. */
+int method_bmc_list(struct step *step, const struct request *request, struct err *err)
+{
+	AUTO(node_list_free) node_list nodes = { 0 };
+	int r = nodes_select(step->cluster, js_str(request->header, "nodes") ?: "all", SELECT_GROUPS_TOO,
+			     &nodes, err);
+	if (r < 0)
+		return r;
+	struct buf lines = { 0 };
+	json_t *header = NULL;
+	for (size_t i = 0; i < nodes.count && !header; i++) {
+		if (nodes.items[i]->id <= js_int(request->header, "after"))
+			continue;
+		AUTO_JSON *row = describe(nodes.items[i]);
+		js_dump(row, &lines);
+		buf_add_str(&lines, "\n");
+		if (lines.len >= PAGE_BYTES)
+			header = js_pack("{s:I}", "after", (json_int_t)nodes.items[i]->id);
+	}
+	return reply(step, request->ticket, header, &lines);
+}
+
+static const char *forget_certificate(struct step *step, struct node *node)
+{
+	struct bmc_login login = node->bmc;
+	if (!*login.traits.pin)
+		return "no certificate is pinned";
+	*login.traits.pin = '\0';
+	bmc_set_login(step, node, &login);
+	node_note(step, node, "forgot its BMC's certificate; the next one is pinned");
+	return "certificate forgotten";
+}
+
+static int forget_login(struct step *step, struct node *node, bool force, struct err *err)
+{
+	int r = login_check_free(node, err);
+	if (r < 0)
+		return r;
+	if (!force && (*node->bmc.next_password || (node->bmc_setup && node->bmc_setup->generated)))
+		return err_set(err, -EPERM,
+			       "only Drover knows its BMC's password; --force forgets it all the same");
+	if (node->bmc.address)
+		node_note(step, node, "forgot the login of the BMC at %s",
+			  format_address(node->bmc.address).s);
+	login_replace(step, node, &(struct bmc_login){ 0 });
+	str_replace(&node->bmc_trouble, NULL);
+	return 0;
+}
+
+int method_bmc_forget(struct step *step, const struct request *request, struct err *err)
+{
+	AUTO(node_list_free) node_list nodes = { 0 };
+	int r = nodes_requested(step, request, &nodes, err);
+	if (r < 0)
+		return r;
+	struct fanout *fanout = fanout_new(request->ticket, nodes.count);
+	VEC_EACH(node, &nodes) {
+		const char *outcome = (*node)->bmc.address ? "login forgotten" : "has no login";
+		struct err why;
+		if (js_bool(request->header, "certificate"))
+			outcome = forget_certificate(step, *node);
+		else
+			r = forget_login(step, *node, js_bool(request->header, "force"), &why);
+		fanout_finish(step, fanout, (*node)->name, r < 0 ? why.text : NULL,
+			      js_pack("{s:s}", "outcome", outcome), NULL);
+	}
+	return 0;
+}
