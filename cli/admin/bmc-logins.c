@@ -102,6 +102,8 @@ static int ask_about_bmcs(struct msg request, void (*print)(const json_t *answer
 	(in->options[OPT_JSON] ? print_json : print)(answers);
 	fflush(stdout);
 	print_grouped(stderr, failures);
+	if (!json_object_size(by_address))
+		log_line("no BMC answered");
 	return json_object_size(failures) > 0;
 }
 
@@ -205,7 +207,8 @@ static void print_found(const json_t *answers)
 		json_array_append_new(rows, js_pack("[oooo]", cell(bmc, "address"), cell(bmc, "protocol"),
 						    cell(bmc, "node"), cell(bmc, "outcome")));
 	}
-	print_table(rows);
+	if (json_array_size(answers))
+		print_table(rows);
 }
 
 static int verb_scan(const struct invocation *in, struct err *err)

@@ -69,9 +69,15 @@ void setup_save(struct step *step, struct node *node);
 int login_check_free(const struct node *node, struct err *err);
 /* For an admin's word on the login, which ends whatever set-up is left. */
 void login_replace(struct step *step, struct node *node, const struct bmc_login *login);
-/* Whether a BMC may have that address, and be @node's, which may be NULL. */
+
+/* address.c. Whether a BMC may have that address, and be @node's, which may be NULL. */
 int login_check_address(const struct cluster *cluster, uint32_t address, const struct node *node,
 			struct err *err);
+/* The same for one that no admin has named. */
+int setup_check_address(const struct cluster *cluster, const struct node *node, uint32_t address,
+			struct err *err);
+/* By the number in the node's name. 0 if its BMC keeps what it has. */
+uint32_t setup_address_by_rule(const struct config *config, const struct node *node);
 
 /* password.c. BMCs' rules differ, so one that refuses a password is offered the next shape. */
 #define PASSWORD_SHAPES 4

@@ -134,6 +134,7 @@ void rotation_drive(struct step *step, struct node *node)
 	if (setup->rotation.fanout || step->now_ms < setup->rotation.settle_ms ||
 	    bmc_is_asked(node, late_look_done))
 		return;
-	look(step, node, setup->rotation.settle_ms ? late_look_done : early_look_done);
+	if (bmc_may_poll(step, node))
+		look(step, node, setup->rotation.settle_ms ? late_look_done : early_look_done);
 	setup->rotation.settle_ms = step->now_ms + SETTLE_MS;
 }

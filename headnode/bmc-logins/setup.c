@@ -18,6 +18,8 @@
 /* More could lock the user out. */
 #define REFUSALS_MAX 2
 #define RETRY_PAUSE_MS (10 * MINUTE_MS)
+/* Another BMC may be at the address until its own machine has been set up. */
+#define RETRY_REFUSALS_MAX 12
 
 static void enter(struct step *step, struct node *node, enum setup_stage stage)
 {
@@ -48,7 +50,7 @@ static void keep_failure(struct bmc_setup *setup, const char *why)
 static void give_up(struct step *step, struct node *node)
 {
 	struct bmc_setup *setup = node->bmc_setup;
-	bool keep = setup->stage == SETUP_CHECKING && setup->password &&
+	bool keep = setup->password &&
 		    (setup->whole || (node->bmc.address && streq(node->bmc.user, setup->user)));
 	node_note(step, node, "BMC set-up failed: %s; 'drover bmc setup %s' tries again", setup->failure,
 		  node->name);
@@ -58,47 +60,14 @@ static void give_up(struct step *step, struct node *node)
 		setup->now.check_ms = step->now_ms + RETRY_PAUSE_MS;
 }
 
-/* The address may be a node's own claim, which must not aim the head node at just anything. */
-static int check_address(const struct cluster *cluster, const struct node *node, uint32_t address,
-			 struct err *err)
-{
-	const struct config *config = cluster->config;
-	struct subnet subnet = config->bmc.subnet;
-	uint32_t host = address & ~prefix_mask(subnet.prefix);
-	if (address && address == node->bmc.address)
-		return 0;
-	if (!address)
-		return err_set(err, -EINVAL, "the BMC has no address; set first_address in [bmc]");
-	if (!subnet_has(subnet, address) || !host || host == ~prefix_mask(subnet.prefix))
-		return err_set(err, -EINVAL, "%s is outside %s/%d; set subnet or first_address in [bmc]",
-			       format_address(address).s, format_address(subnet.base).s, subnet.prefix);
-	if (address == cluster->site.address || address == config->gateway || address == config->bmc.gateway)
-		return err_set(err, -EINVAL,
-			       "%s is the head node's or a gateway's; see first_address in [bmc]",
-			       format_address(address).s);
-	struct err why;
-	int r = login_check_address(cluster, address, node, &why);
-	return r < 0 ? err_set(err, r, "%.400s; see first_address in [bmc]", why.text) : 0;
-}
-
-/* By the number in its name. 0 if it keeps what it has. */
-static uint32_t address_by_rule(const struct config *config, const struct node *node)
-{
-	const char *digits = text_after(node->name, config->name_prefix);
-	int64_t number = 0;
-	if (!config->bmc.first_address || !digits || parse_int(digits, 1, 1 << 24, &number, NULL) < 0)
-		return 0;
-	return config->bmc.first_address + number - 1;
-}
-
 static void plan(struct step *step, struct node *node)
 {
 	const struct config *config = step->cluster->config;
 	struct bmc_setup *setup = node->bmc_setup;
-	uint32_t wanted = address_by_rule(config, node);
+	uint32_t wanted = setup_address_by_rule(config, node);
 	struct err err;
 	str_replace(&setup->boot_id, node->boot_id);
-	if (check_address(step->cluster, node, wanted ?: node->reported_bmc, &err) < 0) {
+	if (setup_check_address(step->cluster, node, wanted ?: node->reported_bmc, &err) < 0) {
 		keep_failure(setup, err.text);
 		give_up(step, node);
 		return;
@@ -227,7 +196,9 @@ static void check_failed(struct step *step, struct node *node, int code, const c
 	node_wake(step, node);
 	if (second_place)
 		return;
-	if (setup->stage == SETUP_RETRYING) {
+	if (setup->stage == SETUP_RETRYING && setup->now.refusals >= RETRY_REFUSALS_MAX) {
+		enter(step, node, SETUP_IDLE);
+	} else if (setup->stage == SETUP_RETRYING) {
 		setup->now.check_ms = step->now_ms + RETRY_PAUSE_MS;
 	} else if (!setup->whole) {
 		try_again_or_give_up(step, node);
@@ -250,7 +221,7 @@ static void check_done(struct step *step, struct node *node, const struct bmc_ou
 	struct err err;
 	if (errand->result < 0)
 		check_failed(step, node, errand->result, errand->err.text);
-	else if (check_address(step->cluster, node, errand->login.address, &err) < 0)
+	else if (setup_check_address(step->cluster, node, errand->login.address, &err) < 0)
 		check_failed(step, node, -EINVAL, err.text);
 	else
 		adopt(step, node, &errand->login);
@@ -273,7 +244,7 @@ static void check(struct step *step, struct node *node)
 	text_copy(errand.login.user, sizeof(errand.login.user), setup->user);
 	text_copy(errand.login.password, sizeof(errand.login.password), setup->password);
 	struct err err;
-	if (check_address(step->cluster, node, errand.login.address, &err) < 0)
+	if (setup_check_address(step->cluster, node, errand.login.address, &err) < 0)
 		check_failed(step, node, -EINVAL, err.text);
 	else
 		bmc_ask(step, node, &errand, check_done, NULL);

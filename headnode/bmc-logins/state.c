@@ -130,16 +130,3 @@ void login_replace(struct step *step, struct node *node, const struct bmc_login 
 	str_replace(&setup->failure, NULL);
 	setup_save(step, node);
 }
-
-int login_check_address(const struct cluster *cluster, uint32_t address, const struct node *node,
-			struct err *err)
-{
-	struct address_text text = format_address(address);
-	const struct node *owner = node_by(cluster, BY_BMC, text.s);
-	if (!address || node_by(cluster, BY_ADDRESS, text.s) || range_has(cluster->config->pool, address))
-		return err_set(err, -EINVAL, "%s cannot be a BMC's address: it is a node's, or in the pool",
-			       text.s);
-	if (owner && owner != node)
-		return err_set(err, -EEXIST, "the BMC at %s belongs to %s", text.s, owner->name);
-	return 0;
-}

@@ -2,7 +2,6 @@
 # A machine's BMC: OpenIPMI's simulator, which calls bmc-chassis and bmc-lan.
 
 bmc_user='admin'
-bmc_factory_address=192.168.0.120
 
 bmc_configuration() {
 	cat <<-CONFIG

@@ -15,6 +15,7 @@ lab_head_address=10.77.0.1
 lab_max_nodes=250
 lab_local_net=10.77.200
 lab_bmc_net=10.77.255
+lab_factory_bmc=192.168.0.120
 
 node_mac() { printf '52:54:00:77:00:%02x\n' "$1"; }
 # Where QEMU reaches the simulated BMC, for in-band IPMI.

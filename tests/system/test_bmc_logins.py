@@ -56,7 +56,8 @@ def test_a_file_of_passwords_that_others_can_read_is_refused(cluster):
     sheet.chmod(0o644)
     assert "chmod it to 600" in cluster.run("drover", "bmc", "import", sheet, status=1).stderr
     sheet.chmod(0o600)
-    assert cluster.out("drover", "bmc", "import", sheet, "--dry-run", *LOGIN, input="x") == "n5: would be added"
+    done = cluster.out("drover", "bmc", "import", sheet, "--dry-run", *LOGIN, input="x")
+    assert done == "n5: would be added"
 
 
 @pytest.mark.parametrize("command", ["list", "setup all", "rotate all", "forget all", "scan 10.77.254.1"])

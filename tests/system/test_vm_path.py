@@ -29,8 +29,9 @@ def test_nodes_are_named_classed_and_put_into_partitions(cluster):
 
 def ipmitool(lab, number, *command):
     """As the user that the BMC came with."""
+    password = (lab.dir / f"vms/n{number}/bmc-password").read_text().strip()
     return lab.out("ipmitool", "-I", "lanplus", "-C", "3", "-H", f"10.77.255.{number}", "-U", "admin", "-E",
-                   *command, env={"IPMI_PASSWORD": (lab.dir / f"vms/n{number}/bmc-password").read_text()[:-1]})
+                   *command, env={"IPMI_PASSWORD": password})
 
 
 def test_a_bmc_that_drover_was_never_told_of_gets_an_address_and_a_user(cluster):

@@ -9,7 +9,7 @@ static void assert_settled(struct server *server, bool changed)
 	assert_string_equal(login->password, server->board.users[2].password);
 	assert_string_equal(login->next_password, "");
 	assert_int_equal(!streq(login->password, "factory"), changed);
-	assert_null(strstr(story_of(server), login->password));
+	assert_null(strstr(story_of(server), server->board.users[2].password));
 }
 
 TEST(each_bmc_gets_a_password_of_its_own_and_a_dead_one_keeps_its_old)

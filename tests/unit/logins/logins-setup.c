@@ -151,6 +151,8 @@ TEST(a_node_that_reports_another_bmc_does_not_get_it)
 	assert_int_equal(known->logins, 0);
 	assert_installed_without(report_address("10.0.5.2"), "refused the login");
 	assert_int_equal(unknown->logins, 2);
+	room_wait(180 * MINUTE_MS);
+	assert_int_equal(unknown->logins, 14);
 }
 
 TEST(a_reboot_waits_for_the_set_up)
