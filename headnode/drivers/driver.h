@@ -33,4 +33,3 @@ extern const struct driver ipmi_driver, redfish_driver, outlet_driver;
 /* Each is called once, before any thread starts. */
 int ipmi_start(struct err *err);
 int redfish_start(struct err *err);
-void ipmi_run(struct bmc_errand *errand);
