@@ -1,21 +1,38 @@
 /* What Drover knows of each BMC, and forgetting it. */
 #include "headnode/bmc-logins/internal.h"
+#include "headnode/drivers/ipmi-quirks.h"
+#include "headnode/drivers/redfish/redfish.h"
 
-/* By their bits in bmc_traits.workarounds. */
-static const char *const workaround_names[BMC_PROTOCOLS][32] = {
-	[BMC_IPMI] = { "authcap", "intel20", "supermicro20", "sun20", "opensesspriv", "integritycheckvalue" },
-	[BMC_REDFISH] = { "session", "no-identity", "strong-etag", "no-etag", "any-etag", "boot-with-mode",
-			  "boot-changes-only", "boot-settings" },
+static const struct {
+	enum bmc_protocol protocol;
+	uint32_t bit;
+	const char *name;
+} known[] = {
+	{ BMC_IPMI, QUIRK_AUTHCAP, "authcap" },
+	{ BMC_IPMI, QUIRK_INTEL20, "intel20" },
+	{ BMC_IPMI, QUIRK_SUPERMICRO20, "supermicro20" },
+	{ BMC_IPMI, QUIRK_OPENSESSPRIV, "opensesspriv" },
+	{ BMC_REDFISH, REDFISH_SESSION, "session" },
+	{ BMC_REDFISH, REDFISH_NO_IDENTITY, "no-identity" },
+	{ BMC_REDFISH, REDFISH_STRONG_ETAG, "strong-etag" },
+	{ BMC_REDFISH, REDFISH_NO_ETAG, "no-etag" },
+	{ BMC_REDFISH, REDFISH_ANY_ETAG, "any-etag" },
+	{ BMC_REDFISH, REDFISH_BOOT_WITH_MODE, "boot-with-mode" },
+	{ BMC_REDFISH, REDFISH_BOOT_CHANGES_ONLY, "boot-changes-only" },
+	{ BMC_REDFISH, REDFISH_BOOT_SETTINGS, "boot-settings" },
 };
 
 static json_t *workarounds(const struct bmc_traits *traits)
 {
 	json_t *list = json_array();
-	for (unsigned bit = 0; bit < ARRAY_SIZE(*workaround_names); bit++) {
-		const char *name = workaround_names[traits->protocol][bit];
-		if (traits->workarounds >> bit & 1)
-			json_array_append_new(list, name ? json_string(name) : json_sprintf("bit%u", bit));
-	}
+	uint32_t rest = traits->workarounds;
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (known[i].protocol == traits->protocol && (rest & known[i].bit)) {
+			json_array_append_new(list, json_string(known[i].name));
+			rest &= ~known[i].bit;
+		}
+	if (rest)
+		json_array_append_new(list, json_sprintf("0x%x", rest));
 	return list;
 }
 
