@@ -82,11 +82,11 @@ struct node {
 	uint32_t address;
 	bool stateless;
 	bool netbooted; /* its inventory was taken in the initramfs */
+	bool starting;  /* the errand of its turn to be powered on has not ended */
+	bool asleep;    /* it was powered off for being idle, and jobs may wake it */
 	VEC(struct hold) holds;
 	struct bmc_login bmc;
 	int64_t started_ms; /* when it last took a turn to be powered on */
-	bool starting;      /* that turn's errand has not ended */
-	bool asleep;        /* it was powered off for being idle, and jobs may wake it */
 	struct system_disk disk;
 	char *image;                             /* the id of what is whole on the disk, or NULL */
 	uint32_t install_attempt, image_attempt; /* the latest, and the one that wrote @image */
@@ -115,13 +115,13 @@ struct node {
 	bool told_open;    /* what it was last told of logins without a job */
 	enum power_state power;
 	VEC(struct bmc_request *) bmc_requests;
-	bool bmc_busy, bmc_replaced;
 	char *bmc_trouble; /* why the last errand could not log in, or NULL */
 	int64_t bmc_done_ms, bmc_asked_ms, bmc_refused_ms;
 	uint64_t bmc_asked_peer; /* the link that it had then */
 	int64_t idle_since_ms;   /* or 0 */
 	struct proof *proof;
 	VEC(struct exec_order) execs;
+	bool bmc_busy, bmc_replaced;
 	bool woken, unsaved;
 };
 
