@@ -81,6 +81,7 @@ static void add_events(struct daemon *daemon)
 	daemon->account_pool = pool_new(daemon->base, 8);
 	daemon->pack_pool = pool_new(daemon->base, 4);
 	daemon->mail_pool = pool_new(daemon->base, 1);
+	daemon->log_pool = pool_new(daemon->base, 2);
 	daemon->settings_pool = pool_new(daemon->base, 1);
 }
 
@@ -101,6 +102,7 @@ static int start(struct daemon *daemon, struct err *err)
 
 	int r = settings_survey(daemon, err);
 	r = r < 0 ? r : bmc_runner_new(daemon->base, daemon_errand_done, daemon, &daemon->bmcs, err);
+	r = r < 0 ? r : consoles_start(daemon->config->state_dir, &daemon->consoles, err);
 	r = r < 0 ? r : open_state(daemon, err);
 	r = r < 0 ? r : dnsmasq_prepare(daemon, err);
 	r = r < 0 ? r : http_start(daemon, err);
@@ -166,6 +168,7 @@ int main(int argc, char **argv)
 	while (!stopping)
 		daemon_turn(daemon);
 	dnsmasq_stop(daemon);
+	consoles_stop(daemon->consoles);
 	log_line("stopped");
 	/* Threads may be waiting on BMCs, and libraries' exit handlers would pull memory from under them. */
 	_exit(0);

@@ -86,7 +86,6 @@ static const struct method methods[] = {
 	{ "bmc.sensors", .run = method_bmc_sensors },
 	{ "bmc.events", .run = method_bmc_events },
 	{ "console.attach", .run = method_console_attach },
-	{ "console.input", .run = method_console_input },
 	{ "console.log", .run = method_console_log },
 	{ "image.list", .run = method_image_list },
 	{ "image.add", .run = method_image_add },

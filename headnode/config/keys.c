@@ -115,8 +115,24 @@ static int parse_prefix(const char *value, void *member, struct err *err)
 /* These go into an iPXE script, where '$', '|', '&', '#' and ';' would be taken as commands. */
 static int parse_kernel_arguments(const char *value, void *member, struct err *err)
 {
-	return keep_if(!*value || (made_of(value, WORD_CHARACTERS " .,:=/+@") && strlen(value) < 1024),
-		       "kernel arguments made of letters, digits, spaces and .,:=/+@-_", value, member, err);
+	int r = keep_if(!*value || (made_of(value, WORD_CHARACTERS " .,:=/+@") && strlen(value) < 1024),
+			"kernel arguments made of letters, digits, spaces and .,:=/+@-_", value, member, err);
+	if (r < 0 || text_after(value, "console=") || strstr(value, " console="))
+		return r;
+	/* Most BMCs carry the second port. The screen is last, as init must be able to open the last. */
+	AUTO(freep) char *more = xasprintf("console=ttyS1,115200 console=tty0%s%s", *value ? " " : "", value);
+	str_replace(member, more);
+	return 0;
+}
+
+/* A whole log fits in one reply. */
+static int parse_log_size(const char *value, void *member, struct err *err)
+{
+	int64_t *bytes = member;
+	int r = parse_size(value, MIB, bytes, err);
+	if (r >= 0 && (*bytes < 16 * KIB || *bytes > 16 * MIB))
+		return err_set(err, -ERANGE, "expected a size from 16K to 16M, not '%s'", value);
+	return r;
 }
 
 static int parse_admit(const char *value, void *member, struct err *err)
@@ -256,7 +272,7 @@ const struct key config_keys[] = {
 	{ "bmc", "consoles", as_bool, AT(bmc.consoles), .fallback = "yes" },
 	{ "bmc", "no_console_nodes", parse_nodes, AT(bmc.no_console_nodes) },
 	{ "bmc", "nul_keepalive_nodes", parse_nodes, AT(bmc.nul_keepalive_nodes) },
-	{ "bmc", "console_log_size", as_size, AT(bmc.console_log_bytes), .fallback = "4M" },
+	{ "bmc", "console_log_size", parse_log_size, AT(bmc.console_log_bytes), .fallback = "4M" },
 
 	{ "power", "at_once", as_count, AT(power.rest.at_once), .fallback = "64" },
 	{ "power", "spacing", as_seconds, AT(power.rest.spacing_s) },

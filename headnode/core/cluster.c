@@ -2,6 +2,7 @@
 
 #include "headnode/api/methods.h"
 #include "headnode/bmc-logins/bmc-logins.h"
+#include "headnode/console/console.h"
 #include "headnode/jobs/engine.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/operation.h"
@@ -127,6 +128,7 @@ static void settle(struct step *step)
 			node_review_access(step, node);
 			bmc_logins_drive(step, node);
 			operation_drive(step, node);
+			console_drive(step, node);
 			bmc_dispatch(step, node);
 		}
 		cluster->woken.count = 0;

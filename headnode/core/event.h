@@ -90,6 +90,11 @@ struct action {
 		ACTION_BMC,       /* msg.payload is a struct bmc_errand */
 		ACTION_HOSTS,     /* msg.payload has two parts, for DHCP and for DNS */
 		ACTION_LOG,       /* msg.payload */
+
+		/* In these, msg.header has "node". */
+		ACTION_CONSOLE_TARGET, /* msg.payload is a struct console_target */
+		ACTION_CONSOLE_ATTACH, /* peer, msg: the core hears no more from that connection */
+		ACTION_CONSOLE_LOG,    /* peer, msg: the lines become the payload */
 	} type;
 	uint64_t peer;
 	struct msg msg;

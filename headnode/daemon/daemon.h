@@ -8,6 +8,7 @@
 #include <event2/event.h>
 
 #include "headnode/core/cluster.h"
+#include "headnode/daemon/consoles/consoles.h"
 #include "headnode/daemon/pool.h"
 #include "headnode/drivers/runner.h"
 #include "lib/tls.h"
@@ -34,9 +35,10 @@ struct daemon {
 	struct keys keys;
 
 	/* Separate, so that a long query or a slow name service delays neither a commit nor an image. */
-	struct pool *store_pool, *history_pool, *account_pool, *pack_pool, *mail_pool;
+	struct pool *store_pool, *history_pool, *account_pool, *pack_pool, *mail_pool, *log_pool;
 	struct pool *settings_pool; /* of one thread, so that reloads take effect in their order */
 	struct bmc_runner *bmcs;
+	struct consoles *consoles;
 	unsigned mails_waiting;
 	struct known_user known_users[64];
 	struct store *store, *history; /* each used only by its pool's one thread */
@@ -82,6 +84,8 @@ int peers_start(struct daemon *daemon, struct err *err);
 uint64_t peers_next_id(struct daemon *daemon);
 void peers_send(struct daemon *daemon, uint64_t peer, const struct msg *msg);
 void peers_close(struct daemon *daemon, uint64_t peer); /* the core is not told */
+/* Gives up a command's connection, and tells the core that it has closed. Returns its descriptor, or -1. */
+int peers_release(struct daemon *daemon, uint64_t peer);
 void peers_close_all(struct daemon *daemon);
 bool peers_has(const struct daemon *daemon, uint64_t peer);
 EVP_PKEY *peers_key(const struct daemon *daemon, uint64_t peer); /* NULL if it has gone */

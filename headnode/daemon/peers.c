@@ -1,6 +1,7 @@
 /* Connections from commands, over the Unix socket, and from agents, over TLS. */
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
+#include <fcntl.h>
 #include <openssl/rand.h>
 #include <sys/socket.h>
 
@@ -135,6 +136,16 @@ static void on_close(void *context, UNUSED const char *why)
 	struct peer *peer = context;
 	daemon_feed(peer->daemon, &(struct input){ .type = EVENT_PEER_CLOSED, .caller = &peer->caller });
 	peers_close(peer->daemon, peer->caller.peer);
+}
+
+int peers_release(struct daemon *daemon, uint64_t id)
+{
+	struct peer **slot = find(daemon, id);
+	if (!slot)
+		return -1;
+	int fd = (*slot)->ssl ? -1 : fcntl(bufferevent_getfd((*slot)->bev), F_DUPFD_CLOEXEC, 0);
+	on_close(*slot, "released");
+	return fd;
 }
 
 /* Only TLS connections get here, once the handshake is complete. */

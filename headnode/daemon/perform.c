@@ -40,6 +40,19 @@ static void read_pack(void *task)
 						 &msg->payload, &slow->err);
 }
 
+static void read_console_log(void *task)
+{
+	struct slow_action *slow = task;
+	slow->result = consoles_read_log(slow->daemon->consoles, &slow->action.msg, &slow->err);
+}
+
+static void attach_console(struct daemon *daemon, struct action *action)
+{
+	int fd = peers_release(daemon, action->peer);
+	if (fd >= 0)
+		consoles_attach(daemon->consoles, msg_take(&action->msg), fd);
+}
+
 void daemon_errand_done(void *context, uint64_t generation, const struct bmc_errand *errand,
 			struct span answer)
 {
@@ -110,6 +123,15 @@ void daemon_perform(struct daemon *daemon, struct action *action)
 		break;
 	case ACTION_BMC:
 		bmc_runner_add(daemon->bmcs, (const void *)action->msg.payload.data, daemon->generation);
+		break;
+	case ACTION_CONSOLE_TARGET:
+		consoles_set_target(daemon->consoles, msg_take(&action->msg));
+		break;
+	case ACTION_CONSOLE_ATTACH:
+		attach_console(daemon, action);
+		break;
+	case ACTION_CONSOLE_LOG:
+		run_slowly(daemon, action, daemon->log_pool, read_console_log);
 		break;
 	case ACTION_RELOAD:
 		settings_reload(daemon, action->peer, msg_take(&action->msg));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "headnode/api/request.h"
+#include "headnode/console/target.h"
 #include "sched/sched.h"
 
 enum phase {
@@ -117,8 +118,9 @@ struct node {
 	VEC(struct bmc_request *) bmc_requests;
 	char *bmc_trouble; /* why the last errand could not log in, or NULL */
 	int64_t bmc_done_ms, bmc_asked_ms, bmc_refused_ms;
-	uint64_t bmc_asked_peer; /* the link that it had then */
-	int64_t idle_since_ms;   /* or 0 */
+	uint64_t bmc_asked_peer;       /* the link that it had then */
+	int64_t idle_since_ms;         /* or 0 */
+	struct console_target console; /* what the edge was last told */
 	struct proof *proof;
 	VEC(struct exec_order) execs;
 	bool bmc_busy, bmc_replaced;

@@ -85,7 +85,6 @@ static const struct {
 	{ "bmc.sensors", ADMINS, MSG_REQUEST },
 	{ "bmc.events", ADMINS, MSG_REQUEST },
 	{ "console.attach", ADMINS, MSG_REQUEST },
-	{ "console.input", ADMINS, MSG_REQUEST },
 	{ "console.log", ADMINS, MSG_REQUEST },
 	{ "bmc.result", ONLY(AGENT), MSG_NOTICE },
 	{ "node.accept", ADMINS, MSG_REQUEST },
