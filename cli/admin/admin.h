@@ -70,6 +70,7 @@ verb_fn verb_node_operate, verb_node_hold;                   /* operate.c */
 verb_fn verb_inventory;                                      /* inventory.c */
 verb_fn verb_simulate;                                       /* simulate.c */
 verb_fn verb_usage;                                          /* usage.c */
+verb_fn verb_events;                                         /* events.c */
 verb_fn verb_exec;                                           /* exec.c */
 verb_fn verb_image_import, verb_image_list, verb_image_pack; /* images.c */
 verb_fn verb_cluster_pin, verb_config_reload;                /* setup.c */
@@ -96,6 +97,8 @@ int timeline_fetch(int64_t node_id, int64_t since_ms, int64_t *after, json_t *en
 
 /* output.c */
 void print_json(const json_t *value);
+/* One item of a list that is too long to hold. The caller ends the list with "\n]". */
+void print_json_item(const json_t *value, bool first);
 /* Appends each line of JSON in @lines to @array. */
 int parse_json_lines(struct span lines, json_t *array, struct err *err);
 /* @rows is an array of arrays of strings. Columns get the width that they need. */

@@ -12,6 +12,12 @@ void print_json(const json_t *value)
 	putchar('\n');
 }
 
+void print_json_item(const json_t *value, bool first)
+{
+	AUTO(freep) char *text = json_dumps(value, JSON_REAL_PRECISION(9));
+	printf("%s\n  %s", first ? "[" : ",", text);
+}
+
 int parse_json_lines(struct span lines, json_t *array, struct err *err)
 {
 	for (const char *end; lines.len && (end = memchr(lines.data, '\n', lines.len));) {

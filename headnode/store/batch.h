@@ -34,7 +34,11 @@ enum change_type {
 	CHANGE_KEEP_BLOB,     /* number (the job that needs it), blob, body */
 	CHANGE_RELEASE_BLOBS, /* number: a blob that no job needs is deleted */
 	CHANGE_TIMELINE,      /* number (a node id), time_ms, body (a sentence) */
+	CHANGE_ADD_EVENT,     /* number (a node id), time_ms, event, body: does nothing if its key is known */
+	CHANGE_PRUNE_EVENTS,  /* number: that node keeps the EVENTS_KEPT that were added last */
 };
+
+#define EVENTS_KEPT 5000
 
 /* What the history finds a job by. */
 struct job_keys {
@@ -54,6 +58,10 @@ struct change {
 			unsigned part; /* of a launch's payload */
 			char hash[HASH_HEX_SIZE];
 		} blob;
+		struct {
+			int64_t key;
+			unsigned severity;
+		} event;
 	};
 	struct buf body;
 };

@@ -71,6 +71,38 @@ static int read_timeline(struct store *store, const struct history_query *query,
 
 #define LIST(name) "(SELECT value FROM json_each(:" name "))"
 
+/* Up to this many nodes, sorting all their events is quicker than searching everybody's for them. */
+#define FEW_NODES 32
+
+static int read_events(struct store *store, const json_t *filter, struct buf *out, struct err *err)
+{
+	const json_t *ids = json_object_get(filter, "ids");
+	AUTO(freep) char *list = ids ? json_dumps(ids, JSON_COMPACT) : NULL;
+	AUTO(freep)
+	char *sql = xasprintf(
+		"SELECT json_set(body, '$.sequence', sequence, '$.node_id', node, '$.time_ms', time_ms)"
+		" FROM events INDEXED BY %s WHERE %s severity >= :severity AND time_ms BETWEEN :since AND "
+		":until"
+		" AND (time_ms < :until OR sequence < :before) ORDER BY time_ms DESC, sequence DESC LIMIT "
+		":lines",
+		ids && json_array_size(ids) <= FEW_NODES ? "events_by_node" : "events_by_time",
+		ids ? "node IN " LIST("ids") " AND" : "");
+	AUTO(sqlite3_finalizep) sqlite3_stmt *rows = prepare(store, sql);
+	if (!rows)
+		return sqlite_fail(store, err);
+	int64_t lines = js_int(filter, "lines");
+	bind_text(rows, ":ids", list);
+	bind_number(rows, ":severity", js_int(filter, "severity"));
+	bind_number(rows, ":since", js_int(filter, "since_ms"));
+	bind_number(rows, ":until", js_int(filter, "until_ms") ?: INT64_MAX);
+	bind_number(rows, ":before", js_int(filter, "before") ?: INT64_MAX);
+	bind_number(rows, ":lines", lines > 0 && lines < HISTORY_ROWS_MAX ? lines : HISTORY_ROWS_MAX);
+	int status;
+	while ((status = sqlite3_step(rows)) == SQLITE_ROW)
+		buf_printf(out, "%s\n", column_text(rows, 0));
+	return status == SQLITE_DONE ? 0 : sqlite_fail(store, err);
+}
+
 #define LOWER_LIST(name) "(SELECT lower(value) FROM json_each(:" name "))"
 
 static const char named_ids[] = " AND id IN (SELECT value FROM json_each(:ids)"
@@ -224,6 +256,8 @@ int store_history(struct store *store, const struct history_query *query, struct
 		return read_blob(store, query, out, err);
 	case HISTORY_TIMELINE:
 		return read_timeline(store, query, out, err);
+	case HISTORY_EVENTS:
+		return read_events(store, query->filter, out, err);
 	case HISTORY_JOBS:
 		return read_jobs(store, query, out, err);
 	default:

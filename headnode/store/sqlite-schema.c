@@ -58,6 +58,11 @@ const char *const sqlite_upgrades[STORE_FORMAT] = {
 	 "CREATE INDEX blocks_by_end ON blocks (first_end_ms);"
 	 "DROP INDEX live_jobs;"
 	 "DROP INDEX jobs_by_end;"),
+
+	("CREATE TABLE events (sequence INTEGER PRIMARY KEY, node INTEGER NOT NULL, key INTEGER NOT NULL,"
+	 " time_ms INTEGER NOT NULL, severity INTEGER NOT NULL, body TEXT NOT NULL, UNIQUE (node, key));"
+	 "CREATE INDEX events_by_node ON events (node);"
+	 "CREATE INDEX events_by_time ON events (time_ms, sequence, node, severity);"),
 };
 
 static bool ask_number(struct store *store, const char *sql, int64_t *ret)

@@ -72,6 +72,10 @@ static const char *const statements[SQL_COUNT] = {
 			      " (SELECT 1 FROM parts WHERE hash = p.hash AND id NOT " ITS_PARTS "))"),
 	[SQL_DELETE_PARTS] = ("DELETE FROM parts WHERE id " ITS_PARTS),
 	[SQL_NOTE] = "INSERT INTO timeline (node, time_ms, text) VALUES (?1, ?4, ?3)",
+	[SQL_ADD_EVENT] = "INSERT OR IGNORE INTO events VALUES (NULL, ?1, ?5, ?4, ?6, ?3)",
+	[SQL_PRUNE_EVENTS] =
+		("DELETE FROM events WHERE sequence IN (SELECT sequence FROM events WHERE node = ?1"
+		 " ORDER BY sequence DESC LIMIT -1 OFFSET ?5)"),
 };
 
 int sqlite_fail(const struct store *store, struct err *err)
@@ -196,6 +200,14 @@ int store_load(struct store *store, record_reader *visit, void *context, int64_t
 	return finish(store, r, err);
 }
 
+static bool change_events(struct store *store, enum statement which, const struct change *change)
+{
+	sqlite3_stmt *statement = sqlite_bind(store, which, change, NULL);
+	sqlite3_bind_int64(statement, 5, which == SQL_ADD_EVENT ? change->event.key : EVENTS_KEPT);
+	sqlite3_bind_int64(statement, 6, change->event.severity);
+	return sqlite_finish(statement);
+}
+
 static bool apply(struct store *store, const struct change *change)
 {
 	switch (change->type) {
@@ -205,6 +217,10 @@ static bool apply(struct store *store, const struct change *change)
 		return sqlite_run(store, SQL_DELETE, change, kind_names[change->kind]);
 	case CHANGE_TIMELINE:
 		return sqlite_run(store, SQL_NOTE, change, NULL);
+	case CHANGE_ADD_EVENT:
+		return change_events(store, SQL_ADD_EVENT, change);
+	case CHANGE_PRUNE_EVENTS:
+		return change_events(store, SQL_PRUNE_EVENTS, change);
 	default:
 		return sqlite_change_job(store, change);
 	}

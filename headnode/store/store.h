@@ -9,7 +9,7 @@
 #include "headnode/store/batch.h"
 #include "lib/err.h"
 
-#define STORE_FORMAT 3
+#define STORE_FORMAT 4
 
 struct store;
 
@@ -46,6 +46,13 @@ struct history_query {
 		/* For the job or array @job_id, appends a field for each record: "+" if it has completed or
 		 * has yet to end, else "-" and its array indexes, if any. */
 		HISTORY_OUTCOME,
+		/*
+		 * Appends up to "lines" events, the latest first, each as a line of JSON with "sequence",
+		 * "node_id" and "time_ms" added to its body. @filter may also have "ids", of nodes; the least
+		 * "severity"; "since_ms"; and "until_ms", at which only those below the sequence "before"
+		 * pass.
+		 */
+		HISTORY_EVENTS,
 	} type;
 	unsigned part;
 	int64_t node_id; /* 0 for every node */
