@@ -11,3 +11,5 @@
  * in a container.
  */
 bool neighbours_make_room(const char *folder);
+/* How many it holds. A container can learn that too. */
+size_t neighbours_limit(void);

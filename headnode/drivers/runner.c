@@ -18,8 +18,8 @@
 #define STALL_MS SECOND_MS
 #define KNOCKS_PER_TURN 64
 #define SCAN_KNOCKS_MAX 2048
-/* An unanswered address stays in the neighbour table for some seconds. */
-#define SCAN_KNOCKS_CRAMPED 256
+/* A scan's knocks get this fraction of the neighbour table, where each entry outlasts its knock. */
+#define SCAN_NEIGHBOURS_DIVISOR 8
 /* Addresses that share these bits share their reputation, which only picks a lane. */
 #define DOUBT_BITS 20
 
@@ -229,7 +229,8 @@ int bmc_runner_new(struct event_base *base, bmc_runner_fn *done, void *context,
 		lane->visits_max = MIN(lane_sizes[i].threads, lane->knocks_max / 2);
 		threads += lane->visits_max;
 	}
-	size_t scan_max = neighbours_make_room(NEIGHBOURS_SETTINGS) ? SCAN_KNOCKS_MAX : SCAN_KNOCKS_CRAMPED;
+	neighbours_make_room(NEIGHBOURS_SETTINGS);
+	size_t scan_max = MIN(SCAN_KNOCKS_MAX, 1 + neighbours_limit() / SCAN_NEIGHBOURS_DIVISOR);
 	runner->lanes[LANE_SCAN].knocks_max = MIN(runner->lanes[LANE_SCAN].knocks_max, scan_max);
 	runner->base = base;
 	runner->turn = new_timer(base, on_turn, runner);

@@ -30,10 +30,19 @@ TEST(limits_are_raised_and_never_lowered)
 	assert_int_equal(rmdir(folder), 0);
 }
 
+TEST(the_limit_is_the_kernels)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	if (file_read(AT_FDCWD, NEIGHBOURS_SETTINGS "/gc_thresh3", 100, &text, NULL) < 0)
+		skip();
+	assert_int_equal(neighbours_limit(), strtol(buf_str(&text), NULL, 10));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(limits_are_raised_and_never_lowered),
+		cmocka_unit_test(the_limit_is_the_kernels),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
