@@ -177,4 +177,6 @@ const struct driver ipmi_driver = {
 	.restart = restart,
 	.prove = prove,
 	.set_password = set_password,
+	.read_sensors = ipmi_read_sensors,
+	.read_events = ipmi_read_events,
 };
