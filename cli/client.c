@@ -70,6 +70,8 @@ static int try_once(const struct call *call, struct span frame, struct msg *ret_
 		    (call->on_partial && call->on_partial(call->context, ret_reply)))
 			break;
 		msg_free(ret_reply);
+		if (call->on_lull && poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, SECOND_MS) == 0)
+			call->on_lull(call->context);
 	}
 	if (r >= 0 && call->ret_fd)
 		*call->ret_fd = take_fd(&fd);

@@ -19,39 +19,58 @@ static bool collect(void *context, const struct msg *msg)
 	return false;
 }
 
-/* Returns the exit status. */
-static int report(json_t *by_node, bool json)
+/* Prints the outcomes, or else the failures, that it has not printed yet. Returns their number. */
+static size_t print_new(json_t *by_node, bool failures)
 {
-	AUTO_JSON *outcomes = json_object();
-	AUTO_JSON *failures = json_object();
+	AUTO_JSON *texts = json_object();
+	const char *node;
+	json_t *answer;
+	json_object_foreach(by_node, node, answer) {
+		if (js_bool(answer, "printed") || failures != (js_str(answer, "failure") != NULL))
+			continue;
+		js_set_text(texts, node, js_str_or_empty(answer, failures ? "failure" : "outcome"));
+		js_set_bool(answer, "printed", true);
+	}
+	print_grouped(failures ? stderr : stdout, texts);
+	fflush(stdout);
+	return json_object_size(texts);
+}
+
+static void print_early(void *answers)
+{
+	print_new(((struct answers *)answers)->by_node, false);
+}
+
+static void print_as_json(json_t *by_node)
+{
 	AUTO_JSON *list = json_array();
 	const char *node;
 	json_t *answer;
 	json_object_foreach(by_node, node, answer) {
-		const char *failure = js_str(answer, "failure"),
-			   *outcome = failure ? NULL : js_str_or_empty(answer, "outcome");
-		js_set_text(failure ? failures : outcomes, node, failure ? failure : outcome);
-		json_array_append_new(list, js_pack("{s:s, s:s?, s:s?}", "node", node, "outcome", outcome,
+		const char *failure = js_str(answer, "failure");
+		json_array_append_new(list, js_pack("{s:s, s:s?, s:s?}", "node", node, "outcome",
+						    failure ? NULL : js_str_or_empty(answer, "outcome"),
 						    "error", failure));
 	}
-	if (json)
-		print_json(list);
-	else
-		print_grouped(stdout, outcomes);
+	print_json(list);
 	fflush(stdout);
-	print_grouped(stderr, failures);
-	return json_object_size(failures) > 0;
 }
 
-int operate_quietly(const char *method, json_t *fields, const struct invocation *in, json_t *by_node,
-		    struct err *err)
+static int gather(const char *method, json_t *fields, const struct invocation *in, json_t *by_node,
+		  void (*on_lull)(void *), struct err *err)
 {
 	js_set_text(fields, "nodes", in->operands[0]);
 	client_add_request_id(fields);
 	struct answers answers = { by_node, clock_wall_ms() };
 	return client_call((struct call){ msg_call(MSG_REQUEST, method, fields), .on_partial = collect,
-					  .context = &answers },
+					  .on_lull = on_lull, .context = &answers },
 			   NULL, err);
+}
+
+int operate_quietly(const char *method, json_t *fields, const struct invocation *in, json_t *by_node,
+		    struct err *err)
+{
+	return gather(method, fields, in, by_node, NULL, err);
 }
 
 int operate(const char *method, json_t *fields, const struct invocation *in, struct err *err)
@@ -59,8 +78,16 @@ int operate(const char *method, json_t *fields, const struct invocation *in, str
 	js_set_bool(fields, "wait", in->options[OPT_WAIT]);
 	js_set_bool(fields, "force", in->options[OPT_FORCE]);
 	AUTO_JSON *by_node = json_object();
-	int r = operate_quietly(method, fields, in, by_node, err);
-	return r < 0 ? r : report(by_node, in->options[OPT_JSON]);
+	/* A person need not wait for dead BMCs. What a script reads does not depend on timing. */
+	bool watched = !in->options[OPT_JSON] && isatty(STDOUT_FILENO);
+	int r = gather(method, fields, in, by_node, watched ? print_early : NULL, err);
+	if (r < 0)
+		return r;
+	if (in->options[OPT_JSON])
+		print_as_json(by_node);
+	else
+		print_new(by_node, false);
+	return print_new(by_node, true) > 0;
 }
 
 int verb_node_operate(const struct invocation *in, struct err *err)

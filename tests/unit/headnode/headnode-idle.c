@@ -97,7 +97,7 @@ TEST(an_array_wakes_as_many_as_it_may_use_and_a_held_job_none)
 	submit(ALICE, "'held': true");
 	world_wait(MINUTE_MS);
 	assert_string_equal(powered(), "---");
-	submit(ALICE, WHOLE_NODE ", 'array': '1-100%2'");
+	submit(ALICE, WHOLE_NODE ", 'array': '1-100', 'throttle': 2");
 	world_wait(MINUTE_MS);
 	assert_string_equal(powered(), "xx-");
 }
