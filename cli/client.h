@@ -20,10 +20,10 @@ struct call {
 	enum patience patience;
 	/* Gets each partial reply. Returning true ends the call, with that as its reply. */
 	bool (*on_partial)(void *context, const struct msg *msg);
-	/* Called when a second has passed since the last of those. */
-	void (*on_lull)(void *context);
 	void *context;
 	int *ret_fd; /* if set, gets the connection, on which more replies may come */
+	/* Called when a second has passed since the last partial reply. */
+	void (*on_lull)(void *context);
 };
 
 /* A refusal is an error. @ret_reply may be NULL. */

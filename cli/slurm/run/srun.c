@@ -75,7 +75,7 @@ static int watch(struct srun *srun, enum patience patience, struct msg *ret_news
 	json_t *fields = js_pack("{s:I, s:b}", "job", (json_int_t)srun->job, "owner", srun->owner);
 	return client_call((struct call){ msg_call(MSG_REQUEST, "job.watch", fields), patience,
 					  patience == NO_WAITING ? take_first : has_started, srun,
-					  &srun->watch_fd },
+					  .ret_fd = &srun->watch_fd },
 			   ret_news, err);
 }
 

@@ -39,7 +39,7 @@ static int start_watch(struct allocation *a, struct msg *ret_news, struct err *e
 	sigprocmask(SIG_SETMASK, a->child ? NULL : &a->first_mask, &mask);
 	json_t *fields = js_pack("{s:I, s:b}", "job", (json_int_t)a->job, "owner", true);
 	struct call call = { msg_call(MSG_REQUEST, "job.watch", fields), NO_WAITING, stop_at_once, NULL,
-			     &a->watch_fd };
+			     .ret_fd = &a->watch_fd };
 	int r = client_call(call, ret_news, err);
 	sigprocmask(SIG_SETMASK, &mask, NULL);
 	return r;
