@@ -25,6 +25,7 @@ bmc_controller() {
 		mc_setbmc 0x20
 		mc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02
 		sel_enable 0x20 1000 0x0a
+		$(<"$lab_parts/bmc-sensors")
 		mc_enable 0x20
 	COMMANDS
 }
