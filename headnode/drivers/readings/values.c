@@ -94,6 +94,10 @@ static void read_sensor(struct sweep *sweep, const struct sensor *sensor)
 	} else {
 		state = interpret_sensor(sweep->catalogue->vendor, sensor, states);
 		describe_states(sweep->catalogue->vendor, sensor, states, &text);
+		/* FreeIPMI sees nothing wrong with a reading beyond only the warning limit. */
+		if (sensor->event_type == IPMI_EVENT_READING_TYPE_CODE_THRESHOLD && text.len &&
+		    state == IPMI_INTERPRET_STATE_NOMINAL)
+			state = IPMI_INTERPRET_STATE_WARNING;
 	}
 	json_t *line = js_pack("{s:o, s:s, s:s}", "name", js_text(sensor->name), "kind", sensor->kind,
 			       "state", state_names[state]);

@@ -17,7 +17,7 @@ static struct {
 	uint32_t records_changed, clock, added, erased, manufacturer;
 	uint16_t reservation, after_last; /* the second follows the last record and entry */
 	int piece_max, broken_after, cancels, record_reads, entry_reads;
-	uint8_t firmware, high_limit;
+	uint8_t firmware, high_limit, power_state;
 	bool empty_pieces, endless, ignores_clear, logs_before_clear, noise;
 } bmc;
 
@@ -150,6 +150,10 @@ static uint8_t answer(const uint8_t *request, struct ipmi_reply *reply)
 		put(data + 5, bmc.added, 4);
 		put(data + 9, bmc.erased, 4);
 		return 0;
+	case IPMI_CMD_DCMI_GET_POWER_READING:
+		memcpy(data, IPMI_BYTES(0xdc, 0x2c, 0x01, 9, 0, 0xff, 3));
+		data[17] = bmc.power_state;
+		return bmc.power_state ? 0 : IPMI_COMP_CODE_INVALID_COMMAND;
 	case IPMI_CMD_GET_SEL_TIME:
 		put(data, bmc.clock, 4);
 		return 0;
@@ -183,6 +187,17 @@ int ipmi_ask(UNUSED struct ipmi_session *session, struct bmc_errand *asker, UNUS
 	if (ret_reply->code)
 		return err_set(&asker->err, BMC_UNSUPPORTED, "refused");
 	return ret_reply->len < need ? err_set(&asker->err, BMC_NONSENSE, "too short") : 0;
+}
+
+int ipmi_failure(UNUSED const struct ipmi_session *session, UNUSED struct bmc_errand *asker)
+{
+	return BMC_UNREACHABLE;
+}
+
+/* FreeIPMI calls this to see whether a session is open. */
+int ipmi_ctx_get_target(UNUSED ipmi_ctx_t ctx, UNUSED uint8_t *channel, UNUSED uint8_t *address)
+{
+	return 0;
 }
 
 /* Tenths of a degree less 5, with critical limits at 1 and 9 degrees. */
@@ -345,6 +360,21 @@ TEST(records_without_end_are_nonsense_and_the_log_is_still_read)
 	assert_string_equal(js_str(last_entry(), "sensor"), "Sensor 1");
 	bmc.cancels = 1;
 	assert_int_equal(catalogue_get(NULL, &errand, &catalogue), BMC_BUSY);
+}
+
+TEST(the_power_draw_is_shown_where_dcmi_is_measuring)
+{
+	static const uint8_t states[] = { 0, 0x01, 0x40 };
+	AUTO(buf_free) struct buf lines = { 0 };
+	struct ipmi_session session = { .ctx = ipmi_ctx_create() };
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
+		bmc.power_state = states[i];
+		assert_int_equal(ipmi_read_sensors(&session, &errand, &lines), 0);
+	}
+	ipmi_ctx_destroy(session.ctx);
+	AUTO_JSON *line = json_loads(buf_str(&lines), 0, NULL);
+	assert_json(line,
+		    "{'name': 'Power draw', 'kind': 'power', 'state': 'ok', 'value': 300.0, 'unit': 'W'}");
 }
 
 static void assert_entry(const char *severity, const char *text)
@@ -596,6 +626,7 @@ int main(void)
 		BMC_TEST(small_pieces_lost_reservations_and_a_list_that_loops_cost_no_sensor),
 		BMC_TEST(a_bad_record_costs_only_its_own_sensor),
 		BMC_TEST(records_without_end_are_nonsense_and_the_log_is_still_read),
+		BMC_TEST(the_power_draw_is_shown_where_dcmi_is_measuring),
 		BMC_TEST(entries_are_put_in_words_with_a_severity),
 		BMC_TEST(a_wrong_clock_is_corrected_for_where_it_has_run_on),
 		BMC_TEST(a_long_log_comes_in_parts_and_is_not_read_twice),
