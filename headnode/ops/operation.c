@@ -147,14 +147,21 @@ static bool installs(const struct operation *op)
 	return op->kind == OPERATION_INSTALL || op->kind == OPERATION_REIMAGE;
 }
 
+bool operation_leaves_off(const struct operation *op)
+{
+	return op->kind == OPERATION_POWER_OFF || op->kind == OPERATION_SOFT_OFF ||
+	       op->kind == OPERATION_SLEEP;
+}
+
 static char *outcome(const struct node *node, const struct operation *op)
 {
 	if (op->stage == STAGE_DRAIN && !installs(op))
 		return xasprintf("draining, before its %s", kind_names[op->kind]);
 	if (op->kind == OPERATION_REBOOT)
 		return xstrdup(op->stage == STAGE_DONE ? "rebooted" : "rebooting");
+	/* Not the node's own state, which is unknown just after a restart. */
 	if (!installs(op))
-		return xstrdup(power_names[node->power]);
+		return xstrdup(power_names[operation_leaves_off(op) ? POWER_OFF : POWER_ON]);
 	if (op->stage == STAGE_DONE)
 		return xstrdup(phase_names[node->phase]);
 	return xasprintf("%s; disk %s (%s) will be erased", stage_names[op->stage],

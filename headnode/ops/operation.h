@@ -73,6 +73,8 @@ int operation_load(struct node *node, json_t *body, struct err *err);
 NONNULL_RESULT json_t *operation_record(const struct operation *operation);
 json_t *operation_describe(const struct operation *operation);
 
+bool operation_leaves_off(const struct operation *operation);
+
 /* Whether one is under way that a new one may replace only by force. */
 bool operation_blocks(const struct node *node);
 int operation_check_free(const struct node *node, bool force, struct err *err);

@@ -88,9 +88,8 @@ int stage_power_off(struct step *step, struct node *node, struct operation *op, 
 	if (!op->now.asked && has_rebooted(node, op))
 		return PASSED;
 	if (js_bool(step->cluster->config->power.never_off_nodes, node->name))
-		return op->kind == OPERATION_POWER_OFF || op->kind == OPERATION_SLEEP
-			       ? err_set(err, -EPERM, NEVER_OFF)
-			       : stage_reset(step, node, op, err);
+		return operation_leaves_off(op) ? err_set(err, -EPERM, NEVER_OFF)
+						: stage_reset(step, node, op, err);
 	if (!op->now.asked)
 		ask(step, node, BMC_OFF);
 	return op->now.answered ? PASSED : WAITING;

@@ -29,8 +29,7 @@ static int start_power(struct step *step, struct node *node, const struct reques
 	}
 	/* "power on all" should not trip over a node that is busy installing. */
 	if (kind == OPERATION_POWER_ON && node->peer && operation_blocks(node) &&
-	    node->operation->kind != OPERATION_POWER_OFF && node->operation->kind != OPERATION_SOFT_OFF &&
-	    node->operation->kind != OPERATION_SLEEP) {
+	    !operation_leaves_off(node->operation)) {
 		fanout_finish(step, fanout, node->name, NULL,
 			      js_pack("{s:s}", "outcome", power_names[POWER_ON]), NULL);
 		return 0;

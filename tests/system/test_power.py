@@ -60,7 +60,8 @@ def test_a_terminal_shows_the_answers_so_far(pair, rack):
     configure(pair, "[rack r]\nnodes = r[1-3]\nspacing = 1h\n")
     pair.run("drover", "power", "on", "r1")
     screen, terminal = pty.openpty()
-    with open(screen) as lines, background(pair, "drover", "power", "on", "r[1-2]", stdout=terminal) as command:
+    words = "drover", "power", "on", "r[1-2]"
+    with open(screen) as lines, background(pair, *words, stdout=terminal) as command:
         os.close(terminal)
         assert select.select([lines], [], [], 120)[0] and lines.readline() == "r1: on\n"
         assert command.poll() is None and not rack[1].is_on()
