@@ -180,6 +180,8 @@ class Redfish:
         return 201, {}, {"X-Auth-Token": token, "Location": f"https://bmc.invalid{self.base}{name}"}
 
     def check_tag(self, given):
+        if given == "*" and self.has("no-etag"):
+            return
         if given is None and self.quirks & {"wants-etag", "etag-in-body", "weak-etag", "compresses"}:
             raise Refusal(428, "Base.1.8.PreconditionRequired")
         if given is not None and (given != f'"{self.version}"' or self.has("refuses-etags")):

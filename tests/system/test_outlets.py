@@ -15,7 +15,7 @@ POWERMAN = Path(os.environ.get("POWERMAN_ROOT", "/"))
 PDU = """#!/bin/sh
 cd "${0%/*}"
 echo "$# $*" >>calls
-[ ! -e "broken-$3" ] || { echo "no answer from the PDU" >&2; exit 2; }
+[ ! -e "broken$2-$3" ] || { echo "no answer from the PDU" >&2; exit 2; }
 case $2 in
 --query) cat "$3" ;;
 *) echo "${2#--}" >"$3" ;;
@@ -65,25 +65,29 @@ def switches(pdu):
 
 def test_a_node_is_switched_by_the_command(site, pdu):
     assert states(site) == {"n1": "on", "n2": "on"}
-    site.run("drover", "power", "off", "n1", "--wait")
+    site.run("drover", "power", "off", "n1")
     assert states(site) == {"n1": "off", "n2": "on"}
-    site.run("drover", "power", "on", "n[1-2]", "--wait")
-    site.run("drover", "power", "cycle", "n2", "--wait")
+    site.run("drover", "power", "on", "n[1-2]")
+    site.run("drover", "power", "cycle", "n2")
     assert switches(pdu) == [f"3 rack 1 {call}" for call in ("--off n1", "--on n1", "--off n2", "--on n2")]
 
 
 def test_a_failure_names_the_node_and_quotes_the_command(site, pdu):
-    (pdu / "broken-n2").touch()
-    done = site.run("drover", "power", "off", "n[1-2]", "--wait", status=1)
-    assert "n2: its outlet command failed" in done.stderr and "status 2: no answer from the PDU" in done.stderr
-    assert switches(pdu) == ["3 rack 1 --off n1"]
+    (pdu / "broken--off-n2").touch()
+    done = site.run("drover", "power", "off", "n[1-2]", status=1)
+    assert "n2: its outlet command failed" in done.stderr
+    assert "status 2: no answer from the PDU" in done.stderr
+    assert sorted(switches(pdu)) == ["3 rack 1 --off n1", "3 rack 1 --off n2"]
+    assert states(site) == {"n1": "off", "n2": "on"}
+    (pdu / "broken--query-n2").touch()
+    assert "no answer from the PDU" in states(site, status=1)["n2"]
     (pdu / "n1").write_text("perhaps\n")
     assert "to print on or off, not 'perhaps" in states(site, status=1)["n1"]
 
 
 def test_what_an_outlet_cannot_do_is_refused(site, pdu):
-    assert "only an outlet" in site.run("drover", "power", "reset", "n1", "--wait", status=1).stderr
-    site.run("drover", "power", "off", "n3", "--wait", status=1)
+    assert "only an outlet" in site.run("drover", "power", "reset", "n1", status=1).stderr
+    site.run("drover", "power", "off", "n3", status=1)
     assert switches(pdu) == []
 
 
@@ -96,12 +100,12 @@ def test_powerman_needs_no_wrapper(site):
                       'node "n1,n2a,n2b" "pdu"\nalias "n2" "n2a,n2b"\n')
     client = POWERMAN / "usr/bin/powerman"
     with configured(site, client):
-        assert "Connection refused" in states(site, status=1)["n1"]
+        assert "could not connect" in states(site, status=1)["n1"]
         with background(site, POWERMAN / "usr/sbin/powermand", "--foreground", "--conf", config):
-            wait_for(lambda: site.run(client, "--query", status=None).returncode == 0, "powerman to answer")
+            wait_for(lambda: site.run(client, "-q", status=None).returncode == 0, "powerman to answer")
             assert states(site) == {"n1": "off", "n2": "off"}
-            site.run("drover", "power", "on", "n[1-2]", "--wait")
+            site.run("drover", "power", "on", "n[1-2]")
             site.run(client, "--off", "n2a")
             assert states(site) == {"n1": "on", "n2": "on"}
-            site.run("drover", "power", "off", "n2", "--wait")
-            assert site.out(client, "--query").split() == ["on:", "n1", "off:", "n2a,n2b", "unknown:"]
+            site.run("drover", "power", "off", "n2")
+            assert site.out(client, "-q").split() == ["on:", "n1", "off:", "n2a,n2b", "unknown:"]

@@ -12,6 +12,7 @@ import pytest
 
 from lab import SANITIZED, running_lab, wait_for
 from redfish_mock import ENABLED, MODE, PASSWORD, TARGET, USER, Redfish, Refusal
+from support import head_pid
 
 numbers = itertools.count(1)
 
@@ -21,6 +22,7 @@ def site():
     # Nothing listens there, so a head node that used a proxy would reach no BMC.
     with mock.patch.dict(os.environ, https_proxy="http://10.77.0.1:9", no_proxy="", NO_PROXY=""), \
             running_lab(SANITIZED, "--local", "1") as lab:
+        assert "https_proxy=" in lab.out("cat", f"/proc/{head_pid(lab)}/environ")
         with open(lab.dir / "drover.conf", "a") as config:
             config.write("\n[bmc]\nconsoles = no\nsensor_interval = unlimited\n[power]\nstart_time = 0\n")
         lab.run("drover", "config", "reload")
@@ -58,7 +60,7 @@ def drover(bmc, command, *arguments, status=0):
 
 
 def power(bmc, verb, *arguments, status=0):
-    return drover(bmc, f"power {verb}", "--wait", *arguments, status=status)
+    return drover(bmc, f"power {verb}", *arguments, status=status)
 
 
 def sent(bmc, method):
@@ -80,14 +82,12 @@ def test_a_bmc_without_ipmi_is_found_to_speak_redfish_and_is_switched(new_bmc):
 @pytest.mark.parametrize("quirks", [
     "wants-etag", "weak-etag", "etag-in-body", "refuses-etags", "no-etag", "no-etag wants-etag", "compresses",
     "refuses-identity", "action-info", "unlisted-reset-types", "sessions-only", "root-needs-login",
-    "boot-all-three", "boot-all-three asrock", "boot-enabled-each-time", "boot-resets-mode", "boot-changes-only",
-    "boot-in-settings", "boot-without-mode", "tasks", "slow-power", "no-keep-alive", "gpu-baseboard", "old-light",
-    "old-light light-cannot-blink", "light-on-chassis", "restart-hangs-up",
+    "boot-all-three", "boot-all-three asrock", "boot-enabled-each-time", "boot-resets-mode",
+    "boot-changes-only", "boot-in-settings", "boot-without-mode", "tasks", "slow-power", "no-keep-alive",
+    "gpu-baseboard", "old-light", "old-light light-cannot-blink", "light-on-chassis", "restart-hangs-up",
     "sessions-only tasks weak-etag refuses-identity boot-in-settings boot-changes-only action-info"])
 def test_each_quirk_is_coped_with(new_bmc, quirks):
     bmc = new_bmc(*quirks.split())
-    if quirks == "no-etag wants-etag":
-        bmc.check_tag = lambda given: given == "*" or Redfish.check_tag(bmc, given)
     for device, target in (("disk", "Hdd"), ("setup", "BiosSetup"), ("setup", "BiosSetup")):
         drover(bmc, "bmc boot", device)
         assert bmc.boot == {TARGET: target, ENABLED: "Once", MODE: "UEFI"}
@@ -259,10 +259,7 @@ def test_a_factory_password_is_reported_and_cured_by_rotation(new_bmc, quirk):
 
 
 def test_no_link_or_redirect_leads_to_another_host(new_bmc):
-    bmc, other = new_bmc(), new_bmc(added=False)
-    add(other)
-    power(other, "status")
-    other.requests.clear()
+    bmc, other = new_bmc(), new_bmc()
     for link in (f"https://{other.address}/x", f"//{other.address}/x", f"@{other.address}/x",
                  f"https://{bmc.address}@{other.address}/x", f"https://{bmc.address}:443@{other.address}/x"):
         for answer in ((200, {"Members": [{"@odata.id": link}]}, {}), (302, {}, {"Location": link})):
@@ -332,13 +329,10 @@ def test_what_is_no_redfish_is_called_nonsense(new_bmc):
     bmc = new_bmc("sessions-only")
     power(bmc, "status")
 
-    def quote():
-        return Refusal(500, "Base.1.8.InternalError", "\x1b[2J").reply
-
-    for answer in (b"\x00\xffSSH-2.0\r\n\r\n", (200, b"<html>", {}), (200, b"[" * 100000, {}), (200, [], {}),
-                   (200, b'{"PowerState": "On"', {}), (200, b" " * (5 << 20), {}), (200, {"PowerState": 1}, {}),
-                   (200, {"PowerState": "\x1b[2J" * 999}, {}), (302, {}, {"Location": bmc.base + "system"}),
-                   quote()):
+    bodies = (b"<html>", b"[" * 100000, [], b'{"PowerState": "On"', b" " * (5 << 20), {"PowerState": 1},
+              {"PowerState": "\x1b[2J" * 999})
+    for answer in (*((200, body, {}) for body in bodies), b"\x00\xffSSH-2.0\r\n\r\n",
+                   (302, {}, {"Location": bmc.base + "system"}), Refusal(500, "Oops", "\x1b[2J").reply):
         bmc.tamper = lambda method, name, reply: answer if name == "system" else reply
         said = power(bmc, "status", status=1)
         assert "nonsense" in said and "\x1b" not in said and len(said) < 600
@@ -372,7 +366,7 @@ def test_damaged_resources_crash_nothing(new_bmc):
     lab, names, statuses = bmcs[0].lab, ",".join(bmc.name for bmc in bmcs), set()
     for _ in range(int(os.environ.get("REDFISH_ROUNDS", 6))):
         for command in ("power status {}", "bmc boot {} disk", "bmc identify {}", "sensors {}", "events {}",
-                        "power reset {} --wait"):
+                        "power reset {}"):
             statuses.add(lab.run("drover", *command.format(names).split(), status=None).returncode)
     assert 1 in statuses and statuses <= {0, 1}
     for bmc in bmcs:

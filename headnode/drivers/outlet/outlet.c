@@ -1,7 +1,7 @@
 /* Switches a node by the site's command, which gets powerman's arguments: --on, --off or --query, and NODE.
  */
 #include "headnode/drivers/driver.h"
-#include "headnode/drivers/outlet/program.h"
+#include "headnode/host/program.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
@@ -41,8 +41,12 @@ static int run(struct bmc_errand *errand, const char *option, struct buf *ret_ou
 	argv[count] = option;
 	argv[count + 1] = errand->node_name;
 	AUTO(program_free) struct program program = { .argv = argv, .limit_ms = COMMAND_LIMIT_MS };
-	if (program_run(&program, &errand->err) < 0)
-		return err_prefix(&errand->err, BMC_UNREACHABLE, "its outlet command failed");
+	int r = program_run(&program, &errand->err);
+	/* A switch that has reported its failure is not waited for, but one that hung may yet happen. */
+	if (r < 0)
+		return err_prefix(&errand->err,
+				  ret_output || r == -ETIMEDOUT ? BMC_UNREACHABLE : BMC_UNSUPPORTED,
+				  "its outlet command failed");
 	if (ret_output)
 		buf_add(ret_output, buf_str(&program.output), program.output.len);
 	return 0;

@@ -2,7 +2,7 @@
 #include <poll.h>
 
 #include "headnode/drivers/driver.h"
-#include "headnode/drivers/outlet/program.h"
+#include "headnode/host/program.h"
 #include "lib/text.h"
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "headnode/drivers/outlet/program.h"
+#include "headnode/host/program.h"
 
 #include <fcntl.h>
 #include <poll.h>
