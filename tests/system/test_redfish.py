@@ -13,6 +13,7 @@ import pytest
 from lab import SANITIZED, running_lab, wait_for
 from redfish_mock import ENABLED, MODE, PASSWORD, TARGET, USER, Redfish, Refusal
 from support import head_pid
+from test_hardware import change
 
 numbers = itertools.count(1)
 
@@ -131,6 +132,16 @@ def test_what_worked_is_tried_first_even_after_a_crash(new_bmc):
     assert bmc.boot[TARGET] == "Hdd"
 
 
+def test_a_node_that_uses_uefi_gets_that_mode(new_bmc, site):
+    inventory = site.nodes()["n1"]["inventory"]
+    change(site, "n1", system={**inventory["system"], "firmware": "uefi"})
+    bmc = new_bmc(added=False, on=True)
+    bmc.name, bmc.boot[MODE] = "n1", "Legacy"
+    add(bmc)
+    drover(bmc, "bmc boot", "network")
+    assert bmc.boot == {TARGET: "Pxe", ENABLED: "Once", MODE: "UEFI"}
+
+
 def test_a_known_maker_gets_its_form_at_once_and_keeps_its_mode(new_bmc):
     bmc = new_bmc("asrock", "boot-all-three")
     bmc.boot[MODE] = "Legacy"
@@ -220,6 +231,9 @@ def test_each_fault_has_its_own_message(new_bmc, site):
     assert "nothing happened" in drover(new_bmc("deaf"), "bmc identify", status=1)
     assert "NoPowerBudget" in power(new_bmc("tasks", "tasks-fail"), "on", status=1)
     assert "does not offer the boot device Cd" in drover(new_bmc(), "bmc boot", "cd", status=1)
+    lowly = new_bmc()
+    lowly.refusals = [("POST", 403, "Base.1.8.InsufficientPrivilege")]
+    assert f"does not allow user '{USER}'" in power(lowly, "on", status=1)
     twins = new_bmc("twins")
     assert "several systems" in power(twins, "on", status=1) and not twins.resets
 
@@ -231,6 +245,12 @@ def test_faults_that_take_a_while_to_be_sure_of(new_bmc):
     assert re.search("is busy.*SessionLimitExceeded", power(full, "status", status=1))
     full.sessions = {}
     assert "accepted the request, but" in power(new_bmc("deaf"), "on", status=1)
+
+    stuck, live = new_bmc(), new_bmc()
+    with stuck.lock, stuck.lab.start("drover", "power", "status", stuck.name) as waiting:
+        power(live, "on")
+        assert waiting.poll() is None
+        assert "did not answer in time" in waiting.stderr.read()
 
 
 @pytest.mark.parametrize("quirks", ["", "sessions-only weak-etag", "expands", "tasks"])
