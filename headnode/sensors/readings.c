@@ -1,4 +1,4 @@
-/* Sensors' readings. Only the last are kept, in memory, where compression makes them a tenth of the size. */
+/* Sensors' readings. Only the last are kept, in memory and compressed. */
 #include <zstd.h>
 
 #include "headnode/sensors/internal.h"
