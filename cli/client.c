@@ -143,7 +143,7 @@ int client_list(const char *method, json_t *fields, struct msg *ret_reply, struc
 
 void client_add_request_id(json_t *fields)
 {
-	unsigned char random[12];
+	unsigned char random[11]; /* each job keeps its id, and one byte more would take 16 */
 	char hex[2 * sizeof(random) + 1];
 	arc4random_buf(random, sizeof(random));
 	text_hex(hex, random, sizeof(random));

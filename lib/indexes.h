@@ -14,7 +14,7 @@ struct index_run {
 
 /* Zero it to start. The runs rise, and do not interleave. */
 struct indexes {
-	VEC(struct index_run) runs;
+	SHORT_VEC(struct index_run) runs;
 	uint32_t count;
 };
 

@@ -76,11 +76,20 @@ void str_replace(char **slot, const char *s);
 		size_t count, room;                                                                          \
 	}
 
+/* Eight bytes smaller, for the members of something that there are millions of. */
+#define SHORT_VEC(type)                                                                                      \
+	struct {                                                                                             \
+		__typeof__(type) *items;                                                                     \
+		uint32_t count, room;                                                                        \
+	}
+
 NONNULL_RESULT void *vec_grow(void *items, size_t count, size_t *room, size_t item_size);
 
 #define VEC_PUSH(v, ...)                                                                                     \
 	do {                                                                                                 \
-		(v)->items = vec_grow((v)->items, (v)->count, &(v)->room, sizeof(*(v)->items));              \
+		size_t vec_room = (v)->room;                                                                 \
+		(v)->items = vec_grow((v)->items, (v)->count, &vec_room, sizeof(*(v)->items));               \
+		(v)->room = vec_room;                                                                        \
 		(v)->items[(v)->count] = (__VA_ARGS__);                                                      \
 		(v)->count++;                                                                                \
 	} while (0)

@@ -5,7 +5,7 @@
 #include "sched/limits.h"
 
 /* Nodes are numbered by the caller, from 0. */
-typedef VEC(uint32_t) node_numbers;
+typedef SHORT_VEC(uint32_t) node_numbers;
 
 struct sched_partition_rules {
 	uint32_t max_nodes;             /* of one job; 0 for any number */

@@ -52,7 +52,7 @@ struct sched_licence {
 	uint32_t number, count;
 };
 
-typedef VEC(struct sched_licence) sched_licences;
+typedef SHORT_VEC(struct sched_licence) sched_licences;
 
 void sched_set_licence(struct sched *sched, uint32_t number, uint32_t count);
 uint32_t sched_licences_used(const struct sched *sched, uint32_t number);

@@ -78,6 +78,7 @@ struct sched_job {
 	uint32_t copies;      /* how often it is to be started; 0 counts as 1 */
 	uint32_t user;        /* any number; for limits on each user */
 	uint32_t reservation; /* its id, or 0 */
+	uint32_t partition;   /* set by the scheduler: the bit's number, once it has started */
 	uint64_t windows;     /* a bit for each that is meant for it */
 	struct sched_owner *owner;
 	struct sched_qos *qos;           /* may be NULL */
@@ -86,7 +87,6 @@ struct sched_job {
 	struct sched_request request;
 
 	/* Set by the scheduler. */
-	uint32_t partition;      /* the bit's number, once it has started */
 	struct sched_run *run;   /* of the copy that has just started */
 	int64_t expected_s;      /* its start as last foreseen, or 0 */
 	struct sched_line *line; /* NULL unless it is queued */

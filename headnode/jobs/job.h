@@ -93,7 +93,7 @@ struct term {
 };
 
 typedef VEC(struct job *) job_list;
-typedef VEC(int64_t) job_ids;
+typedef SHORT_VEC(int64_t) job_ids;
 typedef VEC(struct part) part_list;
 typedef VEC(struct job_step) step_list;
 
@@ -149,7 +149,7 @@ struct job {
 	uint32_t warn_signal, warn_s;
 	int64_t array_id; /* or 0 */
 	struct indexes indexes;
-	VEC(struct term) terms;
+	SHORT_VEC(struct term) terms;
 	uint32_t throttle;
 	bool warn_batch, interactive, allocation, detached, no_requeue, kill_on_invalid_dependency,
 		gpu_count_implied;
@@ -157,6 +157,7 @@ struct job {
 
 	bool doomed; /* its dependency can never be fulfilled */
 	bool held, held_by_admin;
+	bool unsaved : 1, in_news : 1, archived : 1, shares_text : 1; /* lost at a restart */
 	enum job_state state;
 	enum job_state outcome; /* what COMPLETING leads to; STATE_PENDING for a requeue */
 	uint32_t attempt, restarts, prolog_failures, expected_nodes;
@@ -175,7 +176,6 @@ struct job {
 	struct tally *tally; /* where accounts_review() has counted it, and as how many */
 	uint32_t tallied;
 	uint32_t recalling; /* questions to the history that have had no answer */
-	bool unsaved, in_news, archived, shares_text;
 };
 
 struct job_time {
