@@ -1,20 +1,19 @@
-/* build.c - walks a tree in the manifest's order, writing its entries and handing content to the packer. */
+/* build.c - walks a tree in the manifest's order, handing its entries and their content to a draft. */
 #include <search.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "image/attrs.h"
-#include "image/pack.h"
+#include "image/draft.h"
+#include "image/import/import.h"
 #include "lib/file.h"
 #include "lib/text.h"
 
 struct builder {
-	struct packer *packer;
-	struct buf entries;
-	uint32_t entry_count;
+	struct draft *draft;
 	struct buf path; /* of the entry in hand, and after a failure, of the one that failed */
 	void *linked;    /* a search tree of struct linked_inode */
-	enum image_owners owners;
+	bool strip;
 	dev_t tree_device;
 	struct stat objects_folder;
 	char chunk[CHUNK_BYTES];
@@ -27,28 +26,14 @@ struct linked_inode {
 	char path[];
 };
 
-/* What is found out about a file as it is read. */
-struct content {
-	struct buf pieces;
-	uint32_t piece_count;
-	uint64_t data_bytes; /* in blocks that are not all zero */
-};
-
 static void builder_free(struct builder *b)
 {
-	packer_free(b->packer);
-	buf_free(&b->entries);
+	draft_free(b->draft);
 	buf_free(&b->path);
 	tdestroy(b->linked, free);
 	free(b);
 }
 DEFINE_CLEANUP(struct builder *, builder_free)
-
-static void add_u64(struct buf *buf, uint64_t value)
-{
-	buf_add_u32(buf, value >> 32);
-	buf_add_u32(buf, value);
-}
 
 static dev_t device_of(const struct statx *st)
 {
@@ -63,59 +48,34 @@ static int examine(int dir_fd, const char *name, struct statx *ret, struct err *
 	return 0;
 }
 
-static void start_entry(struct builder *b, char kind)
+static struct image_entry entry_of(const struct builder *b, char kind, const struct statx *st)
 {
-	buf_add_field(&b->entries, b->path.len > 0 ? b->path.data : "/");
-	buf_add(&b->entries, &kind, 1);
-	b->entry_count++;
+	return (struct image_entry){ .path = buf_str(&b->path),
+				     .kind = kind,
+				     .mode = st->stx_mode & 07777,
+				     .uid = st->stx_uid,
+				     .gid = st->stx_gid,
+				     .mtime = { st->stx_mtime.tv_sec, st->stx_mtime.tv_nsec } };
 }
 
-static void add_attributes(struct builder *b, const struct statx *st, struct span xattrs)
-{
-	buf_add_u32(&b->entries, st->stx_mode & 07777);
-	buf_add_u32(&b->entries, b->owners == IMAGE_OWNED_BY_ROOT ? 0 : st->stx_uid);
-	buf_add_u32(&b->entries, b->owners == IMAGE_OWNED_BY_ROOT ? 0 : st->stx_gid);
-	add_u64(&b->entries, st->stx_mtime.tv_sec);
-	buf_add_u32(&b->entries, st->stx_mtime.tv_nsec);
-	buf_add_u32(&b->entries, xattrs.len);
-	buf_add(&b->entries, xattrs.data, xattrs.len);
-}
-
-static int add_inode(struct builder *b, char kind, struct inode inode, const struct statx *st,
-		     struct err *err)
+static int add_inode(struct builder *b, struct image_entry entry, struct inode inode, struct err *err)
 {
 	AUTO(buf_free) struct buf xattrs = { 0 };
 	int r = attrs_read_xattrs(inode, &xattrs, err);
 	if (r < 0)
 		return r;
-	start_entry(b, kind);
-	add_attributes(b, st, buf_span(&xattrs));
+	entry.xattrs = buf_span(&xattrs);
+	draft_add(b->draft, &entry);
 	return 0;
 }
 
-static int add_chunk(struct builder *b, int fd, uint64_t offset, size_t len, struct content *content,
-		     struct err *err)
+static int add_chunk(struct builder *b, int fd, uint64_t offset, size_t len, struct err *err)
 {
 	int r = fd_read_exact(fd, b->chunk, len);
 	if (r < 0)
 		return err_set(err, r, "cannot read it: %s",
 			       r == -ENODATA ? "it shrank meanwhile" : strerror(-r));
-	size_t data_bytes = 0;
-	for (size_t at = 0; at < len; at += BLOCK_BYTES) {
-		size_t block_len = part_len(len, at, BLOCK_BYTES);
-		data_bytes += all_zero(b->chunk + at, block_len) ? 0 : block_len;
-	}
-	if (data_bytes == 0)
-		return 0;
-	uint32_t back;
-	r = packer_add(b->packer, (struct span){ b->chunk, len }, &back, err);
-	if (r < 0)
-		return r;
-	buf_add_u32(&content->pieces, offset / CHUNK_BYTES);
-	buf_add_u32(&content->pieces, back);
-	content->piece_count++;
-	content->data_bytes += data_bytes;
-	return 0;
+	return draft_add_chunk(b->draft, offset, (struct span){ b->chunk, len }, err);
 }
 
 static bool is_sparse(const struct statx *st)
@@ -138,20 +98,17 @@ static int add_content(struct builder *b, int fd, const struct statx *st, struct
 	uint64_t size = st->stx_size;
 	if (size > FILE_MAX)
 		return err_set(err, -EFBIG, "an image cannot hold a file of over 4 PiB");
-	struct content content = { 0 };
 	int r = 0;
 	for (uint64_t offset = 0; offset < size && r >= 0; offset += CHUNK_BYTES) {
 		if (is_sparse(st))
 			r = skip_holes(fd, size, &offset, err);
 		if (r >= 0 && offset < size)
-			r = add_chunk(b, fd, offset, part_len(size, offset, CHUNK_BYTES), &content, err);
+			r = add_chunk(b, fd, offset, part_len(size, offset, CHUNK_BYTES), err);
 	}
-	add_u64(&b->entries, size);
-	add_u64(&b->entries, is_sparse(st) ? size - content.data_bytes : 0);
-	buf_add_u32(&b->entries, content.piece_count);
-	buf_add(&b->entries, content.pieces.data, content.pieces.len);
-	buf_free(&content.pieces);
-	return r;
+	struct image_entry entry = entry_of(b, ENTRY_FILE, st);
+	entry.file.size = size;
+	entry.file.hole_bytes = is_sparse(st);
+	return r < 0 ? r : add_inode(b, entry, (struct inode){ .fd = fd }, err);
 }
 
 static int add_file(struct builder *b, int dir_fd, const char *name, const struct statx *st, struct err *err)
@@ -159,9 +116,7 @@ static int add_file(struct builder *b, int dir_fd, const char *name, const struc
 	AUTO(closep) int fd = openat(dir_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (fd < 0)
 		return err_sys(err, "cannot open it");
-	int r = add_inode(b, ENTRY_FILE, (struct inode){ .fd = fd }, st, err);
-	if (r >= 0)
-		r = add_content(b, fd, st, err);
+	int r = add_content(b, fd, st, err);
 	struct statx now;
 	if (r < 0 || (r = examine(fd, "", &now, err)) < 0)
 		return r;
@@ -178,17 +133,18 @@ static int add_symlink(struct builder *b, struct inode inode, const struct statx
 	char target[PATH_BYTES_MAX + 1] = "";
 	if (readlinkat(inode.fd, inode.name, target, PATH_BYTES_MAX) < 0)
 		return err_sys(err, "cannot read the link");
-	int r = add_inode(b, ENTRY_SYMLINK, inode, st, err);
-	buf_add_field(&b->entries, target);
-	return r;
+	struct image_entry entry = entry_of(b, ENTRY_SYMLINK, st);
+	entry.symlink = target;
+	return add_inode(b, entry, inode, err);
 }
 
 static int add_device(struct builder *b, struct inode inode, const struct statx *st, struct err *err)
 {
-	int r = add_inode(b, S_ISCHR(st->stx_mode) ? ENTRY_CHAR_DEVICE : ENTRY_BLOCK_DEVICE, inode, st, err);
-	buf_add_u32(&b->entries, st->stx_rdev_major);
-	buf_add_u32(&b->entries, st->stx_rdev_minor);
-	return r;
+	struct image_entry entry =
+		entry_of(b, S_ISCHR(st->stx_mode) ? ENTRY_CHAR_DEVICE : ENTRY_BLOCK_DEVICE, st);
+	entry.device.major = st->stx_rdev_major;
+	entry.device.minor = st->stx_rdev_minor;
+	return add_inode(b, entry, inode, err);
 }
 
 static int order_inodes(const void *left, const void *right)
@@ -212,8 +168,7 @@ static bool add_hard_link(struct builder *b, const struct statx *st)
 	if (*first == inode)
 		return false;
 	free(inode);
-	start_entry(b, ENTRY_HARD_LINK);
-	buf_add_field(&b->entries, (*first)->path);
+	draft_add_hard_link(b->draft, buf_str(&b->path), (*first)->path);
 	return true;
 }
 
@@ -235,7 +190,7 @@ static int add_directory(struct builder *b, int fd, const struct statx *st, stru
 	if (device_of(st) == b->objects_folder.st_dev && st->stx_ino == b->objects_folder.st_ino)
 		return err_set(err, -EINVAL,
 			       "the image would be stored inside itself; store it outside the tree");
-	int r = add_inode(b, ENTRY_DIRECTORY, (struct inode){ .fd = fd }, st, err);
+	int r = add_inode(b, entry_of(b, ENTRY_DIRECTORY, st), (struct inode){ .fd = fd }, err);
 	if (r < 0)
 		return r;
 	AUTO(freep) struct dirent **children = NULL;
@@ -261,8 +216,8 @@ static int add_subdirectory(struct builder *b, int dir_fd, const char *name, con
 	/* The device alone would miss a bind mount, and the attribute alone a btrfs subvolume. */
 	if (st->stx_attributes & (STATX_ATTR_MOUNT_ROOT | STATX_ATTR_AUTOMOUNT) ||
 	    device_of(st) != b->tree_device) {
-		start_entry(b, ENTRY_DIRECTORY);
-		add_attributes(b, st, (struct span){ "", 0 });
+		struct image_entry entry = entry_of(b, ENTRY_DIRECTORY, st);
+		draft_add(b->draft, &entry);
 		return 0;
 	}
 	AUTO(closep) int fd = openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -278,6 +233,10 @@ static int add_child(struct builder *b, int dir_fd, const char *name, struct err
 	int r = examine(dir_fd, name, &st, err);
 	if (r < 0)
 		return r;
+	struct inode inode = { dir_fd, name };
+	enum fate fate = b->strip ? draft_fate(buf_str(&b->path), S_ISREG(st.stx_mode)) : FATE_KEPT;
+	if (fate != FATE_KEPT)
+		return fate == FATE_DROPPED ? 0 : add_inode(b, entry_of(b, ENTRY_FILE, &st), inode, err);
 	if (S_ISDIR(st.stx_mode))
 		return add_subdirectory(b, dir_fd, name, &st, err);
 	if (S_ISSOCK(st.stx_mode) || st.stx_attributes & STATX_ATTR_MOUNT_ROOT)
@@ -286,10 +245,9 @@ static int add_child(struct builder *b, int dir_fd, const char *name, struct err
 		return 0;
 	if (S_ISREG(st.stx_mode))
 		return add_file(b, dir_fd, name, &st, err);
-	struct inode inode = { dir_fd, name };
 	if (S_ISLNK(st.stx_mode))
 		return add_symlink(b, inode, &st, err);
-	return S_ISFIFO(st.stx_mode) ? add_inode(b, ENTRY_FIFO, inode, &st, err)
+	return S_ISFIFO(st.stx_mode) ? add_inode(b, entry_of(b, ENTRY_FIFO, &st), inode, err)
 				     : add_device(b, inode, &st, err);
 }
 
@@ -308,29 +266,6 @@ static int add_tree(struct builder *b, const char *tree, int fd, struct err *err
 	return r;
 }
 
-static int write_manifest(struct builder *b, const char *folder, char ret_id[HASH_HEX_SIZE], struct err *err)
-{
-	AUTO(image_freep) struct image *image = xcalloc(1, sizeof(*image));
-	struct buf *manifest = &image->bytes;
-	buf_add_str(manifest, MANIFEST_MAGIC);
-	buf_add_u32(manifest, MANIFEST_VERSION);
-	int r = packer_finish(b->packer, manifest, err);
-	if (r < 0)
-		return r;
-	buf_add_u32(manifest, b->entry_count);
-	buf_add(manifest, b->entries.data, b->entries.len);
-
-	/* What no node could open must fail here, and not in the middle of an install. */
-	if (manifest->len >= MANIFEST_MAX)
-		return err_set(err, -EFBIG,
-			       "the tree's %u files need a manifest of over %zu MiB; remove some",
-			       b->entry_count, MANIFEST_MAX >> 20);
-	r = manifest_parse(image, err);
-	if (r < 0)
-		return err_prefix(err, r, "the tree has something that an image cannot hold");
-	return object_write(folder, buf_span(manifest), ret_id, err);
-}
-
 /* A new folder's own name must be durable too, or its objects are not. An old one keeps its mode. */
 static int prepare_folder(const char *folder, struct stat *ret, struct err *err)
 {
@@ -346,17 +281,29 @@ static int prepare_folder(const char *folder, struct stat *ret, struct err *err)
 	return 0;
 }
 
-int image_build(const char *tree, const char *objects_folder, enum image_owners owners,
-		char ret_id[HASH_HEX_SIZE], struct err *err)
+static int build(const char *tree, const char *objects_folder, enum image_owners owners, bool strip,
+		 char ret_id[HASH_HEX_SIZE], struct err *err)
 {
 	AUTO(closep) int fd = open(tree, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
 		return err_sys(err, "cannot open the tree %s", tree);
 	AUTO(builder_freep) struct builder *b = xcalloc(1, sizeof(*b));
-	b->packer = packer_new(objects_folder);
-	b->owners = owners;
+	b->draft = draft_new(objects_folder, owners);
+	b->strip = strip;
 	int r = prepare_folder(objects_folder, &b->objects_folder, err);
 	if (r >= 0)
 		r = add_tree(b, tree, fd, err);
-	return r < 0 ? r : write_manifest(b, objects_folder, ret_id, err);
+	return r < 0 ? r : draft_finish(b->draft, ret_id, err);
+}
+
+int image_build(const char *tree, const char *objects_folder, enum image_owners owners,
+		char ret_id[HASH_HEX_SIZE], struct err *err)
+{
+	return build(tree, objects_folder, owners, false, ret_id, err);
+}
+
+int image_import_folder(const char *tree, const char *objects_folder, enum image_owners owners,
+			char ret_id[HASH_HEX_SIZE], struct err *err)
+{
+	return build(tree, objects_folder, owners, true, ret_id, err);
 }

@@ -56,6 +56,9 @@ DEFINE_CLEANUP(struct image *, image_free)
 uint64_t image_disk_bytes(const struct image *image);
 /* How many names the image has, its root among them. */
 size_t image_entry_count(const struct image *image);
+/* Calls @visit with the name of each object that the image has besides its manifest. */
+void image_each_pack(const struct image *image, void (*visit)(void *context, const char *name),
+		     void *context);
 
 /*
  * The newest /boot/vmlinuz-VERSION (a "rescue" one only if there is no other) and its

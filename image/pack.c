@@ -129,3 +129,12 @@ int packer_finish(struct packer *packer, struct buf *manifest, struct err *err)
 	buf_add(manifest, packer->list.data, packer->list.len);
 	return 0;
 }
+
+void image_each_pack(const struct image *image, void (*visit)(void *context, const char *name), void *context)
+{
+	VEC_EACH(hash, &image->pack_hashes) {
+		char name[HASH_HEX_SIZE];
+		text_hex(name, *hash, HASH_BYTES);
+		visit(context, name);
+	}
+}

@@ -15,6 +15,9 @@ enum option_id {
 	OPT_USER,
 	OPT_PASSWORD_FILE,
 	OPT_ROOT_OWNED,
+	OPT_NOTE,
+	OPT_KEEP,
+	OPT_CLASS,
 	OPT_INTERFACE,
 	OPT_DOMAIN,
 	OPT_CONFIG,
@@ -61,19 +64,19 @@ struct command {
 };
 
 /* Each ends in a row without a noun. */
-extern const struct command power_commands[], bmc_login_commands[], console_commands[], sensor_commands[];
+extern const struct command power_commands[], bmc_login_commands[], console_commands[], sensor_commands[],
+	image_commands[];
 
-verb_fn verb_init;                                           /* init.c */
-verb_fn verb_node_list, verb_node_show;                      /* nodes.c */
-verb_fn verb_node_timeline, verb_node_wait;                  /* timeline.c */
-verb_fn verb_node_operate, verb_node_hold;                   /* operate.c */
-verb_fn verb_inventory;                                      /* inventory.c */
-verb_fn verb_simulate;                                       /* simulate.c */
-verb_fn verb_usage;                                          /* usage.c */
-verb_fn verb_events;                                         /* events.c */
-verb_fn verb_exec;                                           /* exec.c */
-verb_fn verb_image_import, verb_image_list, verb_image_pack; /* images.c */
-verb_fn verb_cluster_pin, verb_config_reload;                /* setup.c */
+verb_fn verb_init;                            /* init.c */
+verb_fn verb_node_list, verb_node_show;       /* nodes.c */
+verb_fn verb_node_timeline, verb_node_wait;   /* timeline.c */
+verb_fn verb_node_operate, verb_node_hold;    /* operate.c */
+verb_fn verb_inventory;                       /* inventory.c */
+verb_fn verb_simulate;                        /* simulate.c */
+verb_fn verb_usage;                           /* usage.c */
+verb_fn verb_events;                          /* events.c */
+verb_fn verb_exec;                            /* exec.c */
+verb_fn verb_cluster_pin, verb_config_reload; /* setup.c */
 
 /* The seconds in --timeout, or @fallback. */
 int option_timeout(const struct invocation *in, int64_t fallback, int64_t *ret_seconds, struct err *err);

@@ -22,6 +22,9 @@ static const struct {
 	[OPT_USER] = { "user", "USER", "the BMC's user, who needs operator privilege or more" },
 	[OPT_PASSWORD_FILE] = { "password-file", "FILE", "holds the password; - for standard input" },
 	[OPT_ROOT_OWNED] = { "root-owned", NULL, "record every file as root's" },
+	[OPT_NOTE] = { "note", "TEXT", "what the new version is for" },
+	[OPT_KEEP] = { "keep", "COUNT", "so many of each image's newest versions; 3 by default" },
+	[OPT_CLASS] = { "class", "CLASS", "standard, highmem, gpu, storage or login" },
 	[OPT_INTERFACE] = { "interface", "NAME", "the interface on the provisioning network" },
 	[OPT_DOMAIN] = { "domain", "DOMAIN", "the nodes' domain, instead of cluster.internal" },
 	[OPT_CONFIG] = { "config", "FILE", "instead of " DEFAULT_CONFIG_FILE },
@@ -88,11 +91,6 @@ static const struct command other_commands[] = {
 	  "Add up what jobs have held of the cluster, by default over 30 days" },
 	{ "simulate", NULL, verb_simulate, "TRACE", 1, 1, O(POLICY) | O(CPUS) | O(JSON), 0,
 	  "Replay a Standard Workload Format trace through the scheduler" },
-	{ "image", "import", verb_image_import, "NAME FOLDER", 2, 2, O(ROOT_OWNED), 0,
-	  "Make a root folder into an image for nodes" },
-	{ "image", "list", verb_image_list, "", 0, 0, O(JSON), 0, "List images" },
-	{ "image", "pack", verb_image_pack, "FOLDER OBJECTS", 2, 2, O(ROOT_OWNED), 0,
-	  "Pack a folder without the head node, and print its id" },
 	{ "config", "reload", verb_config_reload, "", 0, 0, 0, 0,
 	  "Have the head node read its configuration again" },
 	{ "cluster", "pin", verb_cluster_pin, "", 0, 0, 0, 0, "Print the hash of the cluster's root key" },
@@ -100,7 +98,8 @@ static const struct command other_commands[] = {
 };
 
 static const struct command *const tables[] = { node_commands,    power_commands,  bmc_login_commands,
-						console_commands, sensor_commands, other_commands };
+						console_commands, sensor_commands, image_commands,
+						other_commands };
 
 /* The first if @command is NULL, and NULL after the last. */
 static const struct command *next_command(size_t *table, const struct command *command)

@@ -4,6 +4,7 @@
 #include "headnode/accounts/accounts.h"
 #include "headnode/bmc-logins/bmc-logins.h"
 #include "headnode/console/console.h"
+#include "headnode/images/images.h"
 #include "headnode/jobs/engine.h"
 #include "headnode/jobs/methods.h"
 #include "headnode/nodes/nodes.h"
@@ -89,6 +90,10 @@ static const struct method methods[] = {
 	{ "console.log", .run = method_console_log },
 	{ "image.list", .run = method_image_list },
 	{ "image.add", .run = method_image_add },
+	{ "image.rollback", .run = method_image_rollback },
+	{ "image.assign", .run = method_image_assign },
+	{ "image.prune", .run = method_image_prune },
+	{ "image.remove", .run = method_image_remove },
 	{ "account.change", .run = method_account_change },
 	{ "reservation.set", method_reservation_set, .needs_submission = true },
 	{ "reservation.delete", .run = method_reservation_delete },

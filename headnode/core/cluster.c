@@ -3,6 +3,7 @@
 #include "headnode/api/methods.h"
 #include "headnode/bmc-logins/bmc-logins.h"
 #include "headnode/console/console.h"
+#include "headnode/images/images.h"
 #include "headnode/jobs/engine.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/operation.h"
@@ -17,6 +18,7 @@ struct cluster *cluster_new(const struct config *config, const struct site *site
 		.site = *site,
 		.index = json_object(),
 		.images = json_object(),
+		.image_assignments = json_object(),
 		.engine = builtin_engine_new(),
 	};
 	return cluster;
@@ -35,6 +37,7 @@ void cluster_free(struct cluster *cluster)
 	VEC_FREE(&cluster->unsaved);
 	json_decref(cluster->index);
 	json_decref(cluster->images);
+	json_decref(cluster->image_assignments);
 	free(cluster);
 }
 
@@ -47,7 +50,7 @@ int cluster_load(void *context, enum record_kind kind, int64_t number, struct sp
 	if (!json_is_object(body))
 		return err_set(err, -EBADMSG, "it is not a JSON object");
 	if (kind == RECORD_IMAGES)
-		return json_object_update(cluster->images, body);
+		return images_load(cluster, number, body, err);
 	if (kind == RECORD_NODE)
 		return node_load(cluster, number, body, err);
 	if (kind >= RECORD_JOB_COUNTER)

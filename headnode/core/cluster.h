@@ -31,9 +31,9 @@ struct cluster {
 	struct site site;
 	int64_t term;
 
-	node_list nodes; /* by id, from 1 */
-	json_t *index;   /* "kind value": node id, for names, MACs, keys and addresses */
-	json_t *images;  /* name: {"id", "bytes", "added_ms"} */
+	node_list nodes;                    /* by id, from 1 */
+	json_t *index;                      /* "kind value": node id, for names, MACs, keys and addresses */
+	json_t *images, *image_assignments; /* see headnode/images/internal.h */
 	struct engine *engine;
 	struct bmc_logins *bmc_logins; /* may be NULL */
 	struct power_turns {

@@ -2,7 +2,8 @@
  * images.h - named images, their versions, and which one each node should have.
  *
  * Contents are objects in a folder, which the core never reads. A version's number is never used again, and
- * its id never changes. People write "NAME" for whichever version is current, and "NAME:3" for one that stays.
+ * its id never changes. People write "NAME" for whichever version is current, and "NAME:3" for one that
+ * stays.
  */
 #pragma once
 
@@ -28,8 +29,11 @@ int images_wanted(const struct cluster *cluster, const struct node *node, struct
 /* Names @id for people: as the latest version that has it, or else by its first digits. */
 struct image_version images_identify(const struct cluster *cluster, const char *id);
 
+/* For a listing: "assigned", "wants", "has" and "up_to_date". */
+NONNULL_RESULT json_t *images_describe(const struct cluster *cluster, const struct node *node);
+
 int images_load(struct cluster *cluster, int64_t number, json_t *body, struct err *err);
 
 method_fn method_image_list, method_image_add, method_image_rollback; /* versions.c */
-method_fn method_image_assign, method_image_nodes;                    /* assign.c */
+method_fn method_image_assign;                                        /* assign.c */
 method_fn method_image_prune, method_image_remove;                    /* prune.c */

@@ -1,4 +1,5 @@
 /* Nodes as commands see them. */
+#include "headnode/images/images.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/operation.h"
 
@@ -74,6 +75,7 @@ int method_node_list(struct step *step, const struct request *request, struct er
 		if (node->id <= js_int(request->header, "after"))
 			continue;
 		AUTO_JSON *row = describe(step->cluster->config, node);
+		json_object_set_new(row, "images", images_describe(step->cluster, node));
 		if (js_bool(request->header, "inventory"))
 			json_object_set_new(row, "why", node_explain(step->cluster->config, node));
 		js_dump(row, &lines);

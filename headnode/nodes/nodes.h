@@ -32,7 +32,7 @@ void boot_publish_hosts(struct step *step);
 struct pxe_site boot_site(const struct config *config, const struct site *site);
 
 /* images.c */
-method_fn method_image_list, method_image_add, method_pack_read;
+method_fn method_pack_read;
 
 /* exec.c */
 method_fn method_node_exec, method_exec_result;

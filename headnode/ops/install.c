@@ -1,16 +1,12 @@
 /* Installing a node's disk: from netbooting the agent to the first boot of the new system. */
 #include "headnode/bmc-logins/bmc-logins.h"
+#include "headnode/images/images.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/stages.h"
 #include "lib/text.h"
 
 #define INSTALL_TRIES 3
 #define OTHER_SYSTEM "it booted an older system from another disk; put the system disk first among its disks"
-
-static const char *wanted_image(const struct cluster *cluster)
-{
-	return js_str(json_object_get(cluster->images, cluster->config->image), "id");
-}
 
 /* This also picks up an install that a forced power-off cut short, but not one that failed. */
 void install_if_due(struct step *step, struct node *node)
@@ -121,10 +117,11 @@ int stage_install(struct step *step, struct node *node, struct operation *op, st
 		return WAITING;
 	if (node->mode != MODE_INITRAMFS)
 		return err_set(err, -EPROTO, "it booted from its disk before the install had ended");
-	if (!wanted_image(cluster)) {
+	struct image_version wanted;
+	if (images_wanted(cluster, node, &wanted, NULL) < 0) {
 		if (!op->now.announced)
 			node_note(step, node, "waiting for an image; see 'drover image import %s FOLDER'",
-				  cluster->config->image);
+				  images_assigned(cluster, node));
 		op->now.announced = true;
 		op->now.deadline_ms = 0;
 		return WAITING;
@@ -144,7 +141,8 @@ int stage_install(struct step *step, struct node *node, struct operation *op, st
 		op->now.ordered_peer = 0;
 		node->install_attempt++;
 		str_replace(&op->boot_id, node->boot_id);
-		str_replace(&op->new_image, wanted_image(cluster));
+		str_replace(&op->new_image, wanted.id);
+		node_note(step, node, "install: the image is %s", wanted.label);
 		node_changed(step, node);
 	}
 	if (order_due(node, op))
@@ -227,14 +225,13 @@ int method_install_result(struct step *step, const struct request *request, UNUS
 static int start_reimage(struct step *step, struct node *node, const struct request *request,
 			 struct fanout *fanout, struct err *err)
 {
-	const struct cluster *cluster = step->cluster;
 	if (node->phase == PHASE_DISCOVERED)
 		return err_set(err, -EPERM, "it has not been admitted; see 'drover node admit'");
 	if (node->stateless)
 		return err_set(err, -ENOTSUP, "it is stateless, and has no system on a disk");
-	if (!wanted_image(cluster))
-		return err_set(err, -ENOENT, "there is no image '%s'; see 'drover image import'",
-			       cluster->config->image);
+	struct image_version wanted;
+	if (images_wanted(step->cluster, node, &wanted, err) < 0)
+		return -ENOENT;
 	AUTO(system_disk_free) struct system_disk disk = { 0 };
 	int r = operation_check_free(node, js_bool(request->header, "force"), err);
 	r = r < 0 ? r : admission_choose_disk(node, js_str(request->header, "disk"), &disk, err);

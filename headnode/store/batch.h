@@ -6,7 +6,7 @@
 
 /* The live state is records, each a JSON object under a kind and a number. They load in this order. */
 enum record_kind {
-	RECORD_IMAGES, /* one, numbered 0 */
+	RECORD_IMAGES, /* the versions, numbered 0, and the assignments, numbered 1 */
 	RECORD_NODE,   /* these six are numbered by node id */
 	RECORD_INVENTORY,
 	RECORD_BASELINE,

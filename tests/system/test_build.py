@@ -31,7 +31,7 @@ def test_the_boot_image_holds_only_the_agent_and_drivers(tmp_path):
 
 
 CORE = ["sched", "pxe", "headnode/access", "headnode/accounts",
-        "headnode/api", "headnode/config", "headnode/core", "headnode/hardware",
+        "headnode/api", "headnode/config", "headnode/core", "headnode/hardware", "headnode/images",
         "headnode/jobs", "headnode/nodes", "headnode/ops", "headnode/bmc", "headnode/bmc-logins",
         "headnode/console", "headnode/power", "headnode/store/batch.c",
         "bmc-agent/core.c"]

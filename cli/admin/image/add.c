@@ -1,0 +1,46 @@
+/* Images from a folder or an archive. */
+#include <sys/stat.h>
+
+#include "cli/admin/image/shelf.h"
+#include "cli/admin/image/verbs.h"
+#include "image/import/import.h"
+#include "lib/file.h"
+#include "lib/text.h"
+
+static enum image_owners owners(const struct invocation *in)
+{
+	return in->options[OPT_ROOT_OWNED] ? IMAGE_OWNED_BY_ROOT : IMAGE_OWNED_AS_FOUND;
+}
+
+int verb_image_pack(const struct invocation *in, struct err *err)
+{
+	char id[HASH_HEX_SIZE];
+	int r = image_build(in->operands[0], in->operands[1], owners(in), id, err);
+	if (r >= 0)
+		puts(id);
+	return r;
+}
+
+int verb_image_import(const struct invocation *in, struct err *err)
+{
+	bool piped = streq(in->operands[1], "-");
+	const char *source = piped ? "standard input" : in->operands[1];
+	AUTO(closep) int fd = piped ? dup(STDIN_FILENO) : open(source, O_RDONLY | O_NOCTTY | O_CLOEXEC);
+	struct stat st;
+	if (fd < 0 || fstat(fd, &st) < 0)
+		return err_sys(err, "cannot open %s", source);
+	if (isatty(fd))
+		return err_set(err, -EINVAL, "expected an archive, but %s is a terminal", source);
+
+	AUTO(freep) char *note = xasprintf("imported from %s", source);
+	struct addition addition = { in->operands[0], source, .note = note };
+	AUTO(shelf_close) struct shelf shelf = SHELF_CLOSED;
+	int r = shelf_begin(&shelf, addition.name, err);
+	if (r < 0)
+		return r;
+	if (S_ISDIR(st.st_mode) && !piped)
+		r = image_import_folder(source, shelf.staged, owners(in), addition.id, err);
+	else if ((r = image_import_archive(fd, shelf.staged, owners(in), addition.id, err)) < 0)
+		return err_prefix(err, r, "%s", source);
+	return r < 0 ? r : shelf_add(&shelf, &addition, in, err);
+}

@@ -1,0 +1,108 @@
+/* Editing an image: unpack it, run a command in it, and keep what has changed as a new version. */
+#include <sys/stat.h>
+
+#include "cli/admin/image/shelf.h"
+#include "cli/admin/image/verbs.h"
+#include "image/import/import.h"
+#include "lib/file.h"
+#include "lib/log.h"
+#include "lib/text.h"
+
+struct edit {
+	struct shelf shelf;
+	char *name, *root;
+	struct image *base;
+	int64_t current; /* the version that was, at the start */
+};
+
+static void edit_free(struct edit *edit)
+{
+	shelf_close(&edit->shelf);
+	image_free(edit->base);
+	free(edit->name);
+	free(edit->root);
+}
+
+static int check_out(struct edit *edit, const char *reference, struct err *err)
+{
+	struct shelf *shelf = &edit->shelf;
+	AUTO_JSON *rows = json_array();
+	int r = shelf_begin(shelf, edit->name, err);
+	r = r < 0 ? r : shelf_lock(shelf, LOCK_SH, err);
+	r = r < 0 ? r : versions_fetch(js_pack("{s:s}", "version", edit->name), rows, err);
+	r = r < 0 ? r : shelf_fetch(shelf, reference, NULL, &edit->base, err);
+	if (r < 0)
+		return r;
+	edit->current = js_int(json_array_get(rows, 0), "version");
+	edit->root = xasprintf("%s/root", shelf->work);
+	AUTO(closep)
+	int fd = mkdir(edit->root, 0700) < 0 ? -1 : open(edit->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return err_sys(err, "cannot make %s", edit->root);
+	r = image_unpack(edit->base, &(struct image_source){ image_folder_read, shelf->folder }, fd, err);
+	return r < 0 ? r : shelf_lock(shelf, LOCK_UN, err);
+}
+
+/* 1 unless there are changes that the admin does not want. A shell's status is only its last command's. */
+static int confirm(const struct edit *edit, const char *id, struct err *err)
+{
+	AUTO(image_freep) struct image *image = NULL;
+	int r = image_open(&(struct image_source){ image_folder_read, edit->shelf.staged }, id, &image, err);
+	size_t count = r < 0 ? 0 : count_changes(edit->base, image);
+	for (char answer[64]; count;) {
+		fprintf(stderr, "Keep the changes to %zu path%s as a new version of %s? [y/n] ", count,
+			count == 1 ? "" : "s", edit->name);
+		if (!fgets(answer, sizeof(answer), stdin))
+			return err_set(err, -ECANCELED, "there was no answer");
+		if (text_list_has_any_case("y,yes", text_trim(answer)))
+			return 1;
+		if (text_list_has_any_case("n,no", text_trim(answer)))
+			return 0;
+	}
+	return r < 0 ? r : 1;
+}
+
+static int check_in(const struct edit *edit, bool asks, const struct invocation *in, struct err *err)
+{
+	/* Not the arguments, which could hold a password. */
+	AUTO(freep) char *note = xasprintf("edited with %s", in->operands[1] ?: "a shell");
+	struct addition addition = { edit->name, "the edited image", note, edit->base,
+				     .replaces = edit->current };
+	int r = image_import_folder(edit->root, edit->shelf.staged, IMAGE_OWNED_AS_FOUND, addition.id, err);
+	if (r >= 0 && asks && (r = confirm(edit, addition.id, err)) == 0) {
+		log_line("%s stays as it was", edit->name);
+		return 0;
+	}
+	return r < 0 ? r : shelf_add(&edit->shelf, &addition, in, err);
+}
+
+/* An hour's work must not go because the head node was away, or a kernel was missing. */
+static void rescue(const struct edit *edit)
+{
+	AUTO(freep) char *folder = xasprintf("%s/kept-XXXXXX", edit->shelf.folder);
+	if (mkdtemp(folder) && rename(edit->root, folder) == 0)
+		log_line("the edited files are in %s, for 'drover image import'; remove it afterwards",
+			 folder);
+}
+
+int verb_image_shell(const struct invocation *in, struct err *err)
+{
+	if (geteuid() != 0)
+		return err_set(err, -EPERM, "only root can edit an image");
+	const char *reference = in->operands[0];
+	AUTO(edit_free)
+	struct edit edit = { SHELF_CLOSED, .name = xmemdup(reference, strcspn(reference, ":")) };
+	int r = check_out(&edit, reference, err);
+	int status = r < 0 ? r : chroot_run(edit.root, edit.name, in->operands + 1, err);
+	if (status < 0)
+		return status;
+	bool asks = !in->operands[1] && isatty(STDIN_FILENO);
+	if (status && !asks) {
+		log_line("the command ended with status %d, so %s stays as it was", status, edit.name);
+		return status;
+	}
+	r = check_in(&edit, asks, in, err);
+	if (r < 0)
+		rescue(&edit);
+	return r;
+}
