@@ -165,7 +165,8 @@ def test_a_tarball_gives_what_its_folder_gives(cluster, box):
                     f"{pack} -C tree . | xz -0"]:
         shell(cluster, f"{command} | drover image import packed -")
         assert changes(cluster, box, "packed") == [], command
-        assert answer(cluster, "versions", "packed")[-1]["bytes"] == answer(cluster, "versions", box)[0]["bytes"]
+        sizes = {row["name"]: row["bytes"] for row in answer(cluster, "list")}
+        assert sizes["packed"] == sizes[box]
     script = ("cd /srv; stat -c '%u:%g %a %h' setuid; stat -c '%s %t:%T' null; du -k sparse hollow zeros;"
               "dd if=sparse bs=1M skip=3000 count=1 2>/dev/null | head -n 1")
     words = image(cluster, "shell", "packed", "--", "sh", "-c", script).stdout.split()
@@ -236,7 +237,8 @@ def test_a_container_is_checked_against_its_digests(cluster):
         assert_refused(cluster, tar({**members, name: flip(members[name], 4)}), f"{name} is damaged")
     del members[name]
     assert_refused(cluster, tar(members), f"lacks {name}")
-    assert_refused(cluster, tar({**docker(LAYERS), "0/layer.tar": flip(LAYERS[0], 512)}), "layer 1: it is damaged")
+    altered = {**docker(LAYERS), "0/layer.tar": flip(LAYERS[0], 512)}
+    assert_refused(cluster, tar(altered), "layer 1: it is damaged")
     assert_refused(cluster, tar(docker(LAYERS, "arm64")), "is for linux/arm64")
     assert_refused(cluster, tar(oci(("amd64", LAYERS), ("amd64", LAYERS[:1]))), "holds 2 images")
 
@@ -273,7 +275,8 @@ def test_an_edit_that_cannot_be_a_version_is_not_lost(cluster, box):
 
 
 def test_an_edit_does_not_undo_one_that_overtook_it(cluster, box):
-    with background(cluster, "drover", "image", "shell", box, "--", "sh", "-c", "echo in; cat >/slow") as slow:
+    script = "echo in; cat >/slow"
+    with background(cluster, "drover", "image", "shell", box, "--", "sh", "-c", script) as slow:
         assert slow.stdout.readline() == "in\n"
         image(cluster, "shell", box, "touch", "/quick")
         image(cluster, "prune", box, "--keep", "0")
