@@ -336,6 +336,7 @@ def read_recipe(lab, text, **options):
 def test_a_recipe_reads_alike_however_it_is_saved(cluster):
     indented = "".join("  " + line for line in RECIPE.splitlines(True))
     for text in [RECIPE, "\ufeff" + RECIPE.replace("\n", "\r\n"), indented, RECIPE.replace(" = ", ":\u00a0"),
+                 RECIPE.replace("url =", "suites =\nurl ="),
                  RECIPE.replace("[system]\nrelease = bookworm", '[System]\nRelease="Bookworm"')]:
         assert json.loads(read_recipe(cluster, text).stdout) == {
             "distribution": "debian", "release": "bookworm", "kernel": "linux-image-amd64",

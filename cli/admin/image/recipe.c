@@ -214,7 +214,7 @@ static char *next_line(char *line, int size, void *context)
 
 static void set_default(json_t *object, const char *key, json_t *value)
 {
-	if (json_object_get(object, key))
+	if (js_str(object, key) || json_array_size(json_object_get(object, key)))
 		json_decref(value);
 	else
 		json_object_set_new(object, key, value);
