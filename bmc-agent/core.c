@@ -19,6 +19,7 @@ void agent_core_free(struct agent_core *core)
 	json_decref(core->inventory);
 	free(core->install.failure);
 	json_decref(core->bmc_setup.result);
+	json_decref(core->sync.result);
 }
 
 static struct agent_action *act(agent_actions *out, enum agent_action_type type, const char *text)
@@ -85,6 +86,7 @@ static void greet(struct agent_core *core, agent_actions *out)
 		"agent.hello",
 		js_pack("{s:s, s:s}", "boot_id", core->boot_id, "mode", agent_mode_names[core->mode]), out);
 	js_set_int(hello->header, "installed_by", core->installed_by);
+	js_set_bool(hello->header, "syncs", true);
 	if (*core->uncontained)
 		js_set_text(hello->header, "uncontained", core->uncontained);
 	js_dump(state, &hello->payload);
@@ -221,6 +223,29 @@ static void order_install(struct agent_core *core, const struct msg *order, agen
 	}
 }
 
+static void report_sync(const struct agent_core *core, agent_actions *out)
+{
+	notify(core, "sync.result",
+	       js_pack("{s:I, s:O}", "attempt", (json_int_t)core->sync.attempt, "result", core->sync.result),
+	       out);
+}
+
+static void order_sync(struct agent_core *core, const struct msg *order, agent_actions *out)
+{
+	int64_t attempt = js_int(order->header, "attempt");
+	if (attempt > core->sync.attempt) {
+		core->sync.attempt = attempt;
+		json_decref(TAKE(core->sync.result));
+		if (core->installed_by && core->installed_by == js_int(order->header, "installed_by"))
+			pass_on(out, DO_SYNC, order);
+		else
+			core->sync.result = js_pack("{s:s}", "failure",
+						    "it is not running the system that Drover installed");
+	}
+	if (attempt == core->sync.attempt && core->sync.result)
+		report_sync(core, out);
+}
+
 static void report_bmc_setup(const struct agent_core *core, agent_actions *out)
 {
 	json_t *fields = json_copy(core->bmc_setup.result);
@@ -287,6 +312,7 @@ static const struct {
 	{ "job.end", order_end, ANYWHERE },
 	{ "job.signal", order_signal, ANYWHERE },
 	{ "install.run", order_install, IN(MODE_INITRAMFS) },
+	{ "sync.run", order_sync, IN(MODE_INSTALLED) },
 	{ "exec.run", order_exec, ANYWHERE },
 	{ "agent.reboot", order_reboot, ON_ITS_OWN_MACHINE },
 	{ "bmc.setup", order_bmc_setup, ON_ITS_OWN_MACHINE },
@@ -416,6 +442,12 @@ void agent_step(struct agent_core *core, const struct agent_event *event, agent_
 		break;
 	case AGENT_BMC_SET_UP:
 		bmc_setup_ended(core, event, out);
+		break;
+	case AGENT_SYNC_ENDED:
+		if (event->number != core->sync.attempt || core->sync.result)
+			break;
+		core->sync.result = json_incref(event->result);
+		report_sync(core, out);
 		break;
 	case AGENT_INSTALL_ENDED:
 		if (event->number != core->install.attempt)

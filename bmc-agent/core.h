@@ -51,6 +51,10 @@ struct agent_core {
 		json_t *result; /* NULL while it runs */
 		bool then_reboot;
 	} bmc_setup;
+	struct {
+		int64_t attempt;
+		json_t *result; /* NULL while it runs */
+	} sync;
 };
 
 struct agent_event {
@@ -65,6 +69,7 @@ struct agent_event {
 		AGENT_STEP_ENDED,    /* step, result */
 		AGENT_INSTALL_ENDED, /* number (the attempt), and failure if it failed */
 		AGENT_BMC_SET_UP,    /* number (the attempt), result */
+		AGENT_SYNC_ENDED,    /* likewise */
 	} type;
 	const struct msg *msg;
 	struct step_id step;
@@ -86,6 +91,7 @@ struct agent_action {
 		DO_ACCESS,      /* msg.header says who may log in */
 		DO_INSTALL,     /* msg; stops an installer that still runs */
 		DO_SET_UP_BMC,  /* msg; likewise */
+		DO_SYNC,        /* msg; likewise */
 		DO_EXEC,        /* msg */
 		DO_REBOOT,
 		DO_LOG, /* text */

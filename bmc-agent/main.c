@@ -16,6 +16,7 @@ static const struct {
 	{ NAME_PROOF, proof_main, .argc = 2 },
 	{ NAME_BMC, bmc_main, .argc = 2 },
 	{ NAME_INSTALLER, installer_main, .argc = 3 },
+	{ NAME_SYNC, sync_main, .argc = 3 },
 	{ NAME_SHEPHERD, shepherd_main, .argc = 2, .outlives_agent = true },
 	{ NAME_SWEEPER, sweeper_main, .argc = 2, .outlives_agent = true },
 	{ NAME_JANITOR, janitor_main, .argc = 3 },

@@ -36,6 +36,24 @@ static const char *helper_failure(const struct child_result *result, struct err 
 	return scratch->text;
 }
 
+/*
+ * Runs @spec in place of the helper in *@running. The order's payload goes in a file without a name, since
+ * every user can read a command line.
+ */
+static int run_helper(pid_t *running, struct child_spec spec, const struct msg *order, struct err *err)
+{
+	if (*running)
+		kill(-*running, SIGKILL);
+	AUTO(closep) int fd = memfd_create("payload", MFD_CLOEXEC);
+	spec.extra_fd = &fd;
+	pid_t pid = fd < 0 || pwrite(fd, buf_str(&order->payload), order->payload.len, 0) !=
+					    (ssize_t)order->payload.len
+			    ? err_sys(err, "cannot pass the order on")
+			    : child_run(&spec, err);
+	*running = pid > 0 ? pid : 0;
+	return pid;
+}
+
 static void proof_done(void *agent, UNUSED pid_t pid, const struct child_result *result)
 {
 	struct err err;
@@ -74,17 +92,13 @@ static void install_done(void *context, pid_t pid, const struct child_result *re
 
 void errand_install(struct agent *agent, const struct msg *order)
 {
-	if (agent->installer)
-		kill(-agent->installer, SIGKILL);
 	AUTO(buf_free) struct buf text = { 0 };
 	js_dump(order->header, &text);
 	struct child_spec spec = { SELF,
 				   (const char *[]){ NAME_INSTALLER, agent->state_dir, text.data, NULL },
 				   .done = install_done, .context = errand_new(agent, order, "attempt") };
 	struct err err;
-	pid_t pid = child_run(&spec, &err);
-	agent->installer = pid > 0 ? pid : 0;
-	if (pid < 0)
+	if (run_helper(&agent->installer, spec, order, &err) < 0)
 		report_install(spec.context, err.text);
 }
 
@@ -109,28 +123,46 @@ static void bmc_setup_done(void *context, pid_t pid, const struct child_result *
 			 err.text);
 }
 
-/* The password goes in a file without a name, since every user can read a command line. */
 void errand_set_up_bmc(struct agent *agent, const struct msg *order)
 {
-	if (agent->bmc_helper)
-		kill(-agent->bmc_helper, SIGKILL);
 	AUTO(buf_free) struct buf text = { 0 };
 	js_dump(order->header, &text);
-	AUTO(closep) int fd = memfd_create("password", MFD_CLOEXEC);
-	struct child_spec spec = { SELF,
-				   (const char *[]){ NAME_BMC, text.data, NULL },
-				   BMC_SETUP_TIMEOUT_S,
-				   .done = bmc_setup_done,
-				   .context = errand_new(agent, order, "attempt"),
-				   .extra_fd = &fd };
+	struct child_spec spec = { SELF, (const char *[]){ NAME_BMC, text.data, NULL }, BMC_SETUP_TIMEOUT_S,
+				   .done = bmc_setup_done, .context = errand_new(agent, order, "attempt") };
 	struct err err;
-	pid_t pid = fd < 0 || pwrite(fd, buf_str(&order->payload), order->payload.len, 0) !=
-					    (ssize_t)order->payload.len
-			    ? err_sys(&err, "cannot pass the password on")
-			    : child_run(&spec, &err);
-	agent->bmc_helper = pid > 0 ? pid : 0;
-	if (pid < 0)
+	if (run_helper(&agent->bmc_helper, spec, order, &err) < 0)
 		report_bmc_setup(spec.context, NULL, err.text);
+}
+
+/* Takes over @result, like report_bmc_setup(). */
+static void report_sync(struct errand *errand, json_t *result, const char *why)
+{
+	AUTO_JSON *said = result ?: js_pack("{s:o}", "failure", js_text(why));
+	agent_feed(
+		errand->agent,
+		&(struct agent_event){ .type = AGENT_SYNC_ENDED, .number = errand->number, .result = said });
+	free(errand);
+}
+
+static void sync_done(void *context, pid_t pid, const struct child_result *result)
+{
+	struct errand *errand = context;
+	struct err err = { "its process gave no result" };
+	if (errand->agent->syncer == pid)
+		errand->agent->syncer = 0;
+	report_sync(errand, helper_failure(result, &err) ? NULL : json_loads(buf_str(&result->out), 0, NULL),
+		    err.text);
+}
+
+void errand_sync(struct agent *agent, const struct msg *order)
+{
+	AUTO(buf_free) struct buf text = { 0 };
+	js_dump(order->header, &text);
+	struct child_spec spec = { SELF, (const char *[]){ NAME_SYNC, agent->state_dir, text.data, NULL },
+				   .done = sync_done, .context = errand_new(agent, order, "attempt") };
+	struct err err;
+	if (run_helper(&agent->syncer, spec, order, &err) < 0)
+		report_sync(spec.context, NULL, err.text);
 }
 
 static void report_exec(struct errand *errand, const struct child_result *result, const char *failure)

@@ -72,6 +72,9 @@ static void perform(struct agent *agent, const struct agent_action *action)
 	case DO_SET_UP_BMC:
 		errand_set_up_bmc(agent, &action->msg);
 		break;
+	case DO_SYNC:
+		errand_sync(agent, &action->msg);
+		break;
 	case DO_EXEC:
 		errand_exec(agent, &action->msg);
 		break;

@@ -6,6 +6,7 @@
 #include <sys/mount.h>
 
 #include "bmc-agent/agent.h"
+#include "bmc-agent/sync/sync.h"
 #include "hwprobe/disk.h"
 #include "lib/file.h"
 #include "lib/log.h"
@@ -25,6 +26,10 @@ struct install {
 	const char *kernel, *initrd;
 	char *disk; /* its name in /dev */
 	char root_uuid[37];
+	struct buf payload; /* it starts with the node's secret */
+	char *fstab;
+	struct own_files own;
+	sync_files files;
 };
 
 /* Shown on the console and in the node's timeline. Fails if the head node has called the install off. */
@@ -86,11 +91,23 @@ static void make_uuid(char ret[37])
 	snprintf(ret, 37, "%.8s-%.4s-%.4s-%.4s-%.12s", hex, hex + 8, hex + 12, hex + 16, hex + 20);
 }
 
+/* An overlay that does not fit the image shows here, while the disk is still whole. */
+static int prepare_files(struct install *in, struct err *err)
+{
+	int r = personal_read_payload(&in->payload, err);
+	if (r >= 0 && !hash_hex_valid(buf_str(&in->payload)))
+		return err_set(err, -EPROTO, "the head node sent no identity for this node");
+	make_uuid(in->root_uuid);
+	in->fstab = xasprintf("UUID=%s / ext4 errors=remount-ro 0 1\n", in->root_uuid);
+	in->own = (struct own_files){ in->system, &in->source, buf_span(&in->payload), in->state_dir,
+				      in->fstab };
+	return r < 0 ? r : own_files_make(&in->own, &in->files, err);
+}
+
 static int format(struct install *in, struct err *err)
 {
 	AUTO(freep) char *esp = disk_partition_path(in->disk, PARTITION_ESP);
 	AUTO(freep) char *root = disk_partition_path(in->disk, PARTITION_ROOT);
-	make_uuid(in->root_uuid);
 	int r = tools_run((const char *[]){ "/install/format", esp, root, in->root_uuid, NULL }, err);
 	if (r >= 0 && mount(root, TARGET, "ext4", MS_NOATIME, NULL) < 0)
 		return err_sys(err, "cannot mount %s", root);
@@ -106,7 +123,10 @@ static int fill(struct install *in, struct err *err)
 		      format_size(image_disk_bytes(in->system)).s);
 	r = r < 0 ? r : image_unpack(in->system, &in->source, root, err);
 	r = r < 0 ? r : image_unpack(in->overlay, &in->source, root, err);
-	r = r < 0 ? r : personalise(root, &in->identity, in->state_dir, in->root_uuid, err);
+	r = r < 0 ? r : personalise(root, &in->identity, in->state_dir, buf_str(&in->payload), err);
+	r = r < 0 ? r
+		  : record_install(root, &in->own, js_str_or_empty(in->order, "image"), in->overlay,
+				   &in->files, err);
 	if (r >= 0 && syncfs(root) < 0)
 		return err_sys(err, "cannot write the new system to the disk");
 	return r;
@@ -141,6 +161,7 @@ static int install(struct install *in, struct err *err)
 	int r = identity_load(&in->identity, in->state_dir, "", err);
 	in->identity.installed_by = js_int(in->order, "attempt");
 	r = r < 0 ? r : fetch(in, err);
+	r = r < 0 ? r : prepare_files(in, err);
 	r = r < 0 ? r : erase(in, err);
 	r = r < 0 ? r : format(in, err);
 	r = r < 0 ? r : fill(in, err);

@@ -42,10 +42,14 @@ enum {
 };
 
 /* personal.c: the files that make the unpacked image this node. */
-int personalise(int root_fd, const struct identity *identity, const char *state_dir, const char *root_uuid,
+int personalise(int root_fd, const struct identity *identity, const char *state_dir, const char *secret,
 		struct err *err);
+void personal_resolv_conf(const struct identity *identity, struct buf *out);
+/* Reads and closes descriptor 3, on which a helper gets its order's payload. */
+int personal_read_payload(struct buf *out, struct err *err);
 /* Opens a folder of the new system, making it and its parents where they are missing. */
 int root_folder_open(int root_fd, const char *path, struct err *err);
 
-/* logins.c: has sshd ask the PAM module. A system without sshd's PAM file is left as it is. */
-int logins_enable(int root_fd, const char *state_dir, struct err *err);
+/* logins.c: appends sshd's PAM @stack with the module in it. False if it names the module already. */
+bool logins_add(const char *stack, const char *state_dir, struct buf *out);
+extern const char *const login_stack_paths[]; /* where sshd's may be, and then NULL */

@@ -5,7 +5,7 @@
 #include "bmc-agent/agent.h"
 #include "bmc-agent/install/installer.h"
 #include "lib/file.h"
-#include "lib/text.h"
+#include "lib/node-secret.h"
 #include "lib/units.h"
 
 int root_folder_open(int root_fd, const char *path, struct err *err)
@@ -22,48 +22,46 @@ int root_folder_open(int root_fd, const char *path, struct err *err)
 	return fd < 0 ? err_set(err, fd, "cannot make %s in the new system: %s", path, strerror(-fd)) : fd;
 }
 
-static PRINTF(4, 5) int put(int folder, const char *name, struct err *err, const char *fmt, ...)
+int personal_read_payload(struct buf *out, struct err *err)
 {
-	va_list ap;
-	va_start(ap, fmt);
-	AUTO(freep) char *text = xvasprintf(fmt, ap);
-	va_end(ap);
-	return file_replace(folder, name, (struct span){ text, strlen(text) }, 0644, FILE_ATOMIC, err);
+	AUTO(closep) int fd = 3;
+	int r = fd_read_all(fd, FRAME_PAYLOAD_MAX, out);
+	return r < 0 ? err_set(err, r, "cannot read the order's payload: %s", strerror(-r)) : 0;
 }
 
-/* The image's own lines stay, but for those about the disk that it was made on. */
-static int write_fstab(int root_fd, int etc, const char *root_uuid, struct err *err)
+void personal_resolv_conf(const struct identity *identity, struct buf *out)
 {
-	AUTO(buf_free) struct buf old = { 0 };
-	AUTO(buf_free) struct buf kept = { 0 };
-	AUTO(closep) int fd = file_open_in_root(root_fd, "/etc/fstab", O_RDONLY, 0);
-	if (fd >= 0 && fd_read_all(fd, MIB, &old) < 0)
-		return err_set(err, -EIO, "cannot read the image's /etc/fstab");
-	for (char *rest = old.data, *line; (line = strsep(&rest, "\r\n"));) {
-		char where[16] = "";
-		sscanf(line, "%*s %15s", where);
-		if (*line && !streq(where, "/") && !streq(where, "/boot") && !streq(where, ESP_PATH))
-			buf_printf(&kept, "%s\n", line);
+	buf_printf(out, "search %s\nnameserver %s\n", identity->domain,
+		   format_address(ntohl(identity->head_addresses[0].sin_addr.s_addr)).s);
+}
+
+static int write_etc(int root_fd, const struct identity *identity, const char *secret, struct err *err)
+{
+	AUTO(buf_free) struct buf name = { 0 }, resolver = { 0 }, id = { 0 }, key = { 0 }, public_key = { 0 };
+	buf_printf(&name, "%s\n", identity->name);
+	personal_resolv_conf(identity, &resolver);
+	node_machine_id(secret, &id);
+	node_host_key_private(secret, &key);
+	node_host_key_public(secret, &public_key);
+	const struct {
+		const char *folder, *name;
+		const struct buf *text;
+		mode_t mode;
+	} files[] = {
+		{ "/etc", "hostname", &name, 0644 },
+		{ "/etc", "resolv.conf", &resolver, 0644 },
+		{ "/etc", "machine-id", &id, 0644 },
+		{ "/etc/ssh", "ssh_host_ed25519_key", &key, 0600 },
+		{ "/etc/ssh", "ssh_host_ed25519_key.pub", &public_key, 0644 },
+	};
+	int r = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(files) && r >= 0; i++) {
+		AUTO(closep) int folder = root_folder_open(root_fd, files[i].folder, err);
+		r = folder < 0 ? folder
+			       : file_replace(folder, files[i].name, buf_span(files[i].text), files[i].mode,
+					      FILE_ATOMIC, err);
 	}
-	return put(etc, "fstab", err, "UUID=%s / ext4 errors=remount-ro 0 1\n%s", root_uuid, buf_str(&kept));
-}
-
-static int write_etc(int root_fd, const struct identity *identity, const char *root_uuid, struct err *err)
-{
-	AUTO(closep) int etc = root_folder_open(root_fd, "/etc", err);
-	if (etc < 0)
-		return etc;
-	unsigned char random[16];
-	char machine_id[2 * sizeof(random) + 1];
-	arc4random_buf(random, sizeof(random));
-	text_hex(machine_id, random, sizeof(random));
-
-	int r = write_fstab(root_fd, etc, root_uuid, err);
-	r = r < 0 ? r : put(etc, "hostname", err, "%s\n", identity->name);
-	r = r < 0 ? r : put(etc, "machine-id", err, "%s\n", machine_id);
-	return r < 0 ? r
-		     : put(etc, "resolv.conf", err, "search %s\nnameserver %s\n", identity->domain,
-			   format_address(ntohl(identity->head_addresses[0].sin_addr.s_addr)).s);
+	return r;
 }
 
 /* With these, the agent comes back as the same node and need not enrol again. */
@@ -78,11 +76,10 @@ static int copy_identity(int root_fd, const struct identity *identity, const cha
 	return r < 0 ? r : identity_save(identity, folder_path, err);
 }
 
-int personalise(int root_fd, const struct identity *identity, const char *state_dir, const char *root_uuid,
+int personalise(int root_fd, const struct identity *identity, const char *state_dir, const char *secret,
 		struct err *err)
 {
 	AUTO(closep) int esp = root_folder_open(root_fd, ESP_PATH, err);
-	int r = esp < 0 ? esp : write_etc(root_fd, identity, root_uuid, err);
-	r = r < 0 ? r : logins_enable(root_fd, state_dir, err);
+	int r = esp < 0 ? esp : write_etc(root_fd, identity, secret, err);
 	return r < 0 ? r : copy_identity(root_fd, identity, state_dir, err);
 }

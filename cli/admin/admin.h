@@ -30,6 +30,12 @@ enum option_id {
 	OPT_UNTIL,
 	OPT_SOFT,
 	OPT_DRAIN,
+	OPT_CHECK,
+	OPT_FOR,
+	OPT_TEMPLATE,
+	OPT_SECRET,
+	OPT_MODE,
+	OPT_OWNER,
 	OPT_PROTOCOL,
 	OPT_MAC,
 	OPT_CERTIFICATE,
@@ -65,12 +71,13 @@ struct command {
 
 /* Each ends in a row without a noun. */
 extern const struct command power_commands[], bmc_login_commands[], console_commands[], sensor_commands[],
-	image_commands[];
+	image_commands[], update_commands[];
 
 verb_fn verb_init;                            /* init.c */
 verb_fn verb_node_list, verb_node_show;       /* nodes.c */
 verb_fn verb_node_timeline, verb_node_wait;   /* timeline.c */
 verb_fn verb_node_operate, verb_node_hold;    /* operate.c */
+verb_fn verb_node_sync;                       /* sync.c */
 verb_fn verb_inventory;                       /* inventory.c */
 verb_fn verb_simulate;                        /* simulate.c */
 verb_fn verb_usage;                           /* usage.c */

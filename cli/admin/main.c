@@ -38,6 +38,12 @@ static const struct {
 	[OPT_UNTIL] = { "until", "TIME", "now by default" },
 	[OPT_SOFT] = { "soft", NULL, "ask the system to shut down, as the power button does" },
 	[OPT_DRAIN] = { "drain", NULL, "keep new jobs off, and wait for running ones to end" },
+	[OPT_CHECK] = { "check", NULL, "only report what differs; the exit status is then 3" },
+	[OPT_FOR] = { "for", "WHOM", "a class, login, or the names of nodes; all by default" },
+	[OPT_TEMPLATE] = { "template", NULL, "fill in {{ name }} and other variables for each node" },
+	[OPT_SECRET] = { "secret", NULL, "never show it, and keep it from the node's users" },
+	[OPT_MODE] = { "mode", "MODE", "644 by default, and 600 for a secret" },
+	[OPT_OWNER] = { "owner", "USER[:GROUP]", "names in the image, or numbers; root by default" },
 	[OPT_PROTOCOL] = { "protocol", "NAME", "ipmi or redfish; found out by default" },
 	[OPT_MAC] = { "mac", "MAC", "of the port that the machine netboots from" },
 	[OPT_CERTIFICATE] = { "certificate", NULL, "only the pinned certificate" },
@@ -97,9 +103,9 @@ static const struct command other_commands[] = {
 	{ 0 },
 };
 
-static const struct command *const tables[] = { node_commands,    power_commands,  bmc_login_commands,
-						console_commands, sensor_commands, image_commands,
-						other_commands };
+static const struct command *const tables[] = { node_commands,      update_commands,  power_commands,
+						bmc_login_commands, console_commands, sensor_commands,
+						image_commands,     other_commands };
 
 /* The first if @command is NULL, and NULL after the last. */
 static const struct command *next_command(size_t *table, const struct command *command)

@@ -9,7 +9,9 @@
 #include "headnode/jobs/methods.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/operation.h"
+#include "headnode/overlays/overlays.h"
 #include "headnode/sensors/sensors.h"
+#include "headnode/sync/sync.h"
 #include "lib/text.h"
 
 enum role {
@@ -74,6 +76,12 @@ static const struct method methods[] = {
 	{ "node.hold", .run = method_node_hold },
 	{ "node.accept", .run = method_node_accept },
 	{ "node.exec", .run = method_node_exec },
+	{ "node.sync", .run = method_node_sync },
+	{ "node.keys", .run = method_node_keys },
+	{ "overlay.add", .run = method_overlay_add },
+	{ "overlay.remove", .run = method_overlay_remove },
+	{ "overlay.list", .run = method_overlay_list },
+	{ "overlay.preview", .run = method_overlay_preview },
 	{ "power.set", .run = method_power_set },
 	{ "power.status", .run = method_power_status },
 	{ "bmc.setup", .run = method_bmc_setup },
@@ -105,6 +113,9 @@ static const struct method methods[] = {
 	{ "pack.read", method_pack_read, .role = ROLE_NODE },
 	{ "install.stage", method_install_stage, .role = ROLE_NODE },
 	{ "install.result", method_install_result, .role = ROLE_AGENT, .notice = true },
+	{ "image.delta", method_image_delta, .role = ROLE_NODE },
+	{ "sync.stage", method_sync_stage, .role = ROLE_NODE },
+	{ "sync.result", method_sync_result, .role = ROLE_AGENT, .notice = true },
 	{ "agent.inventory", method_inventory, .role = ROLE_AGENT, .notice = true },
 	{ "bmc.result", method_bmc_result, .role = ROLE_AGENT, .notice = true },
 	{ "bmc.proof", method_bmc_proof, .role = ROLE_AGENT, .notice = true },

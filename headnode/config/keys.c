@@ -252,6 +252,9 @@ const struct key config_keys[] = {
 	{ "nodes", "kernel_arguments", parse_kernel_arguments, AT(kernel_arguments), .fallback = "" },
 	{ "nodes", "admin_groups", parse_words, AT(admin_groups), .fallback = "sudo,wheel" },
 
+	{ "sync", "local_paths", parse_path_patterns, AT(local_paths) },
+	{ "unit", .name = "paths" },
+
 	{ "classes", "highmem_memory", as_size, AT(highmem_bytes), .fallback = "700G" },
 	{ "classes", "storage_capacity", as_size, AT(storage_bytes), .fallback = "40T" },
 	{ "classes", "storage_disks", as_count, AT(storage_disks), .fallback = "8" },

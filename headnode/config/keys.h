@@ -27,6 +27,10 @@ NONNULL_RESULT struct circuit *circuit_named(struct config *config, const char *
 int power_finish(struct config *config, struct place *place);
 void power_free(struct config *config);
 
+/* sync.c */
+int parse_path_patterns(const char *value, void *member, struct err *err); /* into a json_t * */
+int unit_add(struct config *config, const char *name, const char *paths, struct err *err);
+
 /* partitions.c */
 NONNULL_RESULT struct partition *partition_named(struct config *config, const char *name, int line);
 NONNULL_RESULT struct window *window_named(struct config *config, const char *name, int line);

@@ -26,6 +26,8 @@ void config_free(struct config *config)
 	for (int i = 0; i < CLASS_COUNT; i++)
 		json_decref(config->class_nodes[i]);
 	json_decref(config->login_nodes);
+	json_decref(config->local_paths);
+	json_decref(config->unit_paths);
 	partitions_free(config);
 	power_free(config);
 	json_decref(config->switches);
@@ -66,7 +68,7 @@ static char *next_line(char *line, int size, void *arg)
 
 static bool is_named(const char *section)
 {
-	return text_list_has("partition,window,circuit,switch,node", section);
+	return text_list_has("partition,window,circuit,switch,node,unit", section);
 }
 
 static int refuse_key(const char *section, const char *name, struct err *err)
@@ -85,7 +87,8 @@ static int refuse_key(const char *section, const char *name, struct err *err)
 			       known.data);
 	return err_set(err, -EINVAL,
 		       "unknown section [%s]; expected headnode, network, nodes, bmc, power, classes, jobs, "
-		       "priority, licenses, or with a name partition, window, circuit, rack, switch or node",
+		       "priority, licenses, sync, or with a name partition, window, circuit, rack, switch, "
+		       "node or unit",
 		       section);
 }
 
@@ -149,6 +152,8 @@ static int set_key(struct parser *p, const char *section, const char *subject, c
 	AUTO(freep) char *checked = NULL;
 	if (streq(section, "node"))
 		r = set_features(p->config, key, subject, value, &p->at.err);
+	else if (streq(section, "unit"))
+		r = unit_add(p->config, subject, value, &p->at.err);
 	else if (streq(section, "priority"))
 		r = sched_policy_set(&p->config->policy, name, value, &p->at.err);
 	else if (!named)

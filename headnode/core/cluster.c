@@ -7,6 +7,7 @@
 #include "headnode/jobs/engine.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/operation.h"
+#include "headnode/overlays/overlays.h"
 #include "headnode/power/power.h"
 #include "headnode/sensors/sensors.h"
 
@@ -19,6 +20,7 @@ struct cluster *cluster_new(const struct config *config, const struct site *site
 		.index = json_object(),
 		.images = json_object(),
 		.image_assignments = json_object(),
+		.overlays = json_object(),
 		.engine = builtin_engine_new(),
 	};
 	return cluster;
@@ -33,6 +35,8 @@ void cluster_free(struct cluster *cluster)
 	VEC_EACH(node, &cluster->nodes)
 		node_free(*node);
 	VEC_FREE(&cluster->nodes);
+	VEC_FREE(&cluster->syncing);
+	json_decref(cluster->overlays);
 	VEC_FREE(&cluster->woken);
 	VEC_FREE(&cluster->unsaved);
 	json_decref(cluster->index);
@@ -53,6 +57,8 @@ int cluster_load(void *context, enum record_kind kind, int64_t number, struct sp
 		return images_load(cluster, number, body, err);
 	if (kind == RECORD_NODE)
 		return node_load(cluster, number, body, err);
+	if (kind == RECORD_OVERLAY)
+		return overlays_load(cluster, number, body, err);
 	if (kind >= RECORD_JOB_COUNTER)
 		return cluster->engine->ops->load(cluster, kind, number, body, err);
 

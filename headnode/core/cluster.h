@@ -35,6 +35,9 @@ struct cluster {
 	json_t *index;                      /* "kind value": node id, for names, MACs, keys and addresses */
 	json_t *images, *image_assignments; /* see headnode/images/internal.h */
 	struct engine *engine;
+	json_t *overlays; /* see overlays/store.c */
+	int64_t last_overlay;
+	node_list syncing;             /* some may have finished */
 	struct bmc_logins *bmc_logins; /* may be NULL */
 	struct power_turns {
 		node_list waiting, started; /* the second may still count against their circuits */

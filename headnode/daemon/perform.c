@@ -40,6 +40,12 @@ static void read_pack(void *task)
 						 &msg->payload, &slow->err);
 }
 
+static void read_delta(void *task)
+{
+	struct slow_action *slow = task;
+	slow->result = deltas_read(slow->daemon->images_dir, &slow->action.msg, &slow->err);
+}
+
 static void read_console_log(void *task)
 {
 	struct slow_action *slow = task;
@@ -120,6 +126,9 @@ void daemon_perform(struct daemon *daemon, struct action *action)
 		break;
 	case ACTION_READ_PACK:
 		run_slowly(daemon, action, daemon->pack_pool, read_pack);
+		break;
+	case ACTION_READ_DELTA:
+		run_slowly(daemon, action, daemon->pack_pool, read_delta);
 		break;
 	case ACTION_BMC:
 		bmc_runner_add(daemon->bmcs, (const void *)action->msg.payload.data, daemon->generation);

@@ -46,6 +46,8 @@ static const struct field node_fields[] = {
 	FIELD(struct node, install_attempt),
 	FIELD(struct node, image_attempt),
 	FIELD(struct node, boot_id),
+	FIELD(struct node, secret),
+	FIELD(struct node, sync_attempt),
 	{ 0 },
 };
 

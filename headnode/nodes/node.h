@@ -92,6 +92,8 @@ struct node {
 	char *image;                             /* the id of what is whole on the disk, or NULL */
 	uint32_t install_attempt, image_attempt; /* the latest, and the one that wrote @image */
 	char *boot_id;                           /* of its last hello */
+	char *secret;                            /* see lib/node-secret.h; NULL until its first install */
+	uint32_t sync_attempt;
 
 	/* Stored as records of their own. */
 	char *inventory;              /* JSON text, or NULL */
@@ -112,6 +114,7 @@ struct node {
 	/* Lost at a restart. */
 	uint64_t peer; /* its agent's link, or 0 */
 	enum agent_mode mode;
+	bool can_sync;
 	char *uncontained; /* why it cannot contain jobs, if its agent has said so */
 	bool told_open;    /* what it was last told of logins without a job */
 	enum power_state power;

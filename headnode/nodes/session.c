@@ -86,6 +86,7 @@ int method_hello(struct step *step, const struct request *request, struct err *e
 	str_replace(&node->boot_id, boot_id);
 	node->peer = request->caller->peer;
 	node->mode = mode;
+	node->can_sync = js_bool(request->header, "syncs");
 	const char *uncontained = js_str(request->header, "uncontained");
 	free(node->uncontained);
 	node->uncontained = uncontained ? text_printable(uncontained, strnlen(uncontained, 200)) : NULL;

@@ -3,6 +3,7 @@
 #include "headnode/images/images.h"
 #include "headnode/nodes/nodes.h"
 #include "headnode/ops/stages.h"
+#include "headnode/overlays/overlays.h"
 #include "lib/text.h"
 
 #define INSTALL_TRIES 3
@@ -97,15 +98,17 @@ int stage_await_installer(struct step *step, struct node *node, struct operation
 	return r;
 }
 
-static void send_order(struct step *step, const struct node *node, const struct operation *op)
+static void send_order(struct step *step, struct node *node, const struct operation *op)
 {
 	const struct cluster *cluster = step->cluster;
 	json_t *disk = js_pack("{s:s?, s:s?, s:I, s:b}", "wwn", op->disk.wwn, "serial", op->disk.serial,
 			       "size_bytes", (json_int_t)op->disk.bytes, "may_erase", op->disk.may_erase);
-	node_order(step, node, "install.run",
-		   js_pack("{s:I, s:o, s:s, s:s, s:s, s:s}", "attempt", (json_int_t)node->install_attempt,
-			   "disk", disk, "image", op->new_image, "stage2", cluster->site.stage2, "overlay",
-			   cluster->site.overlay, "kernel_arguments", cluster->config->kernel_arguments));
+	struct action *order = node_order(
+		step, node, "install.run",
+		js_pack("{s:I, s:o, s:s, s:s, s:s, s:s}", "attempt", (json_int_t)node->install_attempt,
+			"disk", disk, "image", op->new_image, "stage2", cluster->site.stage2, "overlay",
+			cluster->site.overlay, "kernel_arguments", cluster->config->kernel_arguments));
+	personal_attach(step, node, order, true);
 }
 
 int stage_install(struct step *step, struct node *node, struct operation *op, struct err *err)

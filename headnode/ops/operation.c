@@ -2,6 +2,7 @@
 
 #include "headnode/bmc/queue.h"
 #include "headnode/ops/stages.h"
+#include "headnode/sync/sync.h"
 #include "lib/fields.h"
 #include "lib/text.h"
 #include "lib/units.h"
@@ -11,7 +12,8 @@ static const char *const kind_names[OPERATION_KINDS] = {
 	[OPERATION_POWER_CYCLE] = "power cycle", [OPERATION_INSTALL] = "install",
 	[OPERATION_REIMAGE] = "reimage",         [OPERATION_RESET] = "reset",
 	[OPERATION_SOFT_OFF] = "soft power off", [OPERATION_REBOOT] = "reboot",
-	[OPERATION_SLEEP] = "idle power off",
+	[OPERATION_SLEEP] = "idle power off",    [OPERATION_SYNC] = "sync",
+	[OPERATION_CHECK] = "drift check",
 };
 
 static const char *const stage_names[STAGE_COUNT] = {
@@ -30,6 +32,7 @@ static const char *const stage_names[STAGE_COUNT] = {
 	[STAGE_AWAIT_INSTALLER] = "netbooting",
 	[STAGE_INSTALL] = "writing the disk",
 	[STAGE_FIRST_BOOT] = "booting from the disk",
+	[STAGE_SYNC] = "going through its files",
 };
 
 /* A server with much memory can spend a quarter of an hour in its firmware. */
@@ -55,6 +58,7 @@ static const struct {
 	[STAGE_AWAIT_INSTALLER] = { stage_await_installer, .limit_ms = BOOT_LIMIT_MS },
 	[STAGE_INSTALL] = { stage_install, .limit_ms = 120 * MINUTE_MS },
 	[STAGE_FIRST_BOOT] = { stage_first_boot, .limit_ms = BOOT_LIMIT_MS },
+	[STAGE_SYNC] = { stage_sync, .limit_ms = 120 * MINUTE_MS, .quick = true },
 };
 
 #define INSTALL_STAGES                                                                                       \
@@ -73,6 +77,8 @@ static const enum stage plans[OPERATION_KINDS][STAGE_COUNT] = {
 	[OPERATION_SLEEP] = { STAGE_CHECK_IDLE, STAGE_SHUT_DOWN, STAGE_POWER_OFF },
 	[OPERATION_INSTALL] = { INSTALL_STAGES },
 	[OPERATION_REIMAGE] = { STAGE_DRAIN, INSTALL_STAGES },
+	[OPERATION_SYNC] = { STAGE_DRAIN, STAGE_SYNC },
+	[OPERATION_CHECK] = { STAGE_SYNC },
 };
 
 static const struct field operation_fields[] = {
@@ -82,6 +88,7 @@ static const struct field operation_fields[] = {
 	FIELD(struct operation, force),
 	FIELD(struct operation, drain),
 	FIELD(struct operation, failure),
+	FIELD(struct operation, outcome),
 	FIELD(struct operation, old_image),
 	FIELD(struct operation, new_image),
 	SYSTEM_DISK_FIELDS(struct operation),
@@ -155,6 +162,8 @@ bool operation_leaves_off(const struct operation *op)
 
 static char *outcome(const struct node *node, const struct operation *op)
 {
+	if (op->outcome)
+		return xstrdup(op->outcome);
 	if (op->stage == STAGE_DRAIN && !installs(op))
 		return xasprintf("draining, before its %s", kind_names[op->kind]);
 	if (op->kind == OPERATION_REBOOT)
@@ -254,7 +263,7 @@ void operation_start(struct step *step, struct node *node, enum operation_kind k
 	node->asleep = kind == OPERATION_SLEEP;
 	enter(step, node, op->drain ? STAGE_DRAIN : plans[kind][0]);
 	node_note(step, node, "%s started%s", kind_names[kind], op->force ? ", by force" : "");
-	if (kind != OPERATION_POWER_ON)
+	if (kind != OPERATION_POWER_ON && kind != OPERATION_CHECK)
 		node_hold(step, node, HOLD_OPERATION, kind_names[kind]);
 }
 

@@ -1,5 +1,5 @@
 /*
- * operation.h - long operations on a node: power changes and installs.
+ * operation.h - long operations on a node: power changes, installs and syncs.
  *
  * An operation is a list of stages. It is stored as it advances, and every stage may be run again, so it
  * resumes after a crash. One operation owns a node at a time.
@@ -19,6 +19,8 @@ enum operation_kind {
 	OPERATION_SLEEP,
 	OPERATION_INSTALL,
 	OPERATION_REIMAGE,
+	OPERATION_SYNC,
+	OPERATION_CHECK,
 	OPERATION_KINDS,
 };
 
@@ -38,6 +40,7 @@ enum stage {
 	STAGE_AWAIT_INSTALLER,
 	STAGE_INSTALL,
 	STAGE_FIRST_BOOT,
+	STAGE_SYNC,
 	STAGE_COUNT,
 };
 
@@ -48,6 +51,7 @@ struct operation {
 	char *request; /* the command's id, so that its retry finds the operation again */
 	bool force, drain;
 	char *failure;   /* once done; NULL for success */
+	char *outcome;   /* of a sync, once its node has answered */
 	char *old_image; /* to go back to; NULL once the disk has been written */
 	char *new_image;
 	struct system_disk disk; /* to erase; the node's own only once there is no way back */

@@ -13,6 +13,7 @@ enum record_kind {
 	RECORD_OPERATION,
 	RECORD_BMC_SETUP,
 	RECORD_SENSORS,
+	RECORD_OVERLAY,
 	RECORD_JOB_COUNTER, /* one, numbered 0 */
 	RECORD_QOS,
 	RECORD_ACCOUNT, /* an account, or a user within one */

@@ -1,5 +1,6 @@
 """The whole path on two VMs, from blank and powered off to finished jobs. The tests share the lab."""
 import json
+import shutil
 
 import pytest
 
@@ -114,9 +115,54 @@ def test_power_spares_jobs_unless_forced_and_then_requeues_them(cluster):
     assert cluster.nodes()["n2"]["boot_id"] != before
 
 
+def test_a_sync_updates_running_nodes_and_a_check_finds_drift(cluster):
+    """The next test finds the overlays on a node that is installed afresh."""
+    tree = cluster.dir / "second"
+    shutil.copytree(BUILD / "lab/small-root", tree, symlinks=True)
+    (tree / "etc/lab-home").write_text(f"{cluster.home}\n")
+    (tree / "etc/os-release").unlink()
+    (tree / "bin/systemctl").write_text('#!/bin/sh\necho "$*" >>/tmp/systemctl\n')
+    (tree / "bin/systemctl").chmod(0o755)
+    (tree / "home/stray").touch()
+    cluster.run("drover", "image", "import", "--root-owned", "default", tree)
+    cluster.run("drover", "overlay", "add", "/etc/motd", "-", "--template", input="I am {{ name }}\n")
+    cluster.run("drover", "overlay", "add", "/etc/keys/key", "-", "--secret", "--for=n1", input="hunter2")
+    with open(cluster.dir / "drover.conf", "a") as file:
+        file.write("[sync]\nlocal_paths = /etc/hosts\n[unit motd.service]\npaths = /etc/motd\n")
+    cluster.run("drover", "config", "reload")
+    on(cluster, "n2", "sh", "-c", "echo edited | tee -a /etc/hosts /etc/group")
+
+    assert cluster.out("drover", "node", "sync", "n2", "--check", status=3).splitlines() == [
+        "n2: drifted (default:2): 2 to be added, 1 to be changed, 1 to be removed, "
+        "motd.service to be restarted",
+        "  - /etc/os-release", "  + /bin/systemctl", "  ~ /etc/group", "  + /etc/motd",
+        "0 ok, 1 drifted, 0 failed"]
+    results = json.loads(cluster.out("drover", "node", "sync", "all", "--json"))
+    assert sorted((r["node"], r["state"], r["added"], r["removed"]) for r in results) == [
+        ("n1", "changed", 3, 1), ("n2", "changed", 2, 1)]
+    # The manifest alone has about 100 KB.
+    assert all(result["bytes"] < 20_000 for result in results)
+    assert cluster.out("drover", "node", "sync", "all") == "n[1-2]: ok (default:2)\n2 ok, 0 changed, 0 failed"
+    assert on(cluster, "n2", "cat", "/etc/motd", "/tmp/systemctl").stdout == "I am n2\nrestart motd.service\n"
+    found = on(cluster, "all", "grep", "-rl", "-e", "edited", "-e", "hunter2", "/etc").stdout
+    assert sorted(found.splitlines()) == ["n1: /etc/keys/key", "n2: /etc/hosts"]
+    assert "hunter2" not in "".join(cluster.log(name) for name in ("headnode", "n1", "n2"))
+
+
+def identity(lab, name):
+    """Its machine id, and the public half of its host key as OpenSSH works it out."""
+    key = lab.dir / "host-key"
+    key.touch(0o600)
+    key.write_text(on(lab, name, "cat", "/etc/ssh/ssh_host_ed25519_key").stdout)
+    return on(lab, name, "cat", "/etc/machine-id").stdout, lab.out("ssh-keygen", "-y", "-f", key)
+
+
 def test_a_reimage_waits_for_jobs_outlasts_a_crash_and_leaves_nothing_of_the_old_disk(cluster):
     before = cluster.nodes()
     on(cluster, "all", "sh", "-c", "echo kept >/planted && sync")
+    machine_id, host_key = identity(cluster, "n1")
+    assert not {machine_id, host_key} & set(identity(cluster, "n2"))
+    assert cluster.out("drover", "node", "keys", "n1").endswith(f"{before['n1']['address']} {host_key}")
     job = cluster.submit("-w", "n1", "-o", "/dev/null", "--wrap", "until [ -e go ]; do sleep 0.2; done")
     cluster.wait_for_state(job, "RUNNING")
 
@@ -138,6 +184,8 @@ def test_a_reimage_waits_for_jobs_outlasts_a_crash_and_leaves_nothing_of_the_old
     assert after["n2"]["boot_id"] != before["n2"]["boot_id"]
     assert on(cluster, "n2", "cat", "/planted").stdout == "kept\n"
     assert "No such file" in on(cluster, "n1", "cat", "/planted", status=1).stderr
+    assert identity(cluster, "n1") == (machine_id, host_key)
+    assert cluster.out("drover", "node", "sync", "n1", "--check").startswith("n1: ok")
     assert cluster.out("srun", "-w", "n1", "hostname") == "n1"
 
 

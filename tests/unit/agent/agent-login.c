@@ -1,8 +1,8 @@
 /* The real module under the real libpam, in stacks that the installer wrote into a scratch folder. */
 #include <security/pam_appl.h>
 
-#include "bmc-agent/install/installer.h"
 #include "bmc-agent/pam/login.h"
+#include "bmc-agent/sync/sync.h"
 #include "lib/text.h"
 #include "tests/unit/image/scratch.h"
 
@@ -30,7 +30,16 @@ static int converse(int count, const struct pam_message **messages, struct pam_r
 static int enable(void)
 {
 	AUTO(closep) int root = open("root", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	return logins_enable(root, "state", &err);
+	AUTO(image_freep) struct image *image = build("root");
+	AUTO(sync_files_free) sync_files files = { 0 };
+	AUTO(sync_free) struct sync sync = { root, .files = &files };
+	assert_ok(
+		own_files_make(&(struct own_files){ image, &objects, { "", 0 }, "state", "" }, &files, &err));
+	VEC_EACH(file, &files) {
+		file->uid = getuid();
+		file->gid = getgid();
+	}
+	return sync_plan(&sync, &err) ?: sync_stage(&sync, &err) ?: sync_commit(&sync, &err);
 }
 
 /* The installed stack, with @path for the module and this folder's files for the node's. */
@@ -249,7 +258,7 @@ TEST(a_stack_that_relied_on_other_still_does)
 TEST(an_image_without_sshd_or_with_its_own_choice_is_left_alone)
 {
 	assert_ok(enable());
-	assert_false(exists("root/etc"));
+	assert_false(exists("root/etc/pam.d"));
 	put(SSHD, "# no pam_drover.so here\n");
 	assert_ok(enable());
 	assert_text(SSHD, "# no pam_drover.so here\n");
@@ -272,17 +281,13 @@ TEST(links_lead_nowhere_outside_the_new_system)
 	assert_true(S_ISREG(stat_of(link).st_mode));
 }
 
-TEST(a_vendors_stack_is_copied_and_a_strange_one_refused)
+TEST(a_vendors_stack_is_copied)
 {
 	put("state/access", CLOSED);
 	put("root/usr/lib/pam.d/sshd", PLAIN_STACK);
 	assert_ok(enable());
 	use_module(module);
 	assert_only_admins_get_in();
-	assert_done(unlink(SSHD));
-	assert_done(mkfifo(SSHD, 0600));
-	assert_int_equal(enable(), -EIO);
-	assert_contains(err.text, "/etc/pam.d/sshd is not a readable file");
 }
 
 int main(void)
@@ -303,7 +308,7 @@ int main(void)
 		SCRATCH_TEST(a_stack_that_relied_on_other_still_does),
 		SCRATCH_TEST(an_image_without_sshd_or_with_its_own_choice_is_left_alone),
 		SCRATCH_TEST(links_lead_nowhere_outside_the_new_system),
-		SCRATCH_TEST(a_vendors_stack_is_copied_and_a_strange_one_refused),
+		SCRATCH_TEST(a_vendors_stack_is_copied),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,114 @@
+/* The process that syncs this machine's own root. It prints its result, as JSON. */
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "bmc-agent/daemon/child.h"
+#include "bmc-agent/install/installer.h"
+#include "bmc-agent/sync/sync.h"
+#include "lib/file.h"
+#include "lib/text.h"
+#include "lib/units.h"
+
+#define NICENESS 10
+
+struct head {
+	struct depot depot;
+	struct image_source source;
+	int64_t attempt, bytes;
+};
+
+static int read_object(void *context, const char *object, uint64_t offset, size_t len, struct buf *out,
+		       struct err *err)
+{
+	struct head *head = context;
+	size_t before = out->len;
+	int r = head->source.read(head->source.context, object, offset, len, out, err);
+	head->bytes += (int64_t)(out->len - before);
+	return r;
+}
+
+static int read_delta(void *context, const char *base, const char *id, struct buf *out, struct err *err)
+{
+	struct head *head = context;
+	AUTO(msg_free) struct msg reply = { 0 };
+	int r = depot_call(
+		&head->depot,
+		msg_call(MSG_REQUEST, "image.delta", js_pack("{s:s, s:s}", "base", base, "id", id)), &reply,
+		err);
+	buf_add(out, buf_str(&reply.payload), reply.payload.len);
+	head->bytes += (int64_t)reply.payload.len;
+	return r;
+}
+
+static int ask_leave(void *context, size_t changes, struct err *err)
+{
+	struct head *head = context;
+	json_t *fields =
+		js_pack("{s:I, s:I}", "attempt", (json_int_t)head->attempt, "changes", (json_int_t)changes);
+	return depot_call(&head->depot, msg_call(MSG_REQUEST, "sync.stage", fields), NULL, err);
+}
+
+static int systemctl(UNUSED void *context, const char *verb, const char *unit, struct err *err)
+{
+	if (!unit && access("/run/systemd/system", F_OK) < 0)
+		return 0;
+	int status = -1;
+	pid_t pid = child_spawn("systemctl", (const char *[]){ "systemctl", verb, unit, NULL },
+				(int[]){ STDERR_FILENO, -1, -1 }, err);
+	if (pid < 0)
+		return err_prefix(err, pid, "its files are in place, but %s has not restarted",
+				  unit ?: "systemd");
+	if (TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid && status == 0)
+		return 0;
+	return err_set(err, -EIO, "its files are in place, but 'systemctl %s%s%s' failed; see its journal",
+		       verb, unit ? " " : "", unit ?: "");
+}
+
+static int sync_this_machine(const char *state_dir, const json_t *order, json_t *result, struct err *err)
+{
+	static struct identity identity;
+	static struct head head;
+	AUTO(buf_free) struct buf payload = { 0 };
+	/* A lab's agent has another state folder, and shares its root with the machine that it runs on. */
+	AUTO(freep) char *usual = realpath(DEFAULT_STATE_DIR, NULL);
+	if (!streq(state_dir, usual))
+		return err_set(err, -EPERM, "its agent does not run from a system that Drover installed");
+	int r = personal_read_payload(&payload, err);
+	r = r < 0 ? r : identity_load(&identity, state_dir, "", err);
+	if (r < 0)
+		return r;
+	AUTO(closep) int root_fd = open("/", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (root_fd < 0)
+		return err_sys(err, "cannot open /");
+
+	head = (struct head){ .depot.identity = &identity, .attempt = js_int(order, "attempt") };
+	head.source = depot_source(&head.depot);
+	r = sync_run(&(struct sync_run){ root_fd,
+					 state_dir,
+					 js_str_or_empty(order, "boot_id"),
+					 &identity,
+					 order,
+					 buf_span(&payload),
+					 { .read = read_object, .context = &head },
+					 read_delta,
+					 ask_leave,
+					 systemctl },
+		     result, err);
+	js_set_int(result, "bytes", head.bytes + (int64_t)payload.len);
+	return r;
+}
+
+int sync_main(UNUSED int argc, char **argv)
+{
+	AUTO_JSON *order = json_loads(argv[2], 0, NULL);
+	AUTO_JSON *result = json_object();
+	signal(SIGPIPE, SIG_IGN);
+	setpriority(PRIO_PROCESS, 0, NICENESS);
+	tls_start();
+	struct err err;
+	if (sync_this_machine(argv[1], order, result, &err) < 0)
+		js_set_text(result, "failure", err.text);
+	return json_dumpf(result, stdout, JSON_COMPACT) < 0;
+}
