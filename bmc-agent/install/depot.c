@@ -11,7 +11,7 @@
 #define PATIENCE_MS (20 * MINUTE_MS)
 #define SILENCE_S 120
 
-static void hang_up(struct depot *depot)
+void depot_hang_up(struct depot *depot)
 {
 	if (!depot->ssl)
 		return;
@@ -62,7 +62,7 @@ int depot_call(struct depot *depot, struct msg request, struct msg *ret_reply, s
 
 	int64_t deadline = clock_monotonic_ms() + PATIENCE_MS;
 	for (int r, tries = 0; (r = exchange(depot, buf_span(&frame), &reply, err)) < 0; tries++) {
-		hang_up(depot);
+		depot_hang_up(depot);
 		if (clock_monotonic_ms() > deadline)
 			return err_prefix(err, r, "cannot reach the head node");
 		if (tries % 60 == 0)

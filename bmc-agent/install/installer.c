@@ -6,6 +6,7 @@
 #include <sys/mount.h>
 
 #include "bmc-agent/agent.h"
+#include "bmc-agent/peers/swarm.h"
 #include "bmc-agent/sync/sync.h"
 #include "hwprobe/disk.h"
 #include "lib/file.h"
@@ -157,10 +158,13 @@ static int install(struct install *in, struct err *err)
 	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
 		return err_sys(err, "cannot make a mount namespace");
 	in->depot.identity = &in->identity;
-	in->source = depot_source(&in->depot);
 	int r = identity_load(&in->identity, in->state_dir, "", err);
 	in->identity.installed_by = js_int(in->order, "attempt");
-	r = r < 0 ? r : fetch(in, err);
+	if (r < 0)
+		return r;
+	AUTO(swarm_freep) struct swarm *swarm = swarm_new(&in->depot, swarm_spare_bytes());
+	in->source = swarm_source(swarm);
+	r = fetch(in, err);
 	r = r < 0 ? r : prepare_files(in, err);
 	r = r < 0 ? r : erase(in, err);
 	r = r < 0 ? r : format(in, err);

@@ -25,6 +25,7 @@ struct depot {
 /* Takes over @request. A refusal is an error. @ret_reply may be NULL. */
 int depot_call(struct depot *depot, struct msg request, struct msg *ret_reply, struct err *err);
 struct image_source depot_source(struct depot *depot);
+void depot_hang_up(struct depot *depot); /* the next call dials again */
 
 /* tools.c */
 int tools_unpack(const struct image_source *source, const char *id, struct err *err);

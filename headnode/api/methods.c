@@ -4,6 +4,7 @@
 #include "headnode/accounts/accounts.h"
 #include "headnode/bmc-logins/bmc-logins.h"
 #include "headnode/console/console.h"
+#include "headnode/depot/depot.h"
 #include "headnode/images/images.h"
 #include "headnode/jobs/engine.h"
 #include "headnode/jobs/methods.h"
@@ -111,6 +112,9 @@ static const struct method methods[] = {
 	{ "agent.enrol", method_enrol, .role = ROLE_MACHINE },
 	{ "agent.hello", method_hello, .role = ROLE_NODE },
 	{ "pack.read", method_pack_read, .role = ROLE_NODE },
+	{ "pack.offer", method_pack_offer, .role = ROLE_NODE },
+	{ "pack.find", method_pack_find, .role = ROLE_NODE },
+	{ "pack.report", method_pack_report, .role = ROLE_NODE },
 	{ "install.stage", method_install_stage, .role = ROLE_NODE },
 	{ "install.result", method_install_result, .role = ROLE_AGENT, .notice = true },
 	{ "image.delta", method_image_delta, .role = ROLE_NODE },

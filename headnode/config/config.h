@@ -97,6 +97,7 @@ struct config {
 	struct address_range pool, addresses;
 	uint32_t gateway;
 	int64_t http_port, agent_port;
+	bool share_packs;
 
 	char *name_prefix, *image, *kernel_arguments;
 	enum admit_policy admit;

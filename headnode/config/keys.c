@@ -244,6 +244,7 @@ const struct key config_keys[] = {
 	{ "network", "gateway", as_address, AT(gateway), .needs_restart = true },
 	{ "network", "http_port", as_port, AT(http_port), .fallback = "7780", .needs_restart = true },
 	{ "network", "agent_port", as_port, AT(agent_port), .fallback = "7781", .needs_restart = true },
+	{ "network", "share_packs", as_bool, AT(share_packs), .fallback = "yes" },
 	{ "network", "dnsmasq_include", parse_path, AT(dnsmasq_include), .needs_restart = true },
 
 	{ "nodes", "name_prefix", parse_prefix, AT(name_prefix), .fallback = "n" },

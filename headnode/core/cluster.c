@@ -3,6 +3,7 @@
 #include "headnode/api/methods.h"
 #include "headnode/bmc-logins/bmc-logins.h"
 #include "headnode/console/console.h"
+#include "headnode/depot/depot.h"
 #include "headnode/images/images.h"
 #include "headnode/jobs/engine.h"
 #include "headnode/nodes/nodes.h"
@@ -30,6 +31,7 @@ void cluster_free(struct cluster *cluster)
 {
 	cluster->engine->ops->destroy(cluster->engine);
 	bmc_logins_free(cluster);
+	tracker_free(cluster->tracker);
 	VEC_FREE(&cluster->turns.waiting);
 	VEC_FREE(&cluster->turns.started);
 	VEC_EACH(node, &cluster->nodes)
@@ -119,6 +121,7 @@ static void tick(struct step *step)
 	bmc_logins_tick(step);
 	sensors_tick(step);
 	idle_tick(step);
+	tracker_tick(step);
 	step->cluster->turns.stale = true;
 	VEC_EACH(node, &step->cluster->nodes)
 		operation_tick(step, *node);
@@ -180,6 +183,7 @@ void cluster_step(struct cluster *cluster, const struct input *event, int64_t no
 		break;
 	case EVENT_PEER_CLOSED:
 		session_peer_closed(&step, event->caller);
+		tracker_peer_closed(&step, event->caller);
 		bmc_logins_peer_closed(cluster, event->caller->peer);
 		cluster->engine->ops->peer_closed(&step, event->caller);
 		break;

@@ -23,6 +23,7 @@ struct site {
 
 struct node;
 struct engine;
+struct tracker;
 
 typedef VEC(struct node *) node_list;
 
@@ -39,6 +40,7 @@ struct cluster {
 	int64_t last_overlay;
 	node_list syncing;             /* some may have finished */
 	struct bmc_logins *bmc_logins; /* may be NULL */
+	struct tracker *tracker;       /* may be NULL */
 	struct power_turns {
 		node_list waiting, started; /* the second may still count against their circuits */
 		bool stale;

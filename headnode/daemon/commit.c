@@ -152,5 +152,6 @@ void daemon_turn(struct daemon *daemon)
 	if (resume)
 		daemon_feed(daemon, &(struct input){ .type = EVENT_RESUME });
 	flush(daemon);
+	packs_give_turns(daemon);
 	event_base_loop(daemon->base, resume ? EVLOOP_ONCE | EVLOOP_NONBLOCK : EVLOOP_ONCE);
 }

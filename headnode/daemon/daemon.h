@@ -49,6 +49,7 @@ struct daemon {
 	bool committing;
 
 	struct peers *peers;
+	struct packs *packs;
 	struct http *http;
 	struct dnsmasq *dnsmasq;
 };
@@ -92,6 +93,13 @@ int peers_release(struct daemon *daemon, uint64_t peer);
 void peers_close_all(struct daemon *daemon);
 bool peers_has(const struct daemon *daemon, uint64_t peer);
 EVP_PKEY *peers_key(const struct daemon *daemon, uint64_t peer); /* NULL if it has gone */
+size_t peers_unsent(const struct daemon *daemon, uint64_t peer); /* bytes; 0 if it has gone */
+
+/* packs.c */
+void packs_start(struct daemon *daemon);
+/* Takes over an ACTION_READ_PACK's message, and sends it with those bytes and the object's "size". */
+void packs_read(struct daemon *daemon, uint64_t peer, struct msg reply);
+void packs_give_turns(struct daemon *daemon);
 
 /* submission.c: looks the user up and hashes the parts, then feeds @msg, which it takes over, to the core. */
 void submission_prepare(struct daemon *daemon, const struct caller *caller, struct msg msg, uint32_t uid);

@@ -131,6 +131,12 @@ EVP_PKEY *peers_key(const struct daemon *daemon, uint64_t id)
 	return slot && (*slot)->ssl ? X509_get0_pubkey(SSL_get0_peer_certificate((*slot)->ssl)) : NULL;
 }
 
+size_t peers_unsent(const struct daemon *daemon, uint64_t id)
+{
+	struct peer **slot = find(daemon, id);
+	return slot ? evbuffer_get_length(bufferevent_get_output((*slot)->bev)) : 0;
+}
+
 static void on_close(void *context, UNUSED const char *why)
 {
 	struct peer *peer = context;
@@ -268,6 +274,7 @@ int peers_start(struct daemon *daemon, struct err *err)
 
 	struct peers *peers = daemon->peers = xcalloc(1, sizeof(*peers));
 	peers->connections = json_object();
+	packs_start(daemon);
 	peers->commands = link_listen(daemon->base, local, accept_command, daemon);
 	peers->agents = link_listen(daemon->base, take_fd(&tcp), accept_agent, daemon);
 	return 0;

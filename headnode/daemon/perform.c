@@ -1,6 +1,5 @@
 /* Carries out the core's actions, once their batch is committed. */
 #include "headnode/daemon/daemon.h"
-#include "image/image.h"
 #include "lib/log.h"
 
 /* An action that needs a thread. It owns the action's message. */
@@ -26,18 +25,6 @@ static void read_history(void *task)
 	struct slow_action *slow = task;
 	slow->result =
 		inquiry_run(slow->action.inquiry, slow->daemon->history, &slow->action.msg, &slow->err);
-}
-
-static void read_pack(void *task)
-{
-	struct slow_action *slow = task;
-	struct msg *msg = &slow->action.msg;
-	char *folders[] = { slow->daemon->tools_dir, slow->daemon->images_dir };
-	slow->result = -ENOENT;
-	for (size_t i = 0; i < ARRAY_SIZE(folders) && slow->result == -ENOENT; i++)
-		slow->result = image_folder_read(folders[i], js_str_or_empty(msg->header, "object"),
-						 js_int(msg->header, "offset"), js_int(msg->header, "length"),
-						 &msg->payload, &slow->err);
 }
 
 static void read_delta(void *task)
@@ -125,7 +112,7 @@ void daemon_perform(struct daemon *daemon, struct action *action)
 		run_slowly(daemon, action, daemon->history_pool, read_history);
 		break;
 	case ACTION_READ_PACK:
-		run_slowly(daemon, action, daemon->pack_pool, read_pack);
+		packs_read(daemon, action->peer, msg_take(&action->msg));
 		break;
 	case ACTION_READ_DELTA:
 		run_slowly(daemon, action, daemon->pack_pool, read_delta);

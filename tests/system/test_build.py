@@ -30,7 +30,7 @@ def test_the_boot_image_holds_only_the_agent_and_drivers(tmp_path):
     assert sorted(others) == ["etc/drover-initramfs", "init"]
 
 
-CORE = ["sched", "pxe", "headnode/access", "headnode/accounts",
+CORE = ["sched", "pxe", "headnode/access", "headnode/accounts", "headnode/depot",
         "headnode/api", "headnode/config", "headnode/core", "headnode/hardware", "headnode/images",
         "headnode/jobs", "headnode/nodes", "headnode/ops", "headnode/bmc", "headnode/bmc-logins",
         "headnode/console", "headnode/power", "headnode/store/batch.c",

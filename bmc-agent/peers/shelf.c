@@ -1,0 +1,57 @@
+#include "bmc-agent/peers/internal.h"
+
+json_t *shelf_make_room(struct shelf *shelf, size_t bytes)
+{
+	json_t *dropped = json_array();
+	pthread_mutex_lock(&shelf->lock);
+	while (shelf->objects.count &&
+	       (shelf->bytes + bytes > shelf->bytes_max || shelf->objects.count == PACKS_HELD_MAX)) {
+		struct shelved *oldest = shelf->objects.items;
+		json_array_append_new(dropped, json_string(oldest->name));
+		shelf->bytes -= oldest->bytes.len;
+		buf_free(&oldest->bytes);
+		VEC_REMOVE(&shelf->objects, oldest);
+	}
+	pthread_mutex_unlock(&shelf->lock);
+	return dropped;
+}
+
+void shelf_add(struct shelf *shelf, const char *name, struct buf *bytes)
+{
+	struct shelved object = { .bytes = *bytes };
+	text_copy(object.name, sizeof(object.name), name);
+	*bytes = (struct buf){ 0 };
+	pthread_mutex_lock(&shelf->lock);
+	VEC_PUSH(&shelf->objects, object);
+	shelf->bytes += object.bytes.len;
+	pthread_mutex_unlock(&shelf->lock);
+}
+
+bool shelf_read(struct shelf *shelf, const char *name, uint64_t offset, size_t len, struct buf *out)
+{
+	const struct buf *bytes = NULL;
+	pthread_mutex_lock(&shelf->lock);
+	VEC_EACH(object, &shelf->objects)
+		if (streq(object->name, name))
+			bytes = &object->bytes;
+	if (bytes && offset < bytes->len)
+		buf_add(out, bytes->data + offset, MIN(len, bytes->len - offset));
+	pthread_mutex_unlock(&shelf->lock);
+	return bytes;
+}
+
+json_t *shelf_names(const struct shelf *shelf)
+{
+	json_t *names = json_array();
+	VEC_EACH(object, &shelf->objects)
+		json_array_append_new(names, json_string(object->name));
+	return names;
+}
+
+void shelf_clear(struct shelf *shelf)
+{
+	VEC_EACH(object, &shelf->objects)
+		buf_free(&object->bytes);
+	VEC_FREE(&shelf->objects);
+	shelf->bytes = 0;
+}

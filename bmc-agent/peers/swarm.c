@@ -1,0 +1,208 @@
+#include "bmc-agent/peers/swarm.h"
+
+#include <sys/sysinfo.h>
+
+#include "bmc-agent/install/installer.h"
+#include "bmc-agent/peers/internal.h"
+#include "lib/log.h"
+#include "lib/units.h"
+
+/* For the installer's tools, the unpacker's buffers and the file system's. */
+#define RESERVE_BYTES ((uint64_t)128 << 20)
+#define PEERS_PER_OBJECT_MAX 6
+/* After so many failures in a row the network may not let nodes talk, so peers get a rest. */
+#define FAILURES_MAX 3
+#define REST_MS MINUTE_MS
+
+struct swarm {
+	struct depot *depot;
+	struct image_source head;
+	struct shelf shelf;
+	struct lender *lender;
+	int port;
+	char secret[HASH_HEX_SIZE];
+	json_t *tried; /* a key for each object */
+	unsigned failures;
+	int64_t failed_ms;
+};
+
+/* One object on its way. */
+struct download {
+	const char *name;
+	struct buf bytes;
+	unsigned peers; /* how many have been asked */
+	bool finished;
+};
+
+size_t swarm_spare_bytes(void)
+{
+	struct sysinfo info;
+	uint64_t free_bytes = sysinfo(&info) == 0 ? (uint64_t)info.freeram * info.mem_unit : 0;
+	return free_bytes > RESERVE_BYTES ? (free_bytes - RESERVE_BYTES) / 2 : 0;
+}
+
+struct swarm *swarm_new(struct depot *depot, size_t cache_bytes)
+{
+	struct swarm *swarm = xcalloc(1, sizeof(*swarm));
+	*swarm = (struct swarm){ .depot = depot,
+				 .head = depot_source(depot),
+				 .shelf = { .lock = PTHREAD_MUTEX_INITIALIZER, .bytes_max = cache_bytes },
+				 .tried = json_object() };
+	unsigned char secret[HASH_BYTES];
+	arc4random_buf(secret, sizeof(secret));
+	text_hex(swarm->secret, secret, sizeof(secret));
+	struct err err;
+	swarm->port = lender_start(depot->identity, &swarm->shelf, swarm->secret, &swarm->lender, &err);
+	if (swarm->port < 0)
+		log_line("this node serves no packs: %s", err.text);
+	return swarm;
+}
+
+void swarm_free(struct swarm *swarm)
+{
+	if (!swarm)
+		return;
+	depot_hang_up(swarm->depot);
+	lender_stop(swarm->lender);
+	shelf_clear(&swarm->shelf);
+	json_decref(swarm->tried);
+	free(swarm);
+}
+
+/* Takes over @fields. The head node forgets a node with its connection, and is then told everything again. */
+static int ask_tracker(struct swarm *swarm, const char *method, json_t *fields, struct msg *ret_reply,
+		       struct err *err)
+{
+	AUTO_JSON *header = fields;
+	for (;;) {
+		int r = depot_call(swarm->depot, msg_call(MSG_REQUEST, method, json_incref(header)), ret_reply,
+				   err);
+		if (r != -ENOTCONN)
+			return r;
+		json_t *offer = js_pack("{s:i, s:s, s:o}", "port", MAX(swarm->port, 0), "secret",
+					swarm->secret, "objects", shelf_names(&swarm->shelf));
+		r = depot_call(swarm->depot, msg_call(MSG_REQUEST, "pack.offer", offer), NULL, err);
+		if (r < 0)
+			return r;
+	}
+}
+
+static int make_room(struct swarm *swarm, struct download *download, size_t size, struct err *err)
+{
+	if (download->bytes.data)
+		return 0;
+	AUTO_JSON *dropped = shelf_make_room(&swarm->shelf, size);
+	/* In one piece, since a buffer that grows takes up to twice its size. */
+	buf_extend(&download->bytes, size);
+	buf_truncate(&download->bytes, 0);
+	if (!json_array_size(dropped))
+		return 0;
+	return ask_tracker(swarm, "pack.report", js_pack("{s:O}", "dropped", dropped), NULL, err);
+}
+
+static bool shelve_if_intact(struct swarm *swarm, struct download *download)
+{
+	char hash[HASH_HEX_SIZE];
+	hash_hex(download->bytes.data, download->bytes.len, hash);
+	download->finished = streq(hash, download->name);
+	if (download->finished)
+		shelf_add(&swarm->shelf, download->name, &download->bytes);
+	buf_truncate(&download->bytes, 0);
+	return download->finished;
+}
+
+/* Returns how the transfer ended, or a negative errno. */
+static int take_from_head(struct swarm *swarm, struct download *download, size_t size, struct err *err)
+{
+	struct buf *bytes = &download->bytes;
+	bool resumed = bytes->len;
+	for (size_t offset = bytes->len; offset < size; offset += IMAGE_READ_MAX) {
+		int r = swarm->head.read(swarm->head.context, download->name, offset,
+					 MIN(size - offset, (size_t)IMAGE_READ_MAX), bytes, err);
+		if (r < 0)
+			return r;
+	}
+	if (shelve_if_intact(swarm, download))
+		return TRANSFER_HELD;
+	/* If the head node's own copy is damaged, reading in ranges finds out where. */
+	download->finished = !resumed;
+	return TRANSFER_ABANDONED;
+}
+
+static enum transfer_end take_from_peer(struct swarm *swarm, struct download *download, const json_t *found)
+{
+	struct err why;
+	bool resumed = download->bytes.len;
+	download->peers++;
+	int r = borrow(swarm->depot->tls, found, &download->bytes, &why);
+	if (r >= 0 && shelve_if_intact(swarm, download)) {
+		swarm->failures = 0;
+		return TRANSFER_HELD;
+	}
+	if (r == -ENOENT)
+		return TRANSFER_GONE;
+	/* The damage may be in an earlier peer's part. */
+	if (r >= 0 && resumed)
+		return TRANSFER_ABANDONED;
+	log_line("gave up on the peer at %s for %.12s: %s", js_str(found, "address"), download->name,
+		 r < 0 ? why.text : "what it sent does not match the hash");
+	swarm->failures++;
+	swarm->failed_ms = clock_monotonic_ms();
+	return TRANSFER_FAILED;
+}
+
+static int try_one_source(struct swarm *swarm, struct download *download, struct err *err)
+{
+	bool no_peers = download->peers >= PEERS_PER_OBJECT_MAX ||
+			(swarm->failures >= FAILURES_MAX && clock_monotonic_ms() < swarm->failed_ms + REST_MS);
+	AUTO(msg_free) struct msg found = { 0 };
+	int r = ask_tracker(swarm, "pack.find",
+			    js_pack("{s:o, s:b}", "object", js_text(download->name), "no_peers", no_peers),
+			    &found, err);
+	if (r < 0)
+		return r;
+	size_t size = js_int(found.header, "size");
+	int end = TRANSFER_ABANDONED;
+	if (size > swarm->shelf.bytes_max)
+		download->finished = true;
+	else if ((r = make_room(swarm, download, size, err)) < 0)
+		return r;
+	else if (js_str(found.header, "address"))
+		end = take_from_peer(swarm, download, found.header);
+	else if ((end = take_from_head(swarm, download, size, err)) < 0)
+		return end;
+	return ask_tracker(swarm, "pack.report", js_pack("{s:s}", "outcome", transfer_end_names[end]), NULL,
+			   err);
+}
+
+/* Afterwards the object is on the shelf, unless it is too large or the head node sent it damaged. */
+static int obtain(struct swarm *swarm, const char *name, struct err *err)
+{
+	struct download download = { .name = name };
+	int r = 0;
+	while (r >= 0 && !download.finished)
+		r = try_one_source(swarm, &download, err);
+	buf_free(&download.bytes);
+	return r;
+}
+
+static int read_object(void *context, const char *name, uint64_t offset, size_t len, struct buf *out,
+		       struct err *err)
+{
+	struct swarm *swarm = context;
+	/* Only once: to go back for one frame of a pack that has been dropped is not worth all of it. */
+	if (swarm->shelf.bytes_max && !js_bool(swarm->tried, name)) {
+		js_set_bool(swarm->tried, name, true);
+		int r = obtain(swarm, name, err);
+		if (r < 0)
+			return r;
+	}
+	if (shelf_read(&swarm->shelf, name, offset, len, out))
+		return 0;
+	return swarm->head.read(swarm->head.context, name, offset, len, out, err);
+}
+
+struct image_source swarm_source(struct swarm *swarm)
+{
+	return (struct image_source){ read_object, swarm };
+}

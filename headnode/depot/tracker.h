@@ -1,0 +1,49 @@
+/*
+ * tracker.h - who holds what, and who waits for what. For this folder's files alone.
+ *
+ * Invariant: nobody waits for an object while one of its holders has room for another upload.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "headnode/depot/depot.h"
+#include "lib/sharing.h"
+
+struct object;
+
+struct holding {
+	struct object *object;
+	size_t place; /* among its holders */
+};
+
+/* One connection of a node. It fetches one object at a time. */
+struct member {
+	struct caller caller;
+	uint16_t port; /* 0 if it serves nobody */
+	char secret[HASH_HEX_SIZE];
+
+	VEC(struct holding) holdings; /* the oldest first */
+	unsigned uploads, strikes;
+	int64_t shunned_until_ms;
+
+	struct object *wanted; /* or NULL */
+	uint32_t request_id;
+	bool waiting;  /* for a source */
+	bool promising; /* it has one, and can serve the object afterwards */
+	uint32_t source_node;
+	uint64_t source_peer;
+	TAILQ_ENTRY(member) queue;
+};
+
+/* In place of the node's earlier one. */
+NONNULL_RESULT struct member *member_new(struct step *step, const struct caller *caller);
+struct member *member_of(const struct cluster *cluster, const struct caller *caller);
+
+void member_hold(struct step *step, struct member *member, const char *name);
+void member_drop(struct step *step, struct member *member, const char *name);
+
+/* Answers request @id, at once or when a source has room. */
+void member_want(struct step *step, struct member *member, const char *name, uint32_t id, bool from_peers);
+/* Does nothing unless it wants something. */
+void member_finish(struct step *step, struct member *member, enum transfer_end end);
