@@ -32,7 +32,6 @@ struct fetcher {
 	struct kept_frame *kept;
 	size_t kept_bytes;
 	ZSTD_DCtx *zstd;
-	char plain[CHUNK_BYTES];
 };
 
 static int read_whole(const struct image_source *source, const char *object, struct buf *out, struct err *err)
@@ -160,7 +159,7 @@ static void keep_or_drop(struct fetcher *fetcher, uint32_t index, const char *st
 	}
 }
 
-int fetcher_get(struct fetcher *fetcher, uint32_t index, struct span *ret_plain, struct err *err)
+int fetcher_get(struct fetcher *fetcher, uint32_t index, char *ret_plain, struct err *err)
 {
 	const struct frame *frame = &fetcher->image->frames.items[index];
 	const char *stored = fetcher->kept[index].stored;
@@ -168,11 +167,10 @@ int fetcher_get(struct fetcher *fetcher, uint32_t index, struct span *ret_plain,
 	if (r < 0)
 		return r;
 	size_t len =
-		ZSTD_decompressDCtx(fetcher->zstd, fetcher->plain, CHUNK_BYTES, stored, frame->stored_len);
+		ZSTD_decompressDCtx(fetcher->zstd, ret_plain, frame->plain_len, stored, frame->stored_len);
 	if (len != frame->plain_len)
 		return err_set(err, -EBADMSG, "a frame does not hold what the manifest says (%s)",
 			       ZSTD_isError(len) ? ZSTD_getErrorName(len) : "wrong length");
 	keep_or_drop(fetcher, index, stored);
-	*ret_plain = (struct span){ fetcher->plain, len };
 	return 0;
 }

@@ -12,5 +12,5 @@ NONNULL_RESULT struct fetcher *fetcher_new(const struct image *image, const stru
 void fetcher_free(struct fetcher *fetcher);
 DEFINE_CLEANUP(struct fetcher *, fetcher_free)
 
-/* The content of frame number @index, which lasts until the next call. */
-int fetcher_get(struct fetcher *fetcher, uint32_t index, struct span *ret_plain, struct err *err);
+/* Writes the content of frame number @index to @ret_plain, which has room for it. */
+int fetcher_get(struct fetcher *fetcher, uint32_t index, char *ret_plain, struct err *err);

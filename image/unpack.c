@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include "image/ahead.h"
 #include "image/attrs.h"
-#include "image/fetch.h"
 #include "lib/file.h"
 
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
@@ -28,7 +28,7 @@ struct directory {
 
 struct unpacker {
 	const struct image *image;
-	struct fetcher *fetcher;
+	struct ahead *ahead;
 	int root_fd;
 	VEC(struct directory) open; /* from the root down to the entry in hand */
 };
@@ -38,7 +38,7 @@ static void unpacker_done(struct unpacker *u)
 	VEC_EACH(directory, &u->open)
 		close(directory->fd);
 	VEC_FREE(&u->open);
-	fetcher_free(u->fetcher);
+	ahead_free(u->ahead);
 }
 
 static const struct directory *current(const struct unpacker *u)
@@ -99,7 +99,7 @@ static int fill_file(struct unpacker *u, int fd, const struct image_entry *entry
 		const struct piece *piece = &u->image->pieces.items[entry->file.first_piece + i];
 		uint64_t offset = (uint64_t)piece->chunk * CHUNK_BYTES;
 		struct span chunk;
-		r = fetcher_get(u->fetcher, piece->frame, &chunk, err);
+		r = ahead_next(u->ahead, &chunk, err);
 		if (r < 0)
 			return r;
 		r = entry->file.hole_bytes > 0 ? write_around_holes(fd, chunk, offset, err)
@@ -283,9 +283,11 @@ static int leave_until(struct unpacker *u, const struct image_entry *parent, str
 int image_unpack(const struct image *image, const struct image_source *source, int root_fd, struct err *err)
 {
 	AUTO(unpacker_done) struct unpacker u = { .image = image, .root_fd = root_fd };
-	u.fetcher = fetcher_new(image, source);
+	int r = ahead_start(image, source, &u.ahead, err);
+	if (r < 0)
+		return r;
 	const struct image_entry *entries = image->entries.items;
-	int r = blame(entries, unpack_root(&u, entries, err), err);
+	r = blame(entries, unpack_root(&u, entries, err), err);
 	for (size_t i = 1; i < image->entries.count && r >= 0; i++) {
 		r = leave_until(&u, &entries[entries[i].parent], err);
 		if (r >= 0)

@@ -49,9 +49,9 @@ static int try_manifest(struct span bytes)
 	assert_true(image_disk_bytes(image) > 0);
 	assert_changes(image, image, "");
 	AUTO(fetcher_freep) struct fetcher *fetcher = fetcher_new(image, &objects);
-	struct span plain;
+	static char plain[CHUNK_BYTES];
 	VEC_EACH(piece, &image->pieces)
-		fetcher_get(fetcher, piece->frame, &plain, NULL);
+		fetcher_get(fetcher, piece->frame, plain, NULL);
 	return 0;
 }
 
@@ -63,10 +63,10 @@ TEST(the_frozen_image_opens)
 	assert_ok(image_find_kernel(image, &kernel, &initrd, &err));
 	assert_string_equal(kernel, "/boot/vmlinuz-1");
 	AUTO(fetcher_freep) struct fetcher *fetcher = fetcher_new(image, &objects);
-	struct span plain = { 0 };
-	assert_ok(fetcher_get(fetcher, 0, &plain, &err));
-	assert_int_equal(plain.len, 7);
-	assert_memory_equal(plain.data, "kernel\n", 7);
+	char plain[8] = "";
+	assert_int_equal(image->frames.items[0].plain_len, 7);
+	assert_ok(fetcher_get(fetcher, 0, plain, &err));
+	assert_string_equal(plain, "kernel\n");
 }
 
 TEST(the_frozen_image_unpacks)

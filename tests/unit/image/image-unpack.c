@@ -197,6 +197,16 @@ TEST(a_failed_read_is_reported_and_a_second_unpack_finishes)
 	assert_int_equal(stat_of("root/dir").st_mode, S_IFDIR | 0755);
 }
 
+TEST(reading_stops_soon_after_a_write_has_failed)
+{
+	put("root/a/precious", "x");
+	put("tree/a", "a file");
+	put_noise("tree/b", 30 * MIB, 1);
+	struct flaky flaky = { 0 };
+	assert_int_equal(unpack_through(&flaky), -ENOTEMPTY);
+	assert_in_range(flaky.bytes, 0, 16 * MIB);
+}
+
 TEST(a_manifest_must_match_its_id)
 {
 	char id[HASH_HEX_SIZE];
@@ -224,6 +234,7 @@ int main(void)
 		SCRATCH_TEST(damaged_and_short_reads_are_made_again),
 		SCRATCH_TEST(lasting_damage_fails_and_leaves_no_bad_file),
 		SCRATCH_TEST(a_failed_read_is_reported_and_a_second_unpack_finishes),
+		SCRATCH_TEST(reading_stops_soon_after_a_write_has_failed),
 		SCRATCH_TEST(a_manifest_must_match_its_id),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
