@@ -104,7 +104,8 @@ int ahead_next(struct ahead *ahead, struct span *ret_plain, struct err *err)
 		ahead->slab = &ahead->slabs[ahead->slabs_taken++ % SLABS];
 		ahead->offset = 0;
 	}
-	*ret_plain = (struct span){ ahead->slab->bytes + ahead->offset, piece_len(ahead->image, ahead->piece++) };
+	*ret_plain =
+		(struct span){ ahead->slab->bytes + ahead->offset, piece_len(ahead->image, ahead->piece++) };
 	ahead->offset += ret_plain->len;
 	return 0;
 }

@@ -90,13 +90,15 @@ static int read_reply(struct visit *visit, struct msg *ret_reply, struct err *er
 	return r < 0 ? r : msg_check(ret_reply, err);
 }
 
-static int read_range(struct visit *visit, const json_t *found, size_t len, struct buf *bytes, struct err *err)
+static int read_range(struct visit *visit, const json_t *found, size_t len, struct buf *bytes,
+		      struct err *err)
 {
 	AUTO(msg_free)
-	struct msg request = msg_call(MSG_REQUEST, "pack.read",
-				      js_pack("{s:s, s:s, s:I, s:I}", "object", js_str_or_empty(found, "object"),
-					      "pass", js_str_or_empty(found, "pass"), "offset",
-					      (json_int_t)bytes->len, "length", (json_int_t)len));
+	struct msg request =
+		msg_call(MSG_REQUEST, "pack.read",
+			 js_pack("{s:s, s:s, s:I, s:I}", "object", js_str_or_empty(found, "object"), "pass",
+				 js_str_or_empty(found, "pass"), "offset", (json_int_t)bytes->len, "length",
+				 (json_int_t)len));
 	AUTO(buf_free) struct buf frame = { 0 };
 	msg_encode(&request, &frame);
 	for (size_t written; !SSL_write_ex(visit->ssl, frame.data, frame.len, &written);)
@@ -110,8 +112,8 @@ static int read_range(struct visit *visit, const json_t *found, size_t len, stru
 	if (reply.payload.len != len)
 		return err_set(err, -EPROTO, "it sent %zu bytes in place of %zu", reply.payload.len, len);
 	buf_add(bytes, reply.payload.data, len);
-	visit->deadline_ms =
-		MIN(visit->deadline_ms + (int64_t)len / SLOWEST_BYTES_PER_MS, clock_monotonic_ms() + CREDIT_MS);
+	visit->deadline_ms = MIN(visit->deadline_ms + (int64_t)len / SLOWEST_BYTES_PER_MS,
+				 clock_monotonic_ms() + CREDIT_MS);
 	return 0;
 }
 

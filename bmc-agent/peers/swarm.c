@@ -75,8 +75,8 @@ static int ask_tracker(struct swarm *swarm, const char *method, json_t *fields, 
 {
 	AUTO_JSON *header = fields;
 	for (;;) {
-		int r = depot_call(swarm->depot, msg_call(MSG_REQUEST, method, json_incref(header)), ret_reply,
-				   err);
+		int r = depot_call(swarm->depot, msg_call(MSG_REQUEST, method, json_incref(header)),
+				   ret_reply, err);
 		if (r != -ENOTCONN)
 			return r;
 		json_t *offer = js_pack("{s:i, s:s, s:o}", "port", MAX(swarm->port, 0), "secret",
@@ -153,8 +153,9 @@ static enum transfer_end take_from_peer(struct swarm *swarm, struct download *do
 
 static int try_one_source(struct swarm *swarm, struct download *download, struct err *err)
 {
-	bool no_peers = download->peers >= PEERS_PER_OBJECT_MAX ||
-			(swarm->failures >= FAILURES_MAX && clock_monotonic_ms() < swarm->failed_ms + REST_MS);
+	bool no_peers =
+		download->peers >= PEERS_PER_OBJECT_MAX ||
+		(swarm->failures >= FAILURES_MAX && clock_monotonic_ms() < swarm->failed_ms + REST_MS);
 	AUTO(msg_free) struct msg found = { 0 };
 	int r = ask_tracker(swarm, "pack.find",
 			    js_pack("{s:o, s:b}", "object", js_text(download->name), "no_peers", no_peers),

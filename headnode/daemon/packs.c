@@ -70,8 +70,8 @@ static void read_done(void *task)
 {
 	AUTO(freep) struct read *read = task;
 	AUTO(msg_free)
-	struct msg msg =
-		read->result < 0 ? msg_refusal(read->msg.id, read->result, read->err.text) : msg_take(&read->msg);
+	struct msg msg = read->result < 0 ? msg_refusal(read->msg.id, read->result, read->err.text)
+					  : msg_take(&read->msg);
 	if (read->result >= 0)
 		js_set_int(msg.header, "size", read->object_bytes);
 	peers_send(read->daemon, read->peer, &msg);

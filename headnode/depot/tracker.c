@@ -151,7 +151,8 @@ void member_hold(struct step *step, struct member *member, const char *name)
 {
 	struct tracker *tracker = step->cluster->tracker;
 	struct object *object = object_get(tracker, name);
-	if (!may_serve(step, member) || member->holdings.count == PACKS_HELD_MAX || holding_of(member, object)) {
+	if (!may_serve(step, member) || member->holdings.count == PACKS_HELD_MAX ||
+	    holding_of(member, object)) {
 		object_put(tracker, object);
 		return;
 	}
@@ -180,7 +181,8 @@ static void release_all(struct step *step, struct member *member)
 void member_drop(struct step *step, struct member *member, const char *name)
 {
 	const struct table *objects = &step->cluster->tracker->objects;
-	struct holding *holding = holding_of(member, table_find(objects, table_hash(name, 0), is_named, name));
+	struct holding *holding =
+		holding_of(member, table_find(objects, table_hash(name, 0), is_named, name));
 	if (holding)
 		release(step, member, holding);
 }
@@ -280,7 +282,8 @@ void tracker_tick(struct step *step)
 	const struct tracker *tracker = step->cluster->tracker;
 	for (size_t i = 0; tracker && i < tracker->members.count; i++) {
 		const struct member *member = tracker->members.items[i];
-		if (member && member->waiting && llabs(step->now_ms - member->wanted->moved_ms) >= PATIENCE_MS)
+		if (member && member->waiting &&
+		    llabs(step->now_ms - member->wanted->moved_ms) >= PATIENCE_MS)
 			start(step, TAILQ_FIRST(&member->wanted->waiters), NULL);
 	}
 }

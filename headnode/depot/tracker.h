@@ -29,7 +29,7 @@ struct member {
 
 	struct object *wanted; /* or NULL */
 	uint32_t request_id;
-	bool waiting;  /* for a source */
+	bool waiting;   /* for a source */
 	bool promising; /* it has one, and can serve the object afterwards */
 	uint32_t source_node;
 	uint64_t source_peer;

@@ -1,6 +1,6 @@
 /*
- * swarm-node STATE_DIR IMAGE FOLDER [CACHE_BYTES]: fetches and unpacks an image as an installer does, with the
- * identity of a lab's node, but into a folder. It then says "unpacked", and serves until its input ends.
+ * swarm-node STATE_DIR IMAGE FOLDER [CACHE_BYTES]: fetches and unpacks an image as an installer does, with
+ * the identity of a lab's node, but into a folder. It then says "unpacked", and serves until its input ends.
  */
 #include <signal.h>
 

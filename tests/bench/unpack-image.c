@@ -1,4 +1,5 @@
-/* unpack-image OBJECTS IMAGE FOLDER: checks and unpacks an image as an installer does, from a local folder. */
+/* unpack-image OBJECTS IMAGE FOLDER: checks and unpacks an image as an installer does, from a local folder.
+ */
 #include "image/image.h"
 #include "lib/file.h"
 

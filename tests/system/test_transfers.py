@@ -36,7 +36,8 @@ import contextlib, time
 pem, folder, fault, *objects = sys.argv[1:]
 listener = socket.create_server(("", 0))
 head = dial("10.77.0.1", 7781, pem)
-assert ask(head, method="pack.offer", port=listener.getsockname()[1], secret="0" * 64, objects=objects)[0] == {}
+port = listener.getsockname()[1]
+assert ask(head, method="pack.offer", port=port, secret="0" * 64, objects=objects)[0] == {}
 if fault == "dead":
     listener.close()
 print("offered", flush=True)
@@ -110,8 +111,8 @@ def fetch(shared_lab, image, tmp_path):
     with contextlib.ExitStack() as stack:
         def start(node, cache_bytes=100 * MIB):
             root = tmp_path / f"root{len(started)}"
-            started.append(stack.enter_context(Fetcher(shared_lab, SANITIZED, node, image, root, cache_bytes)))
-            return started[-1]
+            started.append(Fetcher(shared_lab, SANITIZED, node, image, root, cache_bytes))
+            return stack.enter_context(started[-1])
         yield start
     for each in started:
         assert not SANITIZER_REPORT.search(each.log.read_text()), each.log.read_text()
@@ -219,8 +220,8 @@ def test_a_peer_serves_only_the_key_and_the_object_of_a_pass(shared_lab, image, 
     finish(fetch("n1"))
     found = find(shared_lab, "n2", image.packs[0])
     own = shared_lab.home / "alice.pem"
-    shared_lab.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=node 2", "-keyout",
-                   own, "-out", own, uid=ALICE)
+    shared_lab.run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=node 2",
+                   "-keyout", own, "-out", own, uid=ALICE)
 
     def read(pem, prefix=(), **changes):
         wish = json.dumps({**found, "method": "pack.read", "length": 1000, **changes})
@@ -240,7 +241,8 @@ def test_a_peer_serves_only_the_key_and_the_object_of_a_pass(shared_lab, image, 
 def test_idle_connections_of_a_user_do_not_keep_readers_out(shared_lab, image, fetch):
     finish(fetch("n1"))
     found = find(shared_lab, "n2", image.id)
-    with running_on(shared_lab, "n3", "waiting", CROWD, found["address"], found["port"], prefix=as_user(ALICE)):
+    where = found["address"], found["port"]
+    with running_on(shared_lab, "n3", "waiting", CROWD, *where, prefix=as_user(ALICE)):
         with head_sends(shared_lab, 0, MIB):
             finish(fetch("n2"))
 

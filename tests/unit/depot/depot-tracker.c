@@ -8,8 +8,8 @@
 
 static struct caller offer(struct caller caller, const char *objects)
 {
-	assert_success(
-		ask(caller, "pack.offer", "{'port': 4000, 'secret': '" SECRET "', 'objects': [%s]}", objects));
+	assert_success(ask(caller, "pack.offer", "{'port': 4000, 'secret': '" SECRET "', 'objects': [%s]}",
+			   objects));
 	return caller;
 }
 
