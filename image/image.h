@@ -78,6 +78,8 @@ int image_find_kernel(const struct image *image, const char **ret_kernel, const 
  *  - Where the image has a directory, a symlink to a directory is followed within the root, and that
  *    directory keeps its owner and mode.
  *
+ * @source is read on another thread, for as long as the call lasts.
+ *
  * An owner or xattr that cannot be set is an error. A failure leaves a partial tree, which unpacking again
  * completes. Nothing is synced: that is for the caller, once. Needs /proc.
  */

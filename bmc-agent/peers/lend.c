@@ -157,7 +157,7 @@ int lender_start(const struct identity *identity, struct shelf *shelf, const cha
 	struct sockaddr_in where = socket_address(identity->network.address, 0);
 	AUTO(closep) int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (lender->stop_fd < 0 || !lender->base || fd < 0 ||
-	    bind(fd, (struct sockaddr *)&where, sizeof(where)) < 0 || listen(fd, GUESTS_MAX) < 0 ||
+	    bind(fd, (struct sockaddr *)&where, sizeof(where)) < 0 || listen(fd, SOMAXCONN) < 0 ||
 	    getsockname(fd, (struct sockaddr *)&where, &(socklen_t){ sizeof(where) }) < 0)
 		return err_sys(err, "cannot listen at %s", identity->address);
 

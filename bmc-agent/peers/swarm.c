@@ -191,8 +191,8 @@ static int read_object(void *context, const char *name, uint64_t offset, size_t 
 		       struct err *err)
 {
 	struct swarm *swarm = context;
-	/* Only once: to go back for one frame of a pack that has been dropped is not worth all of it. */
-	if (swarm->shelf.bytes_max && !js_bool(swarm->tried, name)) {
+	/* An unpacker starts on each object once. A single frame is not worth its whole pack. */
+	if (swarm->shelf.bytes_max && offset == 0 && !js_bool(swarm->tried, name)) {
 		js_set_bool(swarm->tried, name, true);
 		int r = obtain(swarm, name, err);
 		if (r < 0)
