@@ -6,7 +6,8 @@
 /* Two keep a holder's link busy. More would only delay the moment when a reader can serve in its turn. */
 #define UPLOADS_MAX 2
 /* When an object's queue has stood still for this long, its first member is served from here. */
-#define PATIENCE_MS (5 * SECOND_MS)
+#define PATIENCE_MS (10 * SECOND_MS)
+#define NEGLECT_MS SECOND_MS
 #define SHUN_MS (30 * SECOND_MS)
 #define SHUN_DOUBLINGS_MAX 7
 
@@ -109,23 +110,27 @@ static void seed_if_lost(struct step *step, struct object *object)
 		start(step, TAILQ_FIRST(&object->waiters), NULL);
 }
 
-static size_t copies(const struct object *object)
+/*
+ * Lower goes first. A copy of the rarest object adds most to what can be served, but stragglers must get
+ * theirs while someone still holds it.
+ */
+static int64_t rank(const struct step *step, const struct object *object)
 {
-	return object->holders.count + object->promised;
+	int64_t still_ms = step->now_ms - object->moved_ms;
+	return still_ms >= NEGLECT_MS ? -still_ms : (int64_t)(object->holders.count + object->promised);
 }
 
-/* The rarest object goes first, since each copy of it adds most to what can be served. */
 static void put_to_work(struct step *step, struct member *holder)
 {
 	while (holder->uploads < UPLOADS_MAX) {
-		struct object *rarest = NULL;
+		struct object *best = NULL;
 		VEC_EACH(holding, &holder->holdings)
 			if (!TAILQ_EMPTY(&holding->object->waiters) &&
-			    (!rarest || copies(holding->object) < copies(rarest)))
-				rarest = holding->object;
-		if (!rarest)
+			    (!best || rank(step, holding->object) < rank(step, best)))
+				best = holding->object;
+		if (!best)
 			return;
-		start(step, TAILQ_FIRST(&rarest->waiters), holder);
+		start(step, TAILQ_FIRST(&best->waiters), holder);
 	}
 }
 

@@ -70,11 +70,29 @@ TEST(a_queue_moves_on_when_the_first_reader_dies_or_stalls)
 	struct exchange *for_b = find(b), *for_c = find(c), *for_d = find(d);
 	hang_up(a);
 	assert_string_equal(source(for_b), HEAD);
-	world_wait(3 * SECOND_MS);
+	world_wait(8 * SECOND_MS);
 	assert_string_equal(source(for_c), NOWHERE);
 	world_wait(3 * SECOND_MS);
 	assert_string_equal(source(for_c), HEAD);
 	assert_string_equal(source(for_d), NOWHERE);
+}
+
+TEST(a_holder_serves_the_rarest_object_unless_another_has_been_neglected)
+{
+	struct caller holder = join(HOLDS_A ", '" IMAGE_B "'"), readers[] = { join(""), join("") };
+	struct caller common = join(""), rare = join(""), rare_too = join("");
+	find(readers[0]);
+	find(readers[1]);
+	struct exchange *for_common = find(common);
+	world_wait(500);
+	struct exchange *for_rare = ask(rare, "pack.find", "{'object': '" IMAGE_B "'}");
+	ask(rare_too, "pack.find", "{'object': '" IMAGE_B "'}");
+	report(readers[0], "abandoned");
+	assert_sent_to(for_rare, holder);
+	assert_string_equal(source(for_common), NOWHERE);
+	world_wait(2 * SECOND_MS);
+	report(rare, "abandoned");
+	assert_sent_to(for_common, holder);
 }
 
 TEST(a_source_that_failed_is_shunned_for_a_while)
@@ -234,6 +252,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(one_node_fetches_from_here_and_then_serves_two_at_a_time),
 		WORLD_TEST(a_queue_moves_on_when_the_first_reader_dies_or_stalls),
+		WORLD_TEST(a_holder_serves_the_rarest_object_unless_another_has_been_neglected),
 		WORLD_TEST(a_source_that_failed_is_shunned_for_a_while),
 		WORLD_TEST(what_a_node_has_dropped_is_not_sought_there),
 		WORLD_TEST(after_a_crash_nodes_are_asked_for_their_offers_again),
