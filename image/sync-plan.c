@@ -219,7 +219,7 @@ int sync_plan(struct sync *sync, struct err *err)
 	size_t removals = sync->changes.count;
 	if (image) {
 		sync->entry_states = xcalloc(image->entries.count, sizeof(*sync->entry_states));
-		sync->frames_wanted = xcalloc(image->frames.count + 1, sizeof(*sync->frames_wanted));
+		sync->frames_wanted = xcalloc(image->frames.count, sizeof(*sync->frames_wanted));
 		for (size_t i = 0; i < image->entries.count && r >= 0; i++) {
 			const struct image_entry *entry = &image->entries.items[i];
 			r = sync_blame(entry->path, plan_entry(sync, removals, entry, err), err);

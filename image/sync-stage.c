@@ -1,87 +1,8 @@
 /* Makes everything that is new in a folder that only root can enter. Only chunks that the tree lacks move. */
 #include <sys/sysmacros.h>
 #include <sys/xattr.h>
-#include <zstd.h>
 
 #include "image/sync-tree.h"
-#include "lib/text.h"
-
-#define READS_MAX 4
-
-/* Frames @first to @end - 1, unverified and perhaps cut short. */
-struct frames {
-	const struct image *image;
-	const struct image_source *source;
-	bool *wanted; /* neighbours with this set share a read; may be NULL */
-	struct buf stored;
-	uint32_t first, end;
-};
-
-static void frames_free(struct frames *frames)
-{
-	buf_free(&frames->stored);
-}
-
-static int read_run(struct frames *f, uint32_t first, struct err *err)
-{
-	const struct frame *all = f->image->frames.items;
-	size_t len = all[first].stored_len;
-	for (f->first = first, f->end = first + 1; f->wanted && f->wanted[f->end] &&
-						   all[f->end].pack == all[first].pack &&
-						   len + all[f->end].stored_len <= IMAGE_READ_MAX;)
-		len += all[f->end++].stored_len;
-	char pack[HASH_HEX_SIZE];
-	text_hex(pack, f->image->pack_hashes.items[all[first].pack], HASH_BYTES);
-	buf_truncate(&f->stored, 0);
-	return f->source->read(f->source->context, pack, all[first].offset, len, &f->stored, err);
-}
-
-static bool take_frame(const struct frames *f, uint32_t index, char *plain)
-{
-	const struct frame *frame = &f->image->frames.items[index];
-	size_t start = frame->offset - f->image->frames.items[f->first].offset;
-	unsigned char hash[HASH_BYTES];
-	if (index < f->first || index >= f->end || start + frame->stored_len > f->stored.len)
-		return false;
-	hash_bytes(f->stored.data + start, frame->stored_len, hash);
-	return memcmp(hash, frame->stored_hash, HASH_BYTES) == 0 &&
-	       ZSTD_decompress(plain, frame->plain_len, f->stored.data + start, frame->stored_len) ==
-		       frame->plain_len;
-}
-
-static int fetch_frame(struct frames *ahead, uint32_t index, char *plain, struct err *err)
-{
-	/* A frame that is used again must not cost the run that is in hand. */
-	AUTO(frames_free) struct frames single = { ahead->image, .source = ahead->source };
-	struct frames *f = index < ahead->first ? &single : ahead;
-	for (int reads = 0; !take_frame(f, index, plain); reads++) {
-		int r = reads < READS_MAX ? read_run(f, index, err)
-					  : err_set(err, -EBADMSG,
-						    "its data was damaged in %d reads; build the image again",
-						    READS_MAX);
-		if (r < 0)
-			return r;
-	}
-	return 0;
-}
-
-int image_read_file(const struct image *image, const struct image_source *source, const char *path,
-		    struct buf *out, struct err *err)
-{
-	AUTO(freep) char *real = image_resolve(image, path, true);
-	const struct image_entry *entry = manifest_find(image, real);
-	entry = entry ? entry_original(image, entry) : NULL;
-	if (!entry || entry->kind != ENTRY_FILE)
-		return 0;
-	if (entry->file.size > CHUNK_BYTES)
-		return err_set(err, -EFBIG, "the image's %s is over 1 MiB", path);
-	if (!entry->file.piece_count)
-		return 1;
-	AUTO(frames_free) struct frames frames = { image, .source = source };
-	int r = fetch_frame(&frames, image->pieces.items[entry->file.first_piece].frame,
-			    buf_extend(out, entry->file.size), err);
-	return r < 0 ? sync_blame(path, r, err) : 1;
-}
 
 static int write_chunk(int fd, struct span chunk, uint64_t offset, bool sparse, struct err *err)
 {
@@ -109,7 +30,7 @@ static int fill(const struct sync *sync, struct frames *frames, int fd, const ch
 		const struct piece *piece = &sync->image->pieces.items[entry->file.first_piece + i];
 		struct span chunk = { sync->chunk, sync->image->frames.items[piece->frame].plain_len };
 		r = chunk_is_there(sync, old, piece) ? 0
-						     : fetch_frame(frames, piece->frame, sync->chunk, err);
+						     : frames_fetch(frames, piece->frame, sync->chunk, err);
 		r = r < 0 ? r : write_chunk(fd, chunk, piece->chunk * CHUNK_BYTES, sparse, err);
 	}
 	return r;
@@ -194,7 +115,8 @@ int sync_stage(struct sync *sync, struct err *err)
 		return err_sys(err, "cannot make " SYNC_STAGE);
 	fremovexattr(fd, "system.posix_acl_default");
 
-	AUTO(frames_free) struct frames frames = { sync->image, sync->source, .wanted = sync->frames_wanted };
+	AUTO(frames_free)
+	struct frames frames = { sync->image, sync->source, sync->gather, .wanted = sync->frames_wanted };
 	int r = 0;
 	VEC_EACH(change, &sync->changes)
 		if (r >= 0 && (change->entry || change->file))

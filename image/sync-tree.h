@@ -60,6 +60,24 @@ static inline bool change_is_in_place(const struct sync_change *change, const st
 	return change->entry && change->entry->kind == ENTRY_DIRECTORY && S_ISDIR(spot->st.st_mode);
 }
 
+struct held_frame {
+	uint32_t index, start;
+};
+
+/* What the last read gave, unverified and perhaps cut short. */
+struct frames {
+	const struct image *image;
+	const struct image_source *source;
+	sync_gather_fn *gather; /* may be NULL */
+	bool *wanted;           /* these share a read; may be NULL */
+	struct buf stored;
+	VEC(struct held_frame) held;
+};
+
+void frames_free(struct frames *frames);
+/* Puts the content of frame number @index in @plain. */
+int frames_fetch(struct frames *ahead, uint32_t index, char *plain, struct err *err);
+
 struct staged_name {
 	char s[24];
 };

@@ -33,6 +33,16 @@ struct sync_change {
 	const struct sync_file *file;
 };
 
+/* A list of ranges is a u64 offset and a u32 length for each, big-endian. */
+#define SYNC_RANGE_BYTES 12
+#define SYNC_RANGES_MAX 1024
+
+/* Appends those ranges of @object, one after another. */
+typedef int sync_gather_fn(void *context, const char *object, struct span ranges, struct buf *out,
+			   struct err *err);
+/* For a local folder. Safe for a peer's arguments, like image_folder_read(). */
+sync_gather_fn sync_folder_gather;
+
 /* The caller fills in the first part, and keeps what that points to. */
 struct sync {
 	int root_fd;
@@ -44,7 +54,8 @@ struct sync {
 	/* Of the image's paths there, only missing directories are made. Nothing is changed or removed. */
 	bool (*is_local)(void *context, const char *path);
 	void *context;
-	bool read_only; /* otherwise the plan already corrects the times of files that are right */
+	sync_gather_fn *gather; /* with the source's context; spares scattered small files a request each */
+	bool read_only;         /* otherwise the plan already corrects the times of files that are right */
 
 	VEC(struct sync_change) changes; /* removals first, deepest first; then the rest, parents first */
 

@@ -29,17 +29,25 @@ static int read_object(void *context, const char *object, uint64_t offset, size_
 	return r;
 }
 
-static int read_delta(void *context, const char *base, const char *id, struct buf *out, struct err *err)
+static int fetch(struct head *head, struct msg request, struct buf *out, struct err *err)
 {
-	struct head *head = context;
 	AUTO(msg_free) struct msg reply = { 0 };
-	int r = depot_call(
-		&head->depot,
-		msg_call(MSG_REQUEST, "image.delta", js_pack("{s:s, s:s}", "base", base, "id", id)), &reply,
-		err);
+	int r = depot_call(&head->depot, request, &reply, err);
 	buf_add(out, buf_str(&reply.payload), reply.payload.len);
 	head->bytes += (int64_t)reply.payload.len;
 	return r;
+}
+
+static int gather(void *head, const char *object, struct span ranges, struct buf *out, struct err *err)
+{
+	struct msg request = msg_call(MSG_REQUEST, "pack.gather", js_pack("{s:s}", "object", object));
+	buf_add(&request.payload, ranges.data, ranges.len);
+	return fetch(head, request, out, err);
+}
+
+static int read_delta(void *head, const char *base, UNUSED const char *id, struct buf *out, struct err *err)
+{
+	return fetch(head, msg_call(MSG_REQUEST, "image.delta", js_pack("{s:s}", "base", base)), out, err);
 }
 
 static int ask_leave(void *context, size_t changes, struct err *err)
@@ -92,6 +100,7 @@ static int sync_this_machine(const char *state_dir, const json_t *order, json_t 
 					 order,
 					 buf_span(&payload),
 					 { .read = read_object, .context = &head },
+					 gather,
 					 read_delta,
 					 ask_leave,
 					 systemctl },

@@ -22,6 +22,7 @@ struct sync_run {
 	struct span payload; /* see lib/node-files.h */
 	struct image_source source;
 	/* These get the source's context. */
+	sync_gather_fn *gather;
 	int (*read_delta)(void *context, const char *base, const char *id, struct buf *out, struct err *err);
 	int (*ask_leave)(void *context, size_t changes, struct err *err); /* just before the tree changes */
 	int (*systemctl)(void *context, const char *verb, const char *unit, struct err *err);

@@ -118,6 +118,7 @@ static const struct method methods[] = {
 	{ "install.stage", method_install_stage, .role = ROLE_NODE },
 	{ "install.result", method_install_result, .role = ROLE_AGENT, .notice = true },
 	{ "image.delta", method_image_delta, .role = ROLE_NODE },
+	{ "pack.gather", method_pack_gather, .role = ROLE_NODE },
 	{ "sync.stage", method_sync_stage, .role = ROLE_NODE },
 	{ "sync.result", method_sync_result, .role = ROLE_AGENT, .notice = true },
 	{ "agent.inventory", method_inventory, .role = ROLE_AGENT, .notice = true },

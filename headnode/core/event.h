@@ -84,13 +84,13 @@ struct action {
 		ACTION_RECALL, /* the same, but it comes back as EVENT_RECALLED, with "failure" if that failed
 				*/
 		ACTION_MAIL,   /* msg.header has "to", a list, and msg.payload the message */
-		ACTION_READ_PACK,  /* peer, msg (whose header says what to read) */
-		ACTION_RELOAD,     /* peer, msg: replies once the configuration is read again */
-		ACTION_READ_DELTA, /* peer, msg (whose header has "base" and "id") */
-		ACTION_CLOSE,      /* peer */
-		ACTION_BMC,        /* msg.payload is a struct bmc_errand */
-		ACTION_HOSTS,      /* msg.payload has two parts, for DHCP and for DNS */
-		ACTION_LOG,        /* msg.payload */
+		ACTION_READ_PACK,   /* peer, msg (whose header says what to read) */
+		ACTION_RELOAD,      /* peer, msg: replies once the configuration is read again */
+		ACTION_READ_UPDATE, /* peer, msg ("base" and "id" for a delta, or "object" and ranges) */
+		ACTION_CLOSE,       /* peer */
+		ACTION_BMC,         /* msg.payload is a struct bmc_errand */
+		ACTION_HOSTS,       /* msg.payload has two parts, for DHCP and for DNS */
+		ACTION_LOG,         /* msg.payload */
 
 		/* In these, msg.header has "node". */
 		ACTION_CONSOLE_TARGET, /* msg.payload is a struct console_target */

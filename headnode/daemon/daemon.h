@@ -71,8 +71,8 @@ void settings_reload(struct daemon *daemon, uint64_t peer, struct msg reply);
 /* Finds the interface's address, the boot files and the tool images. */
 int settings_survey(struct daemon *daemon, struct err *err);
 
-/* deltas.c: gives an ACTION_READ_DELTA's @msg its payload. It blocks, and any thread may call it. */
-int deltas_read(char *images_dir, struct msg *msg, struct err *err);
+/* updates.c: gives an ACTION_READ_UPDATE's @msg its payload. It blocks, and any thread may call it. */
+int updates_read(char *images_dir, struct msg *msg, struct err *err);
 
 /* keys.c */
 int keys_load(struct keys *keys, const char *path, char ret_pin[HASH_HEX_SIZE], struct err *err);

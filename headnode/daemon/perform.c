@@ -27,10 +27,10 @@ static void read_history(void *task)
 		inquiry_run(slow->action.inquiry, slow->daemon->history, &slow->action.msg, &slow->err);
 }
 
-static void read_delta(void *task)
+static void read_update(void *task)
 {
 	struct slow_action *slow = task;
-	slow->result = deltas_read(slow->daemon->images_dir, &slow->action.msg, &slow->err);
+	slow->result = updates_read(slow->daemon->images_dir, &slow->action.msg, &slow->err);
 }
 
 static void read_console_log(void *task)
@@ -114,8 +114,8 @@ void daemon_perform(struct daemon *daemon, struct action *action)
 	case ACTION_READ_PACK:
 		packs_read(daemon, action->peer, msg_take(&action->msg));
 		break;
-	case ACTION_READ_DELTA:
-		run_slowly(daemon, action, daemon->pack_pool, read_delta);
+	case ACTION_READ_UPDATE:
+		run_slowly(daemon, action, daemon->pack_pool, read_update);
 		break;
 	case ACTION_BMC:
 		bmc_runner_add(daemon->bmcs, (const void *)action->msg.payload.data, daemon->generation);

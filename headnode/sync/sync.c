@@ -4,12 +4,14 @@
 
 #include "headnode/images/images.h"
 #include "headnode/overlays/overlays.h"
+#include "image/sync.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
 /* It bounds the overlays in send buffers, and how many nodes a bad update restarts services on at once. */
 #define SYNCS_AT_ONCE 128
 #define ABSENCE_LIMIT_MS (5 * MINUTE_MS)
+#define RANGES_BYTES_MAX ((size_t)SYNC_RANGES_MAX * SYNC_RANGE_BYTES)
 #define OUTCOME_BYTES_MAX 2000
 
 static int check_node(const struct node *node, struct err *err)
@@ -178,14 +180,29 @@ int method_sync_result(struct step *step, const struct request *request, UNUSED 
 	return 0;
 }
 
-int method_image_delta(struct step *step, const struct request *request, struct err *err)
+/* @key is the one of the request's that names an object. */
+static int read_for_sync(struct step *step, const struct request *request, const char *key, struct err *err)
 {
 	const struct operation *op = operation_at(request->node, STAGE_SYNC);
+	const char *object = js_str_or_empty(request->header, key);
 	if (!op || !op->new_image)
-		return err_set(err, -ESTALE, "this node is not syncing");
-	json_t *header =
-		js_pack("{s:o, s:s}", "base", js_text(js_str(request->header, "base")), "id", op->new_image);
-	step_act(step, ACTION_READ_DELTA, request->ticket.peer,
-		 (struct msg){ .kind = MSG_REPLY, .id = request->ticket.id, .header = header });
+		return err_set(err, -ESTALE, "the head node has called this sync off");
+	if (!hash_hex_valid(object) || request->payload.len > RANGES_BYTES_MAX)
+		return err_set(err, -EINVAL, "expected an object's name, and a short list of ranges at most");
+	struct msg msg = { MSG_REPLY, request->ticket.id,
+			   .header = js_pack("{s:s, s:s}", key, object, "id", op->new_image) };
+	if (request->payload.len)
+		buf_add(&msg.payload, request->payload.data, request->payload.len);
+	step_act(step, ACTION_READ_UPDATE, request->ticket.peer, msg);
 	return 0;
+}
+
+int method_image_delta(struct step *step, const struct request *request, struct err *err)
+{
+	return read_for_sync(step, request, "base", err);
+}
+
+int method_pack_gather(struct step *step, const struct request *request, struct err *err)
+{
+	return read_for_sync(step, request, "object", err);
 }

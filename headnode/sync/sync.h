@@ -5,4 +5,4 @@
 
 stage_fn stage_sync;
 
-method_fn method_node_sync, method_sync_stage, method_sync_result, method_image_delta;
+method_fn method_node_sync, method_sync_stage, method_sync_result, method_image_delta, method_pack_gather;

@@ -88,8 +88,8 @@ static int run(const char *fields)
 	result = json_object();
 	buf_truncate(&calls, 0);
 	return sync_run(&(struct sync_run){ root, "state", boot_id, &(struct identity){ .domain = domain },
-					    order, buf_span(&payload), objects, read_delta, ask_leave,
-					    systemctl },
+					    order, buf_span(&payload), objects, sync_folder_gather,
+					    read_delta, ask_leave, systemctl },
 			result, &err);
 }
 

@@ -62,6 +62,7 @@ static const struct {
 	{ "overlay.list", ADMINS, MSG_REQUEST },
 	{ "overlay.preview", ADMINS, MSG_REQUEST },
 	{ "image.delta", NODES, MSG_REQUEST },
+	{ "pack.gather", NODES, MSG_REQUEST },
 	{ "sync.stage", NODES, MSG_REQUEST },
 	{ "sync.result", ONLY(AGENT), MSG_NOTICE },
 	{ "power.set", ADMINS, MSG_REQUEST },

@@ -28,6 +28,15 @@ static int counted_read(void *folder, const char *object, uint64_t offset, size_
 	return r;
 }
 
+static int counted_gather(void *folder, const char *object, struct span ranges, struct buf *out,
+			  struct err *why)
+{
+	int r = sync_folder_gather(folder, object, ranges, out, why);
+	bytes_read += out->len;
+	reads++;
+	return r;
+}
+
 static bool is_local(UNUSED void *context, const char *path)
 {
 	return text_after(path, "/local");
@@ -48,7 +57,13 @@ static int run(enum how how)
 	AUTO(closep) int root = open("root", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct image_source source = { .read = counted_read, .context = objects_folder };
 	AUTO(sync_free)
-	struct sync sync = { root, image, &source, &files, .is_local = is_local, .read_only = how == CHECK };
+	struct sync sync = { root,
+			     image,
+			     &source,
+			     &files,
+			     .is_local = is_local,
+			     .gather = counted_gather,
+			     .read_only = how == CHECK };
 	VEC_PUSH(&sync.earlier, first);
 	bytes_read = reads = 0;
 	int r = sync_plan(&sync, &err);
@@ -176,6 +191,31 @@ TEST(only_changed_chunks_move_and_neighbours_share_a_read)
 	assert_in_range(bytes_read, MIB + 2000, MIB + 2200);
 	assert_int_equal(reads, 2);
 	assert_root_is_tree();
+}
+
+TEST(scattered_small_files_share_a_read)
+{
+	for (int version = 0; version < 2; version++) {
+		for (int i = 0; i < 40; i += 1 + version) {
+			AUTO(freep) char *path = xasprintf("tree/%d", 10 + i);
+			put_noise(path, 1000, 100 * version + i);
+		}
+		if (!version)
+			install();
+	}
+	assert_ok(run(APPLY));
+	assert_in_range(bytes_read, 20000, 20500);
+	assert_int_equal(reads, 1);
+	assert_root_is_tree();
+
+	AUTO(buf_free) struct buf out = { 0 };
+	const char *too_long = "\0\0\0\0\0\0\0\0\0\20\0\0";
+	assert_int_equal(sync_folder_gather(objects_folder, "", (struct span){ too_long, 12 }, &out, &err),
+			 -EINVAL);
+	assert_contains(err.text, "bytes in all");
+	assert_int_equal(sync_folder_gather(objects_folder, "", (struct span){ too_long, 11 }, &out, &err),
+			 -EINVAL);
+	assert_contains(err.text, "expected up to");
 }
 
 TEST(what_no_version_had_and_what_is_local_survive)
@@ -319,6 +359,7 @@ int main(void)
 		SCRATCH_TEST(drift_is_found_whatever_the_size_and_time_say),
 		SCRATCH_TEST(extended_attributes_come_and_go_without_a_transfer),
 		SCRATCH_TEST(only_changed_chunks_move_and_neighbours_share_a_read),
+		SCRATCH_TEST(scattered_small_files_share_a_read),
 		SCRATCH_TEST(what_no_version_had_and_what_is_local_survive),
 		SCRATCH_TEST(no_link_leads_a_write_or_a_removal_elsewhere),
 		SCRATCH_TEST(other_mounts_are_not_entered),

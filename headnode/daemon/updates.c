@@ -1,4 +1,4 @@
-/* Deltas between manifests. Nodes ask for the same few, so the latest ones are kept. */
+/* What a sync reads: scattered frames, and a manifest's delta. Nodes want the same few, so those are kept. */
 #include <pthread.h>
 
 #include "headnode/daemon/daemon.h"
@@ -32,7 +32,7 @@ static int make(char *folder, const char *base_id, const char *id, struct delta 
 	return 0;
 }
 
-int deltas_read(char *images_dir, struct msg *msg, struct err *err)
+static int read_delta(char *images_dir, struct msg *msg, struct err *err)
 {
 	const char *base = js_str_or_empty(msg->header, "base"), *id = js_str_or_empty(msg->header, "id");
 	pthread_mutex_lock(&lock);
@@ -49,4 +49,13 @@ int deltas_read(char *images_dir, struct msg *msg, struct err *err)
 		buf_add(&msg->payload, buf_str(&delta->bytes), delta->bytes.len);
 	pthread_mutex_unlock(&lock);
 	return r;
+}
+
+int updates_read(char *images_dir, struct msg *msg, struct err *err)
+{
+	AUTO(buf_free) struct buf ranges = msg->payload;
+	msg->payload = (struct buf){ 0 };
+	const char *object = js_str(msg->header, "object");
+	return object ? sync_folder_gather(images_dir, object, buf_span(&ranges), &msg->payload, err)
+		      : read_delta(images_dir, msg, err);
 }
