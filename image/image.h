@@ -85,6 +85,10 @@ int image_find_kernel(const struct image *image, const char **ret_kernel, const 
  */
 int image_unpack(const struct image *image, const struct image_source *source, int root_fd, struct err *err);
 
+/* The same, but it syncs the whole file system as it goes, and at the end. @root_fd may not be O_PATH. */
+int image_unpack_and_sync(const struct image *image, const struct image_source *source, int root_fd,
+			  struct err *err);
+
 enum image_change {
 	IMAGE_ADDED,
 	IMAGE_REMOVED,

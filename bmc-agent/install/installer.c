@@ -122,7 +122,7 @@ static int fill(struct install *in, struct err *err)
 		return err_sys(err, "cannot open the new file system");
 	int r = begin(in, false, err, "unpacking the image (%zu files, %s)", image_entry_count(in->system),
 		      format_size(image_disk_bytes(in->system)).s);
-	r = r < 0 ? r : image_unpack(in->system, &in->source, root, err);
+	r = r < 0 ? r : image_unpack_and_sync(in->system, &in->source, root, err);
 	r = r < 0 ? r : image_unpack(in->overlay, &in->source, root, err);
 	r = r < 0 ? r : personalise(root, &in->identity, in->state_dir, buf_str(&in->payload), err);
 	r = r < 0 ? r

@@ -10,7 +10,7 @@ int main(int argc, char **argv)
 	AUTO(image_freep) struct image *image = NULL;
 	const struct image_source source = { image_folder_read, argv[1] };
 	if (root >= 0 && image_open(&source, argv[2], &image, &err) >= 0 &&
-	    image_unpack(image, &source, root, &err) >= 0)
+	    image_unpack_and_sync(image, &source, root, &err) >= 0)
 		return 0;
 	fprintf(stderr, "unpack-image: %s\n", err.text);
 	return 1;

@@ -207,6 +207,18 @@ TEST(reading_stops_soon_after_a_write_has_failed)
 	assert_in_range(flaky.bytes, 0, 16 * MIB);
 }
 
+TEST(a_sync_that_fails_is_an_error)
+{
+	put("tree/a", "first");
+	AUTO(image_freep) struct image *image = build("tree");
+	AUTO(closep) int root = open("root", O_RDONLY | O_CLOEXEC);
+	assert_ok(image_unpack_and_sync(image, &objects, root, &err));
+	assert_text("root/a", "first");
+	AUTO(closep) int cannot_sync = open("root", O_PATH | O_CLOEXEC);
+	assert_int_equal(image_unpack_and_sync(image, &objects, cannot_sync, &err), -EBADF);
+	assert_contains(err.text, "cannot write the image to the disk");
+}
+
 TEST(a_manifest_must_match_its_id)
 {
 	char id[HASH_HEX_SIZE];
@@ -235,6 +247,7 @@ int main(void)
 		SCRATCH_TEST(lasting_damage_fails_and_leaves_no_bad_file),
 		SCRATCH_TEST(a_failed_read_is_reported_and_a_second_unpack_finishes),
 		SCRATCH_TEST(reading_stops_soon_after_a_write_has_failed),
+		SCRATCH_TEST(a_sync_that_fails_is_an_error),
 		SCRATCH_TEST(a_manifest_must_match_its_id),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
