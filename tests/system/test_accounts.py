@@ -49,10 +49,11 @@ def site(cluster):
 def test_a_limit_on_a_user_holds_through_a_crash_and_is_explained(site):
     assert "Modified user associations" in change(site, f"modify user name={ALICE} set GrpCPUs=32").stdout
     change(site, f"modify user name={ALICE} set GrpMem=128000")
-    [row] = [line.split() for line in site.out("sacctmgr", "show", "account", "withassoc", uid=BOB).splitlines()
-             if str(ALICE) in line]
+    listing = site.out("sacctmgr", "show", "account", "withassoc", uid=BOB)
+    [row] = [line.split() for line in listing.splitlines() if str(ALICE) in line]
     assert row[-5:] == [str(ALICE), "1", "32", "128000", "normal"]
-    first, second = (site.submit("-c20", "--mem=1G", "-A", "any", "--wrap", UNTIL_GO, uid=ALICE) for _ in "12")
+    first, second = (site.submit("-c20", "--mem=1G", "-A", "any", "--wrap", UNTIL_GO, uid=ALICE)
+                     for _ in "12")
     site.wait_for_state(first, "RUNNING")
     site.manage("crash")
     assert reason(site, second) == "AssocGrpCpuLimit"
@@ -71,7 +72,8 @@ def test_a_qos_limits_gpus_and_adds_priority(site):
     assert site.out("sprio", "-h", "-j", jobs[1], "-o", "%Q %q %n") == "10000 1.0000000 gpu"
     plain = site.submit("--hold", "--wrap", "true")
     assert site.out("squeue", "-h", "-q", "normal", "-o", "%i") == plain
-    assert site.out("sacct", "-nPq", "normal", "-j", f"{plain},{jobs[0]}", "-o", "jobid,qos") == f"{plain}|normal"
+    normal = site.out("sacct", "-nPq", "normal", "-j", f"{plain},{jobs[0]}", "-o", "jobid,qos")
+    assert normal == f"{plain}|normal"
     assert "Invalid qos specification" in site.run("sbatch", "--qos=gpus", "--wrap", "true", status=1).stderr
 
 
@@ -85,7 +87,8 @@ def test_the_tree_is_shown_as_tools_and_people_ask_for_it(site):
         "chem|normal", "flies|normal"]
     assert show(site, "user format=user,defaultaccount") == [f"{ALICE}|flies"]
     assert show(site, "assoc tree format=account,user,maxwall") == [
-        "root||", " bio||", "  flies||1-00:00:00", f"   flies|{ALICE}|1-00:00:00", " chem||", f"  chem|{ALICE}|"]
+        "root||", " bio||", "  flies||1-00:00:00", f"   flies|{ALICE}|1-00:00:00", " chem||",
+        f"  chem|{ALICE}|"]
     assert show(site, "assoc account=Bio withsubaccounts format=account,user") == [
         "bio|", "flies|", f"flies|{ALICE}"]
     assert show(site, "assoc onlydefaults format=account,user") == [f"flies|{ALICE}"]
@@ -93,7 +96,8 @@ def test_the_tree_is_shown_as_tools_and_people_ask_for_it(site):
         "Acco ParentName \n---- ---------- \nfli+        bio \n")
     assert site.out("sshare", "-U", "--format", "Account%256", "--noheader", uid=ALICE).split() == [
         "flies", "chem"]
-    assert site.run("sshare", "-anP", "-A", "flies", "-o", "Account,User").stdout == f"flies|\n flies|{ALICE}\n"
+    flies = site.run("sshare", "-anP", "-A", "flies", "-o", "Account,User").stdout
+    assert flies == f"flies|\n flies|{ALICE}\n"
     parts = site.out("sshare", "-nP", "-A", "bio,chem", "-o", "NormShares").split()
     assert float(parts[0]) == pytest.approx(4 * float(parts[1]), abs=1e-5)
     assert site.out("srun", "printenv", "SLURM_JOB_ACCOUNT", uid=ALICE) == "flies"
@@ -112,7 +116,8 @@ def test_a_change_is_confirmed_and_is_for_admins(site):
 
 
 def test_commands_are_read_from_a_file_however_it_was_saved(site):
-    text = "\ufeff# Ours\radd account\u00a0\u2018bio\u2019 description=\"#1 lab\"\u00a0# cells\radd user ann account=boi\r"
+    text = ("\ufeff# Ours\radd account\u00a0\u2018bio\u2019 description=\"#1 lab\"\u00a0# cells\r"
+            "add user ann account=boi\r")
     assert "line 3: This account 'boi'" in site.run("sacctmgr", "-i", input=text, status=1).stderr
     assert show(site, "account bio format=account,description") == ["bio|#1 lab"]
 
