@@ -39,8 +39,9 @@ void console_drive(struct step *step, struct node *node)
 		};
 		text_copy(target.user, sizeof(target.user), node->bmc.user);
 		text_copy(target.password, sizeof(target.password), node->bmc.password);
-		/* Only nodes without a link are polled, and an older store has no cipher suites. */
-		if (!target.cipher_suite && node->peer && !node->bmc_asked_ms && !node->bmc_requests.count)
+		/* Any errand learns the cipher suite. The polls are late, or leave out nodes with a link. */
+		bool untried = node->bmc_asked_ms ? !console_same_login(&target, told) : node->peer != 0;
+		if (!target.cipher_suite && untried && !node->bmc_requests.count)
 			bmc_ask(step, node, &(struct bmc_errand){ BMC_STATUS }, NULL, NULL);
 	}
 	if (console_same_login(&target, told) && target.nul_keepalive == told->nul_keepalive &&
