@@ -15,6 +15,8 @@ bmc_configuration() {
 		endlan
 		chassis_control "$lab_parts/bmc-chassis $1"
 		serial 15 127.0.0.1 $(kcs_port "$1") codec VM
+		sol "tcp:127.0.0.1:$(sol_port "$1")" 115200 history=1024
+		loadlib "$lab_parts/keep-sol.so" ""
 		user 2 true "$bmc_user" "$(<"$lab_files/vms/n$1/bmc-password")" admin 10
 	CONFIG
 }
@@ -30,6 +32,8 @@ bmc_controller() {
 	COMMANDS
 }
 
+line_listens() { [[ $(ss -Hltn sport "$(sol_port "$1")") ]]; }
+
 # bmc_start NUMBER ADDRESS
 bmc_start() {
 	local vm=$lab_files/vms/n$1
@@ -41,7 +45,13 @@ bmc_start() {
 		echo "$2" >"$vm/bmc/ip_addr"
 		bmc_configuration "$1" "$2" >"$vm/bmc/lan.conf"
 		bmc_controller >"$vm/bmc/commands"
+		mkfifo "$vm/bmc/serial".{in,out}
 	)
+	# The serial line must outlast QEMU, as the simulator may never come back to one that has closed.
+	# shellcheck disable=SC2016
+	spawn "$lab_files/log/n$1-bmc.log" "$lab_parts/supervise" "$vm/line.pid" \
+		sh -c 'exec busybox nc -l -p "$1" <>"$0.out" 1<>"$0.in"' "$vm/bmc/serial" "$(sol_port "$1")"
+	await 30 line_listens "$1" || die "the serial line of n$1 did not start"
 	ip address add "$2/32" dev lo
 	# Some failed logins crash it.
 	spawn "$lab_files/log/n$1-bmc.log" "$lab_parts/supervise" "$vm/bmc.pid" \

@@ -20,6 +20,8 @@ lab_factory_bmc=192.168.0.120
 node_mac() { printf '52:54:00:77:00:%02x\n' "$1"; }
 # Where QEMU reaches the simulated BMC, for in-band IPMI.
 kcs_port() { echo $((9000 + $1)); }
+# Where the simulated BMC reaches the serial line.
+sol_port() { echo $((9300 + $1)); }
 
 # The nodes' names come from the head node's DNS.
 lab_hosts() { printf '%s\n' '127.0.0.1 localhost' '::1 localhost' "$lab_head_address head"; }

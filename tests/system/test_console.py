@@ -10,7 +10,7 @@ import termios
 import pytest
 
 from bmcs import PASSWORD, USER, Bmc
-from lab import wait_for
+from lab import BUILD, wait_for
 from support import ALICE, background, head_pid, text_of, wait_for_text
 
 pytest_plugins = ["local_labs"]
@@ -21,10 +21,10 @@ TELNET_GREETING, TELNET_BREAK = 12, b"\xff\xf3"
 
 class Machine:
     def __init__(self, lab, number, lossless=False):
-        """Without a history, the simulator holds the machine back, and stops for good if a client dies then."""
+        """Without a history, the simulator holds the machine back, for good if its client then dies."""
         self.lab, self.name, self.port = lab, f"c{number}", 9500 + number
         sol = f'sol "telnet:127.0.0.1:{self.port}" 115200 {"" if lossless else "history=1024"}'
-        self.bmc = Bmc(lab, number, on=True, settings=sol)
+        self.bmc = Bmc(lab, number, on=True, settings=f'{sol}\nloadlib "{BUILD}/lab/keep-sol.so" ""')
         self.file = lab.dir / f"head/consoles/{self.name}.log"
 
     @contextlib.contextmanager
@@ -202,6 +202,7 @@ def test_a_stale_session_is_taken_after_a_crash_and_a_watcher_carries_on(machine
             machine.check_it_is_logged(f"after crash {count}")
             wait_for_text(seen, f"after crash {count}")
     assert "the head node went away" in text_of(seen)
+    assert machine.notes() == ["logging starts", "connected"] * 4
 
 
 def test_a_head_node_that_stops_gives_the_console_up(machine):
@@ -211,7 +212,8 @@ def test_a_head_node_that_stops_gives_the_console_up(machine):
     try:
         wait_for(lambda: machine.lab.log("headnode").count(": stopped") > stops, "the head node to stop")
         assert machine.notes()[-1] == "not connected: the head node is stopping"
-        assert "already de-activated" in machine.lab.run(*machine.ipmitool("sol", "deactivate"), status=1).stderr
+        refusal = machine.lab.run(*machine.ipmitool("sol", "deactivate"), status=1)
+        assert "already de-activated" in refusal.stderr
     finally:
         machine.lab.manage("crash")
 
@@ -228,7 +230,8 @@ def stolen(machine):
 
 
 def test_a_stolen_console_is_left_to_the_thief_until_they_go_or_an_admin_attaches(shared_lab):
-    with connected(shared_lab) as first, connected(shared_lab) as second, stolen(first) as leave, stolen(second):
+    with connected(shared_lab) as first, connected(shared_lab) as second, \
+            stolen(first) as leave, stolen(second):
         for machine in first, second:
             machine.wait_for_note(f"not connected: the BMC at {machine.bmc.address} has given the console to")
             machine.print(b"still theirs\r\n")
