@@ -151,15 +151,16 @@ void console_set_target(struct console *console, const struct console_target *ta
 		return;
 	console->target = *target;
 	console->log_bytes = target->log_bytes ?: console->log_bytes;
+	if (!old.address)
+		logging_note(console, "logging starts");
 
-	/* A session outlasts a change of password. */
-	bool outdated = target->address != old.address || !streq(target->user, old.user) ||
-			target->nul_keepalive != old.nul_keepalive;
+	/* A session outlasts a change of login. */
+	bool outdated = target->address != old.address || target->nul_keepalive != old.nul_keepalive;
 	if (outdated && console->session.ctx) {
 		sol_hang_up(&console->session);
 		console->opened_ms = 0;
 		if (target->address)
-			set_state(console, "its login or settings have changed");
+			set_state(console, "its address or keepalive has changed");
 	}
 	if (outdated || !console_same_login(target, &old))
 		console->retry = (struct console_retry){ 0 };
