@@ -117,6 +117,10 @@ static void print_added(const json_t *answers)
 
 static int verb_add(const struct invocation *in, struct err *err)
 {
+	if (!in->options[OPT_USER] != !in->options[OPT_PASSWORD_FILE] ||
+	    !(in->options[OPT_USER] || in->options[OPT_MAC]))
+		return err_set(err, -EINVAL,
+			       "expected --user and --password-file, or only --mac for a BMC that is known");
 	AUTO_JSON *fields = js_pack("{s:o, s:o, s:o}", "address", js_text(in->operands[0]), "name",
 				    js_text(in->options[OPT_NAME]), "mac", js_text(in->options[OPT_MAC]));
 	int r = read_login(in, fields, err);
@@ -179,7 +183,9 @@ static int verb_import(const struct invocation *in, struct err *err)
 	for (size_t i = 0; r >= 0 && i < json_array_size(rows); i++) {
 		json_t *row = json_array_get(rows, i);
 		json_object_update_missing(row, defaults);
-		if (js_str(row, "address") && !(js_str(row, "user") && js_str(row, "password")))
+		bool keeps_login = js_str(row, "mac") && !js_str(row, "user") && !js_str(row, "password");
+		if (js_str(row, "address") && !keeps_login &&
+		    !(js_str(row, "user") && js_str(row, "password")))
 			r = err_set(err, -EINVAL, "line %d: it has no %s", (int)js_int(row, "line"),
 				    js_str(row, "user") ? "password, and there is no --password-file"
 							: "user, and there is no --user");
@@ -267,8 +273,8 @@ static int verb_change(const struct invocation *in, struct err *err)
 
 const struct command bmc_login_commands[] = {
 	{ "bmc", "list", verb_list, "[NODES]", 0, 1, O(JSON), 0, "Show what Drover knows of BMCs" },
-	{ "bmc", "add", verb_add, "ADDRESS", 1, 1, O(NAME) | O(MAC) | O(PROTOCOL) | O(JSON), LOGIN,
-	  "Give Drover a BMC's login" },
+	{ "bmc", "add", verb_add, "ADDRESS", 1, 1,
+	  LOGIN | O(NAME) | O(MAC) | O(PROTOCOL) | O(FORCE) | O(JSON), 0, "Give Drover a BMC's login" },
 	{ "bmc", "import", verb_import, "FILE", 1, 1, LOGIN | O(PROTOCOL) | O(DRY_RUN) | O(FORCE) | O(JSON),
 	  0, "Add BMCs from a CSV file with the columns address, user, password and name" },
 	{ "bmc", "scan", verb_scan, "RANGE", 1, 1, LOGIN | O(PROTOCOL) | O(DRY_RUN) | O(JSON), 0,

@@ -30,6 +30,8 @@ char *node_status(const json_t *node)
 	if (js_bool(node, "in_service"))
 		return xstrdup(streq(js_str(node, "role"), "login") ? "in service as a login node"
 								    : "in service");
+	if (js_bool(node, "asleep"))
+		return xstrdup("off to save power");
 	if (js_str(node, "agent"))
 		return xstrdup("running the netbooted agent");
 	return xstrdup(js_str(node, "mac") ? "not connected" : "has not netbooted yet");

@@ -135,7 +135,12 @@ int intake_add(struct intake *intake, struct entry entry, struct err *err)
 		return r;
 	if (entry.node && login_check_free(entry.node, err) < 0)
 		return err_prefix(err, -EBUSY, "%s", entry.node->name);
-	if (entry.node && entry.node->bmc.address && !intake->may_replace && !is_unchanged(&entry))
+	bool replaces = entry.node && entry.node->bmc.address && !is_unchanged(&entry);
+	if (replaces && !intake->force && login_is_only_ours(entry.node))
+		return err_set(err, -EEXIST,
+			       "only Drover knows the password of %s's BMC; --force replaces it",
+			       entry.node->name);
+	if (replaces && !intake->force && !intake->afresh)
 		return err_set(err, -EEXIST,
 			       "%s has another login, which may be a newer one; --force replaces it",
 			       entry.node->name);
@@ -205,9 +210,16 @@ static void apply(struct step *step, const struct intake *intake, const struct e
 		  struct fanout *fanout)
 {
 	bool same = !intake->afresh && is_unchanged(entry), has = entry->node && entry->node->bmc.address;
-	const char *outcome = same ? "unchanged" : has ? "replaced" : "added";
+	bool wires = same && *entry->mac && !entry->node->mac;
+	const char *outcome = wires  ? "given its MAC address"
+			      : same ? "unchanged"
+			      : has  ? "replaced"
+				     : "added";
 	if (intake->dry_run) {
-		outcome = same ? outcome : has ? "would be replaced" : "would be added";
+		outcome = wires  ? "would be given its MAC address"
+			  : same ? outcome
+			  : has  ? "would be replaced"
+				 : "would be added";
 	} else if (entry->claimed) {
 		claim_start(step, entry->node, &entry->login, fanout);
 		return;
@@ -241,6 +253,16 @@ static int read_row(struct intake *intake, const json_t *row, struct err *err)
 		return err_set(err, -EINVAL, "expected a MAC address such as 52:54:00:12:34:56");
 	if (!text_copy(entry.name, sizeof(entry.name), js_str_or_empty(row, "name")))
 		return err_set(err, -EINVAL, "so long a name cannot name a node");
+	const struct node *owner = node_by(intake->cluster, BY_BMC, format_address(entry.login.address).s);
+	if (*entry.mac && !js_str(row, "user") && !js_str(row, "password")) {
+		if (!owner)
+			return err_set(err, -EINVAL,
+				       "expected a user and a password, since no BMC at %s is known",
+				       format_address(entry.login.address).s);
+		entry.login = owner->bmc;
+		intake->afresh = false;
+		return intake_add(intake, entry, err);
+	}
 	int r = login_read(row, js_bool(intake->cluster->config->bmc.redfish_nodes, entry.name), &entry.login,
 			   err);
 	return r < 0 ? r : intake_add(intake, entry, err);
@@ -248,7 +270,8 @@ static int read_row(struct intake *intake, const json_t *row, struct err *err)
 
 int method_bmc_add(struct step *step, const struct request *request, struct err *err)
 {
-	AUTO(intake_free) struct intake intake = { step->cluster, .may_replace = true, .afresh = true };
+	AUTO(intake_free)
+	struct intake intake = { step->cluster, .force = js_bool(request->header, "force"), .afresh = true };
 	int r = read_row(&intake, request->header, err);
 	if (r >= 0)
 		intake_apply(step, &intake, fanout_new(request->ticket, 1));
@@ -259,7 +282,7 @@ int method_bmc_add(struct step *step, const struct request *request, struct err 
 int method_bmc_import(struct step *step, const struct request *request, struct err *err)
 {
 	AUTO(intake_free)
-	struct intake intake = { step->cluster, .may_replace = js_bool(request->header, "force"),
+	struct intake intake = { step->cluster, .force = js_bool(request->header, "force"),
 				 .dry_run = js_bool(request->header, "dry_run") };
 	AUTO_JSON *rows = json_loadb(request->payload.data, request->payload.len, 0, NULL);
 	if (!json_array_size(rows) || json_array_size(rows) > ROWS_MAX)

@@ -67,6 +67,8 @@ NONNULL_RESULT struct bmc_setup *setup_of(struct node *node);
 void setup_save(struct step *step, struct node *node);
 /* Fails while the node's login must not be replaced. */
 int login_check_free(const struct node *node, struct err *err);
+/* Whether Drover made the password, so that it would be lost with the login. */
+bool login_is_only_ours(const struct node *node);
 /* For an admin's word on the login, which ends whatever set-up is left. */
 void login_replace(struct step *step, struct node *node, const struct bmc_login *login);
 
@@ -108,8 +110,9 @@ struct entry {
 
 struct intake {
 	struct cluster *cluster;
-	bool may_replace, dry_run;
-	bool afresh; /* what was learnt of a BMC is dropped even if its login is the same */
+	bool force, dry_run;
+	bool afresh; /* an admin's own login is replaced, and what was learnt is dropped even if it is the
+			same */
 	VEC(struct entry) entries;
 	json_t *claims; /* a BMC's address: the id of the node that reports it, or -1 for several */
 	json_t *taken;  /* the entries' addresses, names and MACs */

@@ -99,7 +99,7 @@ static int forget_login(struct step *step, struct node *node, bool force, struct
 	int r = login_check_free(node, err);
 	if (r < 0)
 		return r;
-	if (!force && (*node->bmc.next_password || (node->bmc_setup && node->bmc_setup->generated)))
+	if (!force && login_is_only_ours(node))
 		return err_set(err, -EPERM,
 			       "only Drover knows its BMC's password; --force forgets it all the same");
 	if (node->bmc.address)

@@ -116,6 +116,11 @@ int login_check_free(const struct node *node, struct err *err)
 	return 0;
 }
 
+bool login_is_only_ours(const struct node *node)
+{
+	return *node->bmc.next_password || (node->bmc_setup && node->bmc_setup->generated);
+}
+
 void login_replace(struct step *step, struct node *node, const struct bmc_login *login)
 {
 	struct bmc_setup *setup = node->bmc_setup;

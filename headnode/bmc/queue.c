@@ -80,8 +80,8 @@ void bmc_ask_stranger(struct step *step, const struct bmc_errand *errand)
 
 static void address_errand(const struct cluster *cluster, const struct node *node, struct bmc_errand *errand)
 {
-	bool switches =
-		errand->command == BMC_STATUS || errand->command == BMC_ON || errand->command == BMC_OFF;
+	/* A soft off by the BMC would leave the outlet on, and no power-on could then start the machine. */
+	bool switches = errand->command <= BMC_SOFT_OFF;
 	if (has_outlet(cluster, node) && (switches || !node->bmc.address)) {
 		errand->login.traits.protocol = BMC_OUTLET;
 		text_copy(errand->outlet_command, sizeof(errand->outlet_command),

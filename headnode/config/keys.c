@@ -179,6 +179,18 @@ static int parse_nodes(const char *value, void *member, struct err *err)
 	return r;
 }
 
+/* As in commands, N1 also means n1. A name that missed its node would take that node's protection away. */
+static int any_case_nodes(const char *value, void *member, struct err *err)
+{
+	AUTO(freep) char *lower = xstrdup(value);
+	for (char *c = lower; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	AUTO_JSON *others = NULL;
+	int r = parse_nodes(value, member, err);
+	r = r < 0 ? r : parse_nodes(lower, &others, err);
+	return r < 0 ? r : json_object_update(*(json_t **)member, others);
+}
+
 /* A bare number is minutes, and whoever meant days would lose the history. */
 static int as_history(const char *value, void *member, struct err *err)
 {
@@ -267,23 +279,23 @@ const struct key config_keys[] = {
 	{ "bmc", "subnet", as_subnet, AT(bmc.subnet) },
 	{ "bmc", "gateway", as_address, AT(bmc.gateway) },
 	{ "bmc", "gap", as_seconds, AT(bmc.gap_s) },
-	{ "bmc", "redfish_nodes", parse_nodes, AT(bmc.redfish_nodes) },
+	{ "bmc", "redfish_nodes", any_case_nodes, AT(bmc.redfish_nodes) },
 	{ "bmc", "sensor_interval", as_duration, AT(bmc.sensor_interval_s), .fallback = "5m" },
 	{ "bmc", "consoles", as_bool, AT(bmc.consoles), .fallback = "yes" },
-	{ "bmc", "no_console_nodes", parse_nodes, AT(bmc.no_console_nodes) },
-	{ "bmc", "nul_keepalive_nodes", parse_nodes, AT(bmc.nul_keepalive_nodes) },
+	{ "bmc", "no_console_nodes", any_case_nodes, AT(bmc.no_console_nodes) },
+	{ "bmc", "nul_keepalive_nodes", any_case_nodes, AT(bmc.nul_keepalive_nodes) },
 	{ "bmc", "console_log_size", parse_log_size, AT(bmc.console_log_bytes), .fallback = "4M" },
 
 	{ "power", "at_once", as_count, AT(power.rest.at_once), .fallback = "64" },
 	{ "power", "spacing", as_seconds, AT(power.rest.spacing_s) },
 	{ "power", "start_time", as_seconds, AT(power.rest.start_time_s), .fallback = "20s" },
 	{ "power", "outlet_command", parse_command, AT(power.outlet_command) },
-	{ "power", "outlet_nodes", parse_nodes, AT(power.outlet_nodes) },
-	{ "power", "never_off_nodes", parse_nodes, AT(power.never_off_nodes) },
+	{ "power", "outlet_nodes", any_case_nodes, AT(power.outlet_nodes) },
+	{ "power", "never_off_nodes", any_case_nodes, AT(power.never_off_nodes) },
 	{ "power", "idle_off_after", as_duration, AT(power.idle_off_s), .fallback = "unlimited" },
-	{ "power", "keep_on_nodes", parse_nodes, AT(power.keep_on_nodes) },
+	{ "power", "keep_on_nodes", any_case_nodes, AT(power.keep_on_nodes) },
 
-	{ "circuit", "nodes", parse_nodes, IN(struct circuit, nodes) },
+	{ "circuit", "nodes", any_case_nodes, IN(struct circuit, nodes) },
 	{ "circuit", "at_once", as_count, IN(struct circuit, at_once) },
 	{ "circuit", "spacing", as_seconds, IN(struct circuit, spacing_s) },
 	{ "circuit", "start_time", as_seconds, IN(struct circuit, start_time_s) },

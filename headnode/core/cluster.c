@@ -100,6 +100,7 @@ static void configure(struct step *step)
 		node_tell_access(step, *node);
 		node_wake(step, *node);
 	}
+	power_check_lists(step);
 	step->cluster->engine->ops->configured(step);
 	step->cluster->hosts_stale = true;
 }

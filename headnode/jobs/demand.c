@@ -75,9 +75,9 @@ static void want_all_usable(struct survey *survey, const struct sched_request *r
 	struct sched *everything = survey->trials[AWAKE_TOO];
 	if (sched_place(everything, request, OUTLOOK_EMPTY, NULL) < 0)
 		return;
-	VEC_EACH(node, &survey->cluster->nodes)
-		survey->nodes[(*node)->id].wanted |=
-			sched_could_use(everything, (*node)->id, request, OUTLOOK_EMPTY);
+	for (uint32_t id = 1; id <= survey->cluster->nodes.count; id++)
+		if (!survey->nodes[id].wanted)
+			survey->nodes[id].wanted = sched_could_use(everything, id, request, OUTLOOK_EMPTY);
 }
 
 static void consider(struct survey *survey, const struct job *job)

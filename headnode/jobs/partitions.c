@@ -5,6 +5,7 @@
 #include "headnode/access/access.h"
 #include "headnode/jobs/methods.h"
 #include "headnode/nodes/nodes.h"
+#include "headnode/power/power.h"
 #include "lib/units.h"
 
 static void add_number(struct buf *rows, int64_t value)
@@ -13,10 +14,15 @@ static void add_number(struct buf *rows, int64_t value)
 	buf_add_field(rows, "");
 }
 
+/* NULL unless it is off to save power, and jobs can have it back. */
+static const char *sleep_state(const struct cluster *cluster, const struct node *node)
+{
+	enum readiness readiness = node->asleep ? node_readiness(cluster, node) : NODE_UNAVAILABLE;
+	return readiness == NODE_ASLEEP ? "idle~" : readiness == NODE_WAKING ? "idle#" : NULL;
+}
+
 static const char *slurm_state(const struct cluster *cluster, const struct node *node, uint32_t used)
 {
-	if (node->asleep && node->holds.count == (node_find_hold(node, HOLD_OPERATION) != NULL))
-		return "idle~";
 	if (node->holds.count || node->class == CLASS_STORAGE)
 		return used ? "draining" : "drained";
 	if (!node_in_service(node))
@@ -31,18 +37,18 @@ static void add_node(const struct cluster *cluster, const struct node *node, str
 	const struct config *config = cluster->config;
 	struct sched_size used = sched_used(jobs_of(cluster)->sched, node->id);
 	const struct hold *hold = node->holds.count ? node->holds.items : NULL;
-	const char *features = FACT_TEXT(&node->facts, FACT_FEATURE);
+	const char *features = FACT_TEXT(&node->facts, FACT_FEATURE), *sleeping = sleep_state(cluster, node);
 
 	buf_add_field(rows, node->name);
 	VEC_EACH(partition, &config->partitions)
 		if (node->partitions >> (partition - config->partitions.items) & 1)
 			buf_printf(rows, "%s,", partition->name);
 	buf_add_field(rows, "");
-	buf_add_str(rows, slurm_state(cluster, node, used.cpus));
-	buf_add_field(rows, node->peer || node->asleep ? "" : "*");
+	buf_add_str(rows, sleeping ?: slurm_state(cluster, node, used.cpus));
+	buf_add_field(rows, node->peer || sleeping ? "" : "*");
 	buf_add_field(rows, hold                           ? hold->reason
 			    : node->class == CLASS_STORAGE ? "storage nodes take no jobs"
-			    : node->asleep                 ? "none"
+			    : sleeping                     ? "none"
 			    : node->power == POWER_OFF     ? "powered off"
 			    : !node->peer                  ? "Not responding"
 							   : "none");

@@ -6,6 +6,7 @@
 #include "headnode/accounts/accounts.h"
 #include "headnode/jobs/fit.h"
 #include "headnode/jobs/why.h"
+#include "headnode/power/power.h"
 #include "lib/text.h"
 #include "lib/units.h"
 
@@ -114,12 +115,16 @@ static void explain_nodes_down(const struct step *step, const struct job *job, j
 		    !sched_could_use(sched, node->id, &job->sched.request, OUTLOOK_ALL_UP) ||
 		    count++ >= NAMED_MAX)
 			continue;
-		if (node->holds.count)
+		enum readiness readiness = node_readiness(step->cluster, node);
+		if (node->holds.count && readiness != NODE_ASLEEP)
 			why_say(sentences, "%s has been out of service since %s: %s.", node->name,
 				format_time(node->holds.items[0].since_ms).s, node->holds.items[0].reason);
 		else
 			why_say(sentences, "%s is %s.", node->name,
-				node->asleep ? "off to save power, and is woken when a job can use it"
+				readiness == NODE_WAKING ? "starting up"
+				: readiness == NODE_ASLEEP
+					? "off to save power, and is woken when a job can use it"
+				: node->asleep             ? "off to save power, and cannot be woken now"
 				: node->power == POWER_OFF ? "powered off"
 							   : "not connected");
 	}

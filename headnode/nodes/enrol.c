@@ -104,9 +104,8 @@ static int check_proof(const struct node *node, const struct bmc_errand *errand,
 	if (protocol == BMC_REDFISH)
 		return err_set(err, errand->result,
 			       "the BMC of %s speaks only Redfish, and cannot vouch for this machine; if it "
-			       "is %s, add "
-			       "that BMC again with --mac %s",
-			       node->name, node->name, claim->mac);
+			       "is %s, run 'drover bmc add %s --mac %s'",
+			       node->name, node->name, format_address(node->bmc.address).s, claim->mac);
 	return err_set(err, errand->result,
 		       "the BMC of %s did not vouch for this machine: %s; if it has been replaced, see "
 		       "'drover bmc forget'",

@@ -84,7 +84,7 @@ struct node {
 	bool stateless;
 	bool netbooted; /* its inventory was taken in the initramfs */
 	bool starting;  /* the errand of its turn to be powered on has not ended */
-	bool asleep;    /* it was powered off for being idle, and jobs may wake it */
+	bool asleep;    /* it was powered off for being idle, and has not come back; jobs may wake it */
 	VEC(struct hold) holds;
 	struct bmc_login bmc;
 	int64_t started_ms; /* when it last took a turn to be powered on */

@@ -90,7 +90,7 @@ int method_hello(struct step *step, const struct request *request, struct err *e
 	free(node->uncontained);
 	node->uncontained = uncontained ? text_printable(uncontained, strnlen(uncontained, 200)) : NULL;
 	node->power = POWER_ON;
-	node->asleep &= operation_blocks(node);
+	node->asleep &= operation_blocks(node) && operation_leaves_off(node->operation);
 	step->cluster->turns.stale = true;
 	node_changed(step, node);
 	node_note(step, node, "agent connected (%s)%s", agent_mode_names[mode],

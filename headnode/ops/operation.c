@@ -213,7 +213,8 @@ static void end_early(struct step *step, struct node *node, const char *why, boo
 {
 	struct operation *op = node->operation;
 	op->failure = text_printable(why, strnlen(why, FAILURE_BYTES_MAX));
-	node->asleep = false;
+	/* An outage of the BMCs' network must not leave every sleeping node off for good. */
+	node->asleep &= failed && node->bmc_trouble && !node->peer && op->stage != STAGE_AWAIT_AGENT;
 	if (installs(op))
 		install_ended_early(step, node, op, failed);
 	enter(step, node, STAGE_DONE);
@@ -251,7 +252,7 @@ void operation_start(struct step *step, struct node *node, enum operation_kind k
 		op->drain = js_bool(request->header, "drain") && plans[kind][0] == STAGE_CHECK_IDLE;
 		watch(op, request, fanout);
 	}
-	node->asleep = kind == OPERATION_SLEEP;
+	node->asleep = kind == OPERATION_SLEEP || (node->asleep && kind == OPERATION_POWER_ON && !request);
 	enter(step, node, op->drain ? STAGE_DRAIN : plans[kind][0]);
 	node_note(step, node, "%s started%s", kind_names[kind], op->force ? ", by force" : "");
 	if (kind != OPERATION_POWER_ON)

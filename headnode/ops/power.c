@@ -25,7 +25,7 @@ static void errand_done(struct step *step, struct node *node, const struct bmc_o
 		op->now.give_up_ms = step->now_ms;
 	else if (errand->result < 0)
 		operation_fail(step, node, errand->err.text);
-	else if (errand->command == BMC_STATUS && errand->power == POWER_OFF && op->stage != STAGE_SHUT_DOWN)
+	else if (errand->command == BMC_STATUS && errand->power != POWER_ON && op->stage != STAGE_SHUT_DOWN)
 		turns_join(step, node);
 	else
 		op->now.answered = true;

@@ -13,16 +13,25 @@ static bool may_sleep(const struct cluster *cluster, const struct node *node)
 	       !js_bool(power->keep_on_nodes, node->name) && !js_bool(power->never_off_nodes, node->name);
 }
 
-static enum readiness readiness_of(const struct node *node)
+static bool is_starting(const struct node *node)
 {
 	const struct operation *op = node->operation;
+	return op && op->kind == OPERATION_POWER_ON && op->stage != STAGE_DONE;
+}
+
+/* One whose BMC is in trouble sleeps on, until the regular reading of its power has worked again. */
+static bool can_wake(const struct cluster *cluster, const struct node *node)
+{
+	return node->asleep && !node->bmc_trouble && bmc_can_switch(cluster, node);
+}
+
+enum readiness node_readiness(const struct cluster *cluster, const struct node *node)
+{
 	if (node_in_service(node))
 		return NODE_AWAKE;
 	if (node->phase != PHASE_READY || node->holds.count > (node_find_hold(node, HOLD_OPERATION) != NULL))
 		return NODE_UNAVAILABLE;
-	if (op && op->kind == OPERATION_POWER_ON && op->stage != STAGE_DONE)
-		return NODE_WAKING;
-	return node->asleep ? NODE_ASLEEP : NODE_UNAVAILABLE;
+	return is_starting(node) ? NODE_WAKING : can_wake(cluster, node) ? NODE_ASLEEP : NODE_UNAVAILABLE;
 }
 
 static bool overdue(const struct step *step, const struct node *node)
@@ -33,10 +42,9 @@ static bool overdue(const struct step *step, const struct node *node)
 
 static void follow_demand(struct step *step, struct node *node, bool wanted)
 {
-	if (operation_blocks(node))
+	if (operation_blocks(node) || is_starting(node) || !bmc_may_poll(step, node))
 		return;
-	if (node->asleep && (wanted || !may_sleep(step->cluster, node)) &&
-	    bmc_can_switch(step->cluster, node)) {
+	if (can_wake(step->cluster, node) && (wanted || !may_sleep(step->cluster, node))) {
 		node_note(step, node, "waking, as %s",
 			  wanted ? "jobs want it" : "it is no longer to be off when idle");
 		operation_start(step, node, OPERATION_POWER_ON, NULL, NULL);
@@ -67,7 +75,7 @@ void idle_tick(struct step *step)
 		return;
 	AUTO(freep) struct node_demand *demand = xcalloc(cluster->nodes.count + 1, sizeof(*demand));
 	VEC_EACH(node, &cluster->nodes)
-		demand[(*node)->id].readiness = readiness_of(*node);
+		demand[(*node)->id].readiness = node_readiness(cluster, *node);
 	cluster->engine->ops->demand(step, demand);
 	VEC_EACH(node, &cluster->nodes)
 		follow_demand(step, *node, demand[(*node)->id].wanted);

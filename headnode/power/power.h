@@ -2,6 +2,7 @@
 #pragma once
 
 #include "headnode/bmc/queue.h"
+#include "headnode/jobs/engine.h"
 
 #define NEVER_OFF "it is among never_off_nodes, whose BMCs could not power them on again"
 
@@ -14,6 +15,9 @@ void turns_join(struct step *step, struct node *node);
 void turns_give(struct step *step);
 void turns_end(struct step *step, struct node *node, bool may_have_started);
 void turns_loaded(struct step *step);
+/* Logs the lists in the configuration that match no node, such as n[01-40] for n1 to n40. */
+void power_check_lists(struct step *step);
 
 /* idle.c */
 void idle_tick(struct step *step);
+enum readiness node_readiness(const struct cluster *cluster, const struct node *node);

@@ -23,18 +23,21 @@ static int start_power(struct step *step, struct node *node, const struct reques
 	    js_bool(step->cluster->config->power.never_off_nodes, node->name))
 		return err_set(err, -EPERM, NEVER_OFF);
 	/* The same command, typed again after a break, follows what is under way. */
-	if (operation_blocks(node) && node->operation->kind == kind && !js_bool(request->header, "force")) {
+	bool force = js_bool(request->header, "force"),
+	     draining = node->operation && node->operation->stage == STAGE_DRAIN;
+	bool may_wait = kind == OPERATION_REBOOT || js_bool(request->header, "drain");
+	if (operation_blocks(node) && node->operation->kind == kind && !force && (may_wait || !draining)) {
 		operation_follow(step, node, request, fanout);
 		return 0;
 	}
 	/* "power on all" should not trip over a node that is busy installing. */
 	if (kind == OPERATION_POWER_ON && node->peer && operation_blocks(node) &&
-	    !operation_leaves_off(node->operation)) {
+	    !operation_leaves_off(node->operation) && !(force && draining)) {
 		fanout_finish(step, fanout, node->name, NULL,
 			      js_pack("{s:s}", "outcome", power_names[POWER_ON]), NULL);
 		return 0;
 	}
-	int r = operation_check_free(node, js_bool(request->header, "force"), err);
+	int r = operation_check_free(node, force, err);
 	if (r >= 0)
 		operation_start(step, node, kind, request, fanout);
 	return r;

@@ -141,3 +141,26 @@ void turns_loaded(struct step *step)
 			VEC_PUSH(&step->cluster->turns.started, *node);
 	}
 }
+
+static void check_list(struct step *step, json_t *names, const char *what, const char *name)
+{
+	const char *node;
+	json_t *listed;
+	json_object_foreach(names, node, listed)
+		if (node_by(step->cluster, BY_NAME, node))
+			return;
+	if (json_object_size(names) && step->cluster->nodes.count)
+		step_log(step,
+			 "warning: %s %s has no effect yet, as none of its names, such as '%s', is a node's",
+			 what, name, json_object_iter_key(json_object_iter(names)));
+}
+
+void power_check_lists(struct step *step)
+{
+	const struct power_config *power = &step->cluster->config->power;
+	VEC_EACH(circuit, &power->circuits)
+		check_list(step, circuit->nodes, "the circuit or rack", circuit->name);
+	check_list(step, power->outlet_nodes, "the key", "outlet_nodes");
+	check_list(step, power->never_off_nodes, "the key", "never_off_nodes");
+	check_list(step, power->keep_on_nodes, "the key", "keep_on_nodes");
+}

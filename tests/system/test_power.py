@@ -79,3 +79,9 @@ def test_a_node_with_a_job_goes_off_only_once_it_has_drained(pair):
         (pair.home / "go").touch()
         wait_for(lambda: not bmc.is_on(), "the power to go")
         assert pair.state(job) == "COMPLETED"
+
+
+def test_a_list_that_matches_no_node_is_reported(pair):
+    configure(pair, "[rack right]\nnodes = n[1-40]\n[rack padded]\nnodes = n[01-40]\n")
+    wait_for(lambda: "rack padded has no effect yet" in pair.log("headnode"), "the warning")
+    assert "rack right" not in pair.log("headnode")

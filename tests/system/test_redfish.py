@@ -12,7 +12,7 @@ import pytest
 
 from lab import SANITIZED, running_lab, wait_for
 from redfish_mock import ENABLED, MODE, PASSWORD, TARGET, USER, Redfish, Refusal
-from support import head_pid
+from support import daemon, head_pid, new_agent
 from test_hardware import change
 
 numbers = itertools.count(1)
@@ -115,6 +115,14 @@ def test_other_reset_types_stand_in_for_the_usual(new_bmc, quirks):
     power(bmc, "off", "--soft")
     assert bmc.resets == ["ForceOn", "PowerCycle", "PushPowerButton"]
     assert len(sent(bmc, "POST")) == (6 if quirks == "unlisted-reset-types" else 3)
+
+
+def test_a_machine_whose_state_is_unknown_is_not_taken_to_be_on(new_bmc):
+    bmc = new_bmc()
+    bmc.tamper = lambda method, name, reply: (
+        (200, {**reply[1], "PowerState": None}, reply[2]) if name == "system" and not bmc.resets else reply)
+    assert power(bmc, "on") == f"{bmc.name}: on\n"
+    assert bmc.resets == ["On"]
 
 
 def test_what_worked_is_tried_first_even_after_a_crash(new_bmc):
@@ -276,6 +284,24 @@ def test_a_factory_password_is_reported_and_cured_by_rotation(new_bmc, quirk):
     assert "demands a new password" in power(bmc, "status", status=1)
     drover(bmc, "bmc rotate")
     power(bmc, "status")
+
+
+def test_a_scanned_and_rotated_bmc_is_matched_to_its_machine_by_the_mac_address(site):
+    with Redfish(site, 250, "must-change-password").running() as bmc:
+        scan = "drover", "bmc", "scan", "10.77.253.249-10.77.253.251", "--json"
+        found, = json.loads(site.out(*scan, "--user", USER, "--password-file", "-", input=PASSWORD))
+        assert (found["address"], found["protocol"], found["outcome"]) == (bmc.address, "redfish", "added")
+        bmc.name = found["node"]
+        drover(bmc, "bmc rotate")
+        assert "only Drover knows the password" in add(bmc).stderr
+        sheet = f"bmc,mac\n{bmc.address},52:54:00:77:01:01\n"
+        assert site.out("drover", "bmc", "import", "-", input=sheet) == f"{bmc.name}: given its MAC address"
+        site.run("drover", "bmc", "add", bmc.address, "--mac", "52:54:00:77:01:01")
+        assert "only Drover knows" in drover(bmc, "bmc forget", status=1)
+        power(bmc, "on")
+        with daemon(site, site.home / "newcomer.log", *new_agent(site)[1]):
+            wait_for(lambda: site.nodes()[bmc.name]["agent"], "the machine to take its node's place")
+        assert bmc.failed_logins == 0
 
 
 def test_no_link_or_redirect_leads_to_another_host(new_bmc):

@@ -116,7 +116,7 @@ def test_nodes_partitions_and_settings_are_shown(cluster):
     ("update nodename=n1 state=resume", "in service already"),
     ("update nodename=n9 state=resume", "Invalid node name specified: n9"),
     ("update partitionname=gpu maxtime=5", "drover.conf"),
-    ("reboot n1", "drover power cycle"),
+    ("reboot n1", "drover node reboot"),
     ("dance", "supports only"),
 ])
 def test_misuse_names_the_cause(cluster, words, cause):

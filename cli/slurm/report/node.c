@@ -17,7 +17,8 @@ unsigned node_flags(row_t node)
 	       (text_after(state, "completing") ? NODE_IS_COMPLETING : 0) |
 	       (text_after(state, "maint") ? NODE_IS_MAINT : 0) |
 	       (text_after(state, "reserved") ? NODE_IS_RESERVED : 0) |
-	       (strchr(state, '~') ? NODE_IS_ASLEEP : 0) | (strchr(state, '*') ? NODE_IS_SILENT : 0);
+	       (strchr(state, '~') ? NODE_IS_ASLEEP : 0) | (strchr(state, '#') ? NODE_IS_WAKING : 0) |
+	       (strchr(state, '*') ? NODE_IS_SILENT : 0);
 }
 
 bool node_takes_jobs(row_t node)
@@ -28,9 +29,9 @@ bool node_takes_jobs(row_t node)
 void node_add_full_state(row_t node, struct buf *out)
 {
 	static const char *const names[] = {
-		"DOWN",     "IDLE",        "ALLOCATED",       "MIXED",
-		"+DRAIN",   "+COMPLETING", "+NOT_RESPONDING", "+MAINTENANCE+RESERVED",
-		"+RESERVED"
+		"DOWN",      "IDLE",          "ALLOCATED",       "MIXED",
+		"+DRAIN",    "+COMPLETING",   "+NOT_RESPONDING", "+MAINTENANCE+RESERVED",
+		"+RESERVED", "+POWERED_DOWN", "+POWERING_UP"
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (node_flags(node) >> i & 1)

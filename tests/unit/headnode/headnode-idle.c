@@ -86,6 +86,7 @@ TEST(no_second_node_wakes_for_a_job_while_the_first_boots)
 	int64_t job = submit(ALICE, WHOLE_NODE);
 	world_wait(20 * MINUTE_MS);
 	assert_string_equal(powered(), "x--");
+	assert_contains(why(ALICE, "1"), "n1 is starting up");
 	world_wait(6 * MINUTE_MS);
 	assert_string_equal(state_of(job), "RUNNING");
 }
@@ -123,6 +124,42 @@ TEST(all_wake_in_their_turns_when_saving_is_switched_off)
 	assert_string_equal(powered(), "xxx");
 }
 
+TEST(nodes_wake_after_an_outage_of_their_bmcs)
+{
+	begin_with(SAVING);
+	world_wait(11 * MINUTE_MS);
+	for (size_t i = 0; i < COUNT; i++)
+		machines[i]->bmc_dead = true;
+	int64_t job = submit(ALICE, WHOLE_NODE);
+	world_wait(3 * MINUTE_MS);
+	assert_contains(why(ALICE, "1"), "n1 is off to save power, and cannot be woken now");
+	machines[1]->bmc_dead = false;
+	world_wait(2 * MINUTE_MS);
+	assert_string_equal(powered(), "-x-");
+	assert_string_equal(state_of(job), "RUNNING");
+	assert_false(node_of(machines[1])->asleep);
+}
+
+TEST(a_sleeping_node_without_a_login_keeps_no_job_waiting)
+{
+	begin_with(SAVING);
+	world_wait(11 * MINUTE_MS);
+	assert_success(admin("bmc.forget", "{'nodes': 'n1'}"));
+	int64_t job = submit(ALICE, WHOLE_NODE);
+	world_wait(10 * SECOND_MS);
+	assert_string_equal(state_of(job), "RUNNING");
+}
+
+TEST(saving_power_does_not_lock_out_a_login_that_is_refused)
+{
+	begin_with("[bmc]\nsensor_interval = unlimited\nconsoles = no\n[power]\nidle_off_after = 1m\n");
+	machines[0]->bmc_refuses = true;
+	machines[0]->errands = 0;
+	world_wait(20 * MINUTE_MS);
+	assert_string_equal(powered(), "x--");
+	assert_int_equal(machines[0]->errands, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -135,6 +172,9 @@ int main(void)
 		WORLD_TEST(an_array_wakes_as_many_as_it_may_use_and_a_held_job_none),
 		WORLD_TEST(a_node_that_an_admin_switched_off_is_never_woken),
 		WORLD_TEST(all_wake_in_their_turns_when_saving_is_switched_off),
+		WORLD_TEST(nodes_wake_after_an_outage_of_their_bmcs),
+		WORLD_TEST(a_sleeping_node_without_a_login_keeps_no_job_waiting),
+		WORLD_TEST(saving_power_does_not_lock_out_a_login_that_is_refused),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

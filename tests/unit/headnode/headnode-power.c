@@ -320,6 +320,43 @@ TEST(a_refused_login_is_tried_again_only_seldom_or_by_an_admin)
 	assert_string_equal(status(), "off");
 }
 
+TEST(a_forced_power_on_calls_off_every_kind_of_drain)
+{
+	struct machine *machine = machine_ready("");
+	unsigned boots = machine->boots;
+	const char *actions[] = { "off", "cycle", "reset", "reboot" };
+	for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
+		int64_t job = submit(ALICE, "");
+		assert_success(power(actions[i], ", 'drain': true, 'wait': false"));
+		assert_success(power("on", ", 'force': true"));
+		machine_end_step(machine, job, STEP_BATCH, 0);
+		assert_true(node_in_service(node_of(machine)));
+		assert_int_equal(machine->boots, boots);
+	}
+}
+
+TEST(only_a_command_that_may_wait_follows_a_drain)
+{
+	machine_ready("");
+	submit(ALICE, "");
+	assert_success(power("off", ", 'drain': true, 'wait': false"));
+	assert_success(power("off", ", 'drain': true, 'wait': false"));
+	assert_node_failed(power("off", ", 'wait': false"), "its power off is under way (draining)");
+}
+
+TEST(an_outlet_serves_a_reimage_and_has_the_last_word_beside_a_bmc)
+{
+	struct machine *machine = machine_ready("");
+	world_configure("[power]\noutlet_command = /bin/pdu\noutlet_nodes = n1\n");
+	assert_node_failed(power("off", ", 'soft': true"), "only an outlet");
+	assert_true(machine->powered);
+	assert_success(admin("bmc.forget", "{'nodes': 'n1'}"));
+	assert_success(admin("node.reimage", "{'nodes': 'n1', 'wait': true}"));
+	assert_string_equal(buf_str(&machine->erased), "A ");
+	assert_int_equal(machine->power_offs, 1);
+	assert_true(node_in_service(node_of(machine)));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -346,6 +383,9 @@ int main(void)
 		WORLD_TEST(askers_of_the_status_share_an_errand_but_never_one_that_has_left),
 		WORLD_TEST(a_gap_keeps_errands_apart),
 		WORLD_TEST(a_refused_login_is_tried_again_only_seldom_or_by_an_admin),
+		WORLD_TEST(a_forced_power_on_calls_off_every_kind_of_drain),
+		WORLD_TEST(only_a_command_that_may_wait_follows_a_drain),
+		WORLD_TEST(an_outlet_serves_a_reimage_and_has_the_last_word_beside_a_bmc),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -126,6 +126,13 @@ TEST(all_start_within_the_limits_wherever_the_head_node_crashes)
 	crash_everywhere(start_all);
 }
 
+TEST(names_in_another_case_are_limited_too)
+{
+	begin_with("[rack r]\nnodes = N[1-6]\nat_once = 2\n");
+	power_on("all");
+	assert_int_equal(powered(), 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -136,6 +143,7 @@ int main(void)
 		WORLD_TEST(a_dead_bmc_and_a_node_that_is_on_take_no_turn),
 		WORLD_TEST(a_node_that_is_told_off_while_it_waits_never_starts),
 		WORLD_TEST(all_start_within_the_limits_wherever_the_head_node_crashes),
+		WORLD_TEST(names_in_another_case_are_limited_too),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -338,6 +338,8 @@ static int serve_errand(struct machine *machine, struct bmc_errand *errand)
 		return err_set(&errand->err, -ETIMEDOUT, "the BMC does not answer");
 	if (machine->bmc_refuses)
 		return err_set(&errand->err, BMC_WRONG_LOGIN, "the BMC refused the login");
+	if (errand->login.traits.protocol == BMC_OUTLET && errand->command > BMC_OFF)
+		return err_set(&errand->err, BMC_UNSUPPORTED, "it has only an outlet");
 	if (errand->command == BMC_SET_PASSWORD)
 		return err_set(&errand->err, BMC_UNSUPPORTED, "the BMC keeps its password");
 	if (errand->command == BMC_PROVE)

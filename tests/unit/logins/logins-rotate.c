@@ -111,6 +111,17 @@ TEST(a_command_that_outlives_the_crash_still_succeeds)
 	crash_everywhere(rotate_with_crash);
 }
 
+TEST(adding_the_factory_login_again_does_not_lose_the_new_password)
+{
+	struct server *server = server_ready();
+	assert_success(order(ROTATE));
+	assert_refused(order("bmc.add", "{'address': '10.0.5.1', 'user': 'admin', 'password': 'factory'}"),
+		       -EEXIST, "only Drover knows the password of n1's BMC; --force");
+	assert_true(login_works(server));
+	server_add(server, ", 'force': true");
+	assert_string_equal(node_of(server->machine)->bmc.password, "factory");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -121,6 +132,7 @@ int main(void)
 		ROOM_TEST(a_login_is_not_replaced_or_forgotten_in_the_middle),
 		ROOM_TEST(a_crash_at_any_step_leaves_a_working_login),
 		ROOM_TEST(a_command_that_outlives_the_crash_still_succeeds),
+		ROOM_TEST(adding_the_factory_login_again_does_not_lose_the_new_password),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

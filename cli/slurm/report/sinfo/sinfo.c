@@ -70,10 +70,12 @@ static const struct {
 	{ "no_respond,not_responding", NODE_IS_SILENT, 0 },
 	{ "maint", NODE_IS_MAINT, 0 },
 	{ "resv,reserved", NODE_IS_RESERVED | NODE_IS_MAINT, 0 },
+	{ "powered_down", NODE_IS_ASLEEP, 0 },
+	{ "powering_up", NODE_IS_WAKING, 0 },
 	{ "all", ~0u, 0 },
 	/* A script may ask for Slurm's other states, and finds no node in them. */
-	{ "cloud,fail,failing,futr,future,npc,perfctrs,planned,power_down,powered_down,powering_down,"
-	  "powering_up,reboot,reboot_issued,reboot_requested,unk,unknown",
+	{ "cloud,fail,failing,futr,future,npc,perfctrs,planned,power_down,powering_down,"
+	  "reboot,reboot_issued,reboot_requested,unk,unknown",
 	  0, 0 },
 };
 
