@@ -327,6 +327,11 @@ bool place_job(struct sched *sched, const struct sched_request *request, struct 
 	return fits;
 }
 
+int64_t sched_work(const struct sched *sched)
+{
+	return sched->work;
+}
+
 int sched_place(struct sched *sched, const struct sched_request *request, enum outlook outlook,
 		sched_shares *ret_shares)
 {

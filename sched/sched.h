@@ -171,6 +171,9 @@ enum outlook {
 int sched_place(struct sched *sched, const struct sched_request *request, enum outlook outlook,
 		sched_shares *ret_shares);
 
+/* Roughly how many nodes have been looked at since the last pass began. */
+int64_t sched_work(const struct sched *sched);
+
 /* Whether the job might be given this node once it is empty. */
 bool sched_could_use(const struct sched *sched, uint32_t node, const struct sched_request *request,
 		     enum outlook outlook);

@@ -39,8 +39,12 @@ struct cluster {
 	struct power_turns {
 		node_list waiting, started; /* the second may still count against their circuits */
 		bool stale;
+		int64_t given_ms;
 	} turns;
-	int64_t idle_reviewed_ms;
+	struct idle_review {
+		int64_t last_ms, lap_ms; /* the second: when it last began at the queue's start */
+		size_t next;
+	} idle;
 
 	node_list woken, unsaved; /* both empty between steps */
 	bool hosts_stale;

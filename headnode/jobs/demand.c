@@ -7,9 +7,10 @@
 #include "headnode/access/access.h"
 #include "headnode/jobs/demand.h"
 
-/* The next review goes on from there, once these have started. */
-#define PLACEMENTS_MAX 5000
-#define MISSES_MAX 200
+/* In the scheduler's units, of about a node looked at. The next review goes on where this ran out. */
+#define WORK_MAX 1000000
+#define JOB_WORK 4
+#define MISSES_KEPT 251
 /* Long enough for a slow server to boot. */
 #define RESERVED_LEAD_S 1800
 
@@ -25,8 +26,16 @@ struct survey {
 	const struct cluster *cluster;
 	struct node_demand *nodes;
 	struct sched *trials[TRIALS];
-	size_t placements, misses;
+	int64_t work; /* besides the trials' own */
 };
+
+static bool is_spent(const struct survey *survey)
+{
+	int64_t work = survey->work;
+	for (enum trial t = 0; t < TRIALS; t++)
+		work += sched_work(survey->trials[t]);
+	return work >= WORK_MAX;
+}
 
 static void set_node(struct sched *trial, const struct node *node, bool up)
 {
@@ -75,17 +84,19 @@ static void want_all_usable(struct survey *survey, const struct sched_request *r
 	struct sched *everything = survey->trials[AWAKE_TOO];
 	if (sched_place(everything, request, OUTLOOK_EMPTY, NULL) < 0)
 		return;
+	survey->work += (int64_t)survey->cluster->nodes.count;
 	for (uint32_t id = 1; id <= survey->cluster->nodes.count; id++)
 		if (!survey->nodes[id].wanted)
 			survey->nodes[id].wanted = sched_could_use(everything, id, request, OUTLOOK_EMPTY);
 }
 
-static void consider(struct survey *survey, const struct job *job)
+/* False if it found no room. */
+static bool consider(struct survey *survey, const struct job *job)
 {
 	enum sched_wait wait = sched_wait_of(&job->sched);
 	if (job->reservation || (wait != WAIT_PRIORITY && wait != WAIT_RESOURCES && wait != WAIT_NODES_DOWN &&
 				 wait != WAIT_RESERVED))
-		return;
+		return true;
 	/* Scavengers use what is idle anyway, and wake nothing. */
 	struct sched_request request = job->sched.request;
 	VEC_EACH(partition, &survey->cluster->config->partitions)
@@ -95,35 +106,34 @@ static void consider(struct survey *survey, const struct job *job)
 	uint32_t copies = MAX(job->sched.copies, 1), placed = 0;
 	if (throttle && throttle->most)
 		copies = MIN(copies, throttle->most - throttle->running);
-	while (request.partitions && placed < copies && survey->placements++ < PLACEMENTS_MAX &&
+	while (request.partitions && placed < copies && (!placed || !is_spent(survey)) &&
 	       place(survey, &request))
 		placed++;
-	survey->misses += request.partitions && placed < copies;
 	if (!placed && wait != WAIT_PRIORITY && job_size(job).nodes > 1)
 		want_all_usable(survey, &request);
+	return placed == copies;
 }
 
-void jobs_demand(const struct step *step, struct node_demand *nodes)
+size_t jobs_demand(const struct step *step, size_t from, struct node_demand *nodes)
 {
 	struct survey survey = { step->cluster, nodes, .trials = { sched_new(), sched_new(), sched_new() } };
 	VEC_EACH(node, &step->cluster->nodes)
 		add_node(&survey, *node, step->now_ms / SECOND_MS);
 	/* Once one job of a line has found no room, the rest would find none. */
-	VEC(const struct sched_line *) missed = { 0 };
-	VEC_EACH(each, &jobs_of(step->cluster)->all) {
-		const struct sched_line *line = (*each)->sched.line;
-		for (size_t i = missed.count; line && i-- > 0;)
-			line = missed.items[i] == line ? NULL : line;
-		if (line)
-			consider(&survey, *each);
-		if (survey.misses > missed.count)
-			VEC_PUSH(&missed, line);
-		if (survey.placements >= PLACEMENTS_MAX || survey.misses >= MISSES_MAX)
-			break;
+	const struct sched_line *missed[MISSES_KEPT] = { 0 };
+	const job_list *all = &jobs_of(step->cluster)->all;
+	size_t next = from;
+	while (next < all->count && !is_spent(&survey)) {
+		const struct job *job = all->items[next++];
+		const struct sched_line *line = job->sched.line,
+					**slot = &missed[(uintptr_t)line % MISSES_KEPT];
+		survey.work += JOB_WORK;
+		if (line && line != *slot && !consider(&survey, job))
+			*slot = line;
 	}
-	VEC_FREE(&missed);
 	for (enum trial t = 0; t < TRIALS; t++)
 		sched_free(survey.trials[t]);
+	return next < all->count ? next : 0;
 }
 
 int64_t jobs_last_busy_ms(const struct step *step, const struct node *node)

@@ -4,5 +4,5 @@
 #include "headnode/jobs/job.h"
 #include "lib/units.h"
 
-void jobs_demand(const struct step *step, struct node_demand *nodes);
+size_t jobs_demand(const struct step *step, size_t from, struct node_demand *nodes);
 int64_t jobs_last_busy_ms(const struct step *step, const struct node *node);

@@ -50,8 +50,11 @@ struct engine_ops {
 
 	/* When it last had a job: now, if it has one, or 0 if none has been seen. */
 	int64_t (*last_busy_ms)(const struct step *step, const struct node *node);
-	/* @nodes goes by id. Marks those that waiting jobs want woken, or kept awake. */
-	void (*demand)(const struct step *step, struct node_demand *nodes);
+	/*
+	 * @nodes goes by id. Marks those that waiting jobs want woken, or kept awake. A deep queue takes
+	 * several calls: each returns the next one's @from, which is 0 after the last.
+	 */
+	size_t (*demand)(const struct step *step, size_t from, struct node_demand *nodes);
 
 	/* Whether the user has a job on the node, and if so under which group. */
 	bool (*user_on_node)(const struct cluster *cluster, const struct node *node, uint32_t uid,

@@ -34,10 +34,10 @@ enum readiness node_readiness(const struct cluster *cluster, const struct node *
 	return is_starting(node) ? NODE_WAKING : can_wake(cluster, node) ? NODE_ASLEEP : NODE_UNAVAILABLE;
 }
 
-static bool overdue(const struct step *step, const struct node *node)
+static bool overdue(const struct cluster *cluster, const struct node *node, int64_t time_ms)
 {
 	return node->idle_since_ms &&
-	       step->now_ms - node->idle_since_ms >= step->cluster->config->power.idle_off_s * SECOND_MS;
+	       time_ms - node->idle_since_ms >= cluster->config->power.idle_off_s * SECOND_MS;
 }
 
 static void follow_demand(struct step *step, struct node *node, bool wanted)
@@ -48,7 +48,10 @@ static void follow_demand(struct step *step, struct node *node, bool wanted)
 		node_note(step, node, "waking, as %s",
 			  wanted ? "jobs want it" : "it is no longer to be off when idle");
 		operation_start(step, node, OPERATION_POWER_ON, NULL, NULL);
-	} else if (!wanted && overdue(step, node)) {
+	} else if (wanted && node->idle_since_ms) {
+		node->idle_since_ms = step->now_ms;
+	} else if (!step->cluster->idle.next && overdue(step->cluster, node, step->cluster->idle.lap_ms)) {
+		/* The whole queue has been looked at since it became overdue. */
 		node->idle_since_ms = 0;
 		operation_start(step, node, OPERATION_SLEEP, NULL, NULL);
 	}
@@ -57,9 +60,9 @@ static void follow_demand(struct step *step, struct node *node, bool wanted)
 void idle_tick(struct step *step)
 {
 	struct cluster *cluster = step->cluster;
-	if (llabs(step->now_ms - cluster->idle_reviewed_ms) < REVIEW_INTERVAL_MS)
+	if (llabs(step->now_ms - cluster->idle.last_ms) < REVIEW_INTERVAL_MS)
 		return;
-	cluster->idle_reviewed_ms = step->now_ms;
+	cluster->idle.last_ms = step->now_ms;
 	bool any = false;
 	VEC_EACH(each, &cluster->nodes) {
 		struct node *node = *each;
@@ -69,14 +72,16 @@ void idle_tick(struct step *step)
 		node->idle_since_ms = busy_ms == step->now_ms         ? 0
 				      : node->idle_since_ms > busy_ms ? node->idle_since_ms
 								      : step->now_ms;
-		any |= node->asleep || overdue(step, node);
+		any |= node->asleep || overdue(cluster, node, step->now_ms);
 	}
 	if (!any)
 		return;
 	AUTO(freep) struct node_demand *demand = xcalloc(cluster->nodes.count + 1, sizeof(*demand));
 	VEC_EACH(node, &cluster->nodes)
 		demand[(*node)->id].readiness = node_readiness(cluster, *node);
-	cluster->engine->ops->demand(step, demand);
+	if (!cluster->idle.next)
+		cluster->idle.lap_ms = step->now_ms;
+	cluster->idle.next = cluster->engine->ops->demand(step, cluster->idle.next, demand);
 	VEC_EACH(node, &cluster->nodes)
 		follow_demand(step, *node, demand[(*node)->id].wanted);
 }

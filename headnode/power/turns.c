@@ -7,6 +7,9 @@
 
 /* No start_time or spacing is longer. */
 #define REMEMBERED_MS (60 * MINUTE_MS)
+/* Walking a long line at every answer would cost the square of its length. */
+#define LONG_LINE 100
+#define LONG_LINE_PAUSE_MS 200
 
 struct load {
 	int64_t starting;
@@ -101,7 +104,10 @@ void turns_give(struct step *step)
 	struct power_turns *turns = &step->cluster->turns;
 	if (!turns->stale || !turns->waiting.count)
 		return;
+	if (turns->waiting.count > LONG_LINE && llabs(step->now_ms - turns->given_ms) < LONG_LINE_PAUSE_MS)
+		return;
 	turns->stale = false;
+	turns->given_ms = step->now_ms;
 	AUTO(freep)
 	struct load *loads = xcalloc(step->cluster->config->power.circuits.count + 1, sizeof(*loads));
 	size_t kept = 0;

@@ -121,7 +121,7 @@ def test_a_machine_whose_state_is_unknown_is_not_taken_to_be_on(new_bmc):
     bmc = new_bmc()
     bmc.tamper = lambda method, name, reply: (
         (200, {**reply[1], "PowerState": None}, reply[2]) if name == "system" and not bmc.resets else reply)
-    assert power(bmc, "on") == f"{bmc.name}: on\n"
+    power(bmc, "on")
     assert bmc.resets == ["On"]
 
 

@@ -160,6 +160,21 @@ TEST(saving_power_does_not_lock_out_a_login_that_is_refused)
 	assert_int_equal(machines[0]->errands, 2);
 }
 
+TEST(a_long_and_varied_queue_for_busy_nodes_hides_no_job_behind_it)
+{
+	begin_with(SAVING);
+	submit(ALICE, WHOLE_NODE);
+	world_wait(11 * MINUTE_MS);
+	for (int i = 1; i <= 300; i++) {
+		AUTO(freep) char *fields = xasprintf("'required': 'n1', 'time_limit_s': %d", 60 * i);
+		submit(ALICE, fields);
+	}
+	int64_t job = submit(BOB, "'shape': {'cpus_per_task': 8}");
+	world_wait(10 * SECOND_MS);
+	assert_string_equal(powered(), "x-x");
+	assert_string_equal(state_of(job), "RUNNING");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -175,6 +190,7 @@ int main(void)
 		WORLD_TEST(nodes_wake_after_an_outage_of_their_bmcs),
 		WORLD_TEST(a_sleeping_node_without_a_login_keeps_no_job_waiting),
 		WORLD_TEST(saving_power_does_not_lock_out_a_login_that_is_refused),
+		WORLD_TEST(a_long_and_varied_queue_for_busy_nodes_hides_no_job_behind_it),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
