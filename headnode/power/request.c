@@ -24,7 +24,7 @@ static int start_power(struct step *step, struct node *node, const struct reques
 		return err_set(err, -EPERM, NEVER_OFF);
 	/* The same command, typed again after a break, follows what is under way. */
 	bool force = js_bool(request->header, "force"),
-	     draining = node->operation && node->operation->stage == STAGE_DRAIN;
+	     draining = operation_blocks(node) && node->operation->stage == STAGE_DRAIN;
 	bool may_wait = kind == OPERATION_REBOOT || js_bool(request->header, "drain");
 	if (operation_blocks(node) && node->operation->kind == kind && !force && (may_wait || !draining)) {
 		operation_follow(step, node, request, fanout);

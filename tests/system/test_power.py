@@ -50,8 +50,8 @@ def test_equal_answers_share_a_line_and_failures_are_named(pair, rack):
     pair.run("drover", "power", "on", "r[1,3]")
     assert pair.out("drover", "power", "status", "r[1-3]").splitlines() == ["r[1,3]: on", "r2: off"]
     done = pair.run("drover", "power", "off", "--soft", "r[1-3],n2", "--json", status=1)
-    outcomes = {row["node"]: row["outcome"] for row in json.loads(done.stdout)}
-    assert outcomes == {"r1": "off", "r2": "off", "r3": "off", "n2": None}
+    outcomes = [(row["node"], row["outcome"]) for row in json.loads(done.stdout)]
+    assert outcomes == [("n2", None), ("r1", "off"), ("r2", "off"), ("r3", "off")]
     assert done.stderr.startswith("n2: Drover has no login")
     assert [words for bmc in rack for _, words in bmc.requests()].count("set shutdown 1") == 2
 

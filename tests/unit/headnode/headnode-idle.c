@@ -87,6 +87,9 @@ TEST(no_second_node_wakes_for_a_job_while_the_first_boots)
 	world_wait(20 * MINUTE_MS);
 	assert_string_equal(powered(), "x--");
 	assert_contains(why(ALICE, "1"), "n1 is starting up");
+	struct buf *rows = &admin("partition.nodes", "{}")->reply.payload;
+	assert_non_null(memmem(rows->data, rows->len, "idle#", 5));
+	assert_non_null(memmem(rows->data, rows->len, "idle~", 5));
 	world_wait(6 * MINUTE_MS);
 	assert_string_equal(state_of(job), "RUNNING");
 }
