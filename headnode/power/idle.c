@@ -13,34 +13,45 @@ static bool may_sleep(const struct cluster *cluster, const struct node *node)
 	       !js_bool(power->keep_on_nodes, node->name) && !js_bool(power->never_off_nodes, node->name);
 }
 
-static enum readiness readiness_of(const struct node *node)
+static bool is_starting(const struct node *node)
 {
 	const struct operation *op = node->operation;
+	return op && op->kind == OPERATION_POWER_ON && op->stage != STAGE_DONE;
+}
+
+/* One whose BMC is in trouble sleeps on, until the regular reading of its power has worked again. */
+static bool can_wake(const struct cluster *cluster, const struct node *node)
+{
+	return node->asleep && !node->bmc_trouble && bmc_can_switch(cluster, node);
+}
+
+enum readiness node_readiness(const struct cluster *cluster, const struct node *node)
+{
 	if (node_in_service(node))
 		return NODE_AWAKE;
 	if (node->phase != PHASE_READY || node->holds.count > (node_find_hold(node, HOLD_OPERATION) != NULL))
 		return NODE_UNAVAILABLE;
-	if (op && op->kind == OPERATION_POWER_ON && op->stage != STAGE_DONE)
-		return NODE_WAKING;
-	return node->asleep ? NODE_ASLEEP : NODE_UNAVAILABLE;
+	return is_starting(node) ? NODE_WAKING : can_wake(cluster, node) ? NODE_ASLEEP : NODE_UNAVAILABLE;
 }
 
-static bool overdue(const struct step *step, const struct node *node)
+static bool overdue(const struct cluster *cluster, const struct node *node, int64_t time_ms)
 {
 	return node->idle_since_ms &&
-	       step->now_ms - node->idle_since_ms >= step->cluster->config->power.idle_off_s * SECOND_MS;
+	       time_ms - node->idle_since_ms >= cluster->config->power.idle_off_s * SECOND_MS;
 }
 
 static void follow_demand(struct step *step, struct node *node, bool wanted)
 {
-	if (operation_blocks(node))
+	if (operation_blocks(node) || is_starting(node) || !bmc_may_poll(step, node))
 		return;
-	if (node->asleep && (wanted || !may_sleep(step->cluster, node)) &&
-	    bmc_can_switch(step->cluster, node)) {
+	if (can_wake(step->cluster, node) && (wanted || !may_sleep(step->cluster, node))) {
 		node_note(step, node, "waking, as %s",
 			  wanted ? "jobs want it" : "it is no longer to be off when idle");
 		operation_start(step, node, OPERATION_POWER_ON, NULL, NULL);
-	} else if (!wanted && overdue(step, node)) {
+	} else if (wanted && node->idle_since_ms) {
+		node->idle_since_ms = step->now_ms;
+	} else if (!step->cluster->idle.next && overdue(step->cluster, node, step->cluster->idle.lap_ms)) {
+		/* The whole queue has been looked at since it became overdue. */
 		node->idle_since_ms = 0;
 		operation_start(step, node, OPERATION_SLEEP, NULL, NULL);
 	}
@@ -49,9 +60,9 @@ static void follow_demand(struct step *step, struct node *node, bool wanted)
 void idle_tick(struct step *step)
 {
 	struct cluster *cluster = step->cluster;
-	if (llabs(step->now_ms - cluster->idle_reviewed_ms) < REVIEW_INTERVAL_MS)
+	if (llabs(step->now_ms - cluster->idle.last_ms) < REVIEW_INTERVAL_MS)
 		return;
-	cluster->idle_reviewed_ms = step->now_ms;
+	cluster->idle.last_ms = step->now_ms;
 	bool any = false;
 	VEC_EACH(each, &cluster->nodes) {
 		struct node *node = *each;
@@ -61,14 +72,16 @@ void idle_tick(struct step *step)
 		node->idle_since_ms = busy_ms == step->now_ms         ? 0
 				      : node->idle_since_ms > busy_ms ? node->idle_since_ms
 								      : step->now_ms;
-		any |= node->asleep || overdue(step, node);
+		any |= node->asleep || overdue(cluster, node, step->now_ms);
 	}
 	if (!any)
 		return;
 	AUTO(freep) struct node_demand *demand = xcalloc(cluster->nodes.count + 1, sizeof(*demand));
 	VEC_EACH(node, &cluster->nodes)
-		demand[(*node)->id].readiness = readiness_of(*node);
-	cluster->engine->ops->demand(step, demand);
+		demand[(*node)->id].readiness = node_readiness(cluster, *node);
+	if (!cluster->idle.next)
+		cluster->idle.lap_ms = step->now_ms;
+	cluster->idle.next = cluster->engine->ops->demand(step, cluster->idle.next, demand);
 	VEC_EACH(node, &cluster->nodes)
 		follow_demand(step, *node, demand[(*node)->id].wanted);
 }

@@ -7,6 +7,9 @@
 
 /* No start_time or spacing is longer. */
 #define REMEMBERED_MS (60 * MINUTE_MS)
+/* Walking a long line at every answer would cost the square of its length. */
+#define LONG_LINE 100
+#define LONG_LINE_PAUSE_MS 200
 
 struct load {
 	int64_t starting;
@@ -101,7 +104,10 @@ void turns_give(struct step *step)
 	struct power_turns *turns = &step->cluster->turns;
 	if (!turns->stale || !turns->waiting.count)
 		return;
+	if (turns->waiting.count > LONG_LINE && llabs(step->now_ms - turns->given_ms) < LONG_LINE_PAUSE_MS)
+		return;
 	turns->stale = false;
+	turns->given_ms = step->now_ms;
 	AUTO(freep)
 	struct load *loads = xcalloc(step->cluster->config->power.circuits.count + 1, sizeof(*loads));
 	size_t kept = 0;
@@ -140,4 +146,27 @@ void turns_loaded(struct step *step)
 		if (llabs(step->now_ms - (*node)->started_ms) < REMEMBERED_MS)
 			VEC_PUSH(&step->cluster->turns.started, *node);
 	}
+}
+
+static void check_list(struct step *step, json_t *names, const char *what, const char *name)
+{
+	const char *node;
+	json_t *listed;
+	json_object_foreach(names, node, listed)
+		if (node_by(step->cluster, BY_NAME, node))
+			return;
+	if (json_object_size(names) && step->cluster->nodes.count)
+		step_log(step,
+			 "warning: %s %s has no effect yet, as none of its names, such as '%s', is a node's",
+			 what, name, json_object_iter_key(json_object_iter(names)));
+}
+
+void power_check_lists(struct step *step)
+{
+	const struct power_config *power = &step->cluster->config->power;
+	VEC_EACH(circuit, &power->circuits)
+		check_list(step, circuit->nodes, "the circuit or rack", circuit->name);
+	check_list(step, power->outlet_nodes, "the key", "outlet_nodes");
+	check_list(step, power->never_off_nodes, "the key", "never_off_nodes");
+	check_list(step, power->keep_on_nodes, "the key", "keep_on_nodes");
 }

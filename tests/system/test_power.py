@@ -50,8 +50,8 @@ def test_equal_answers_share_a_line_and_failures_are_named(pair, rack):
     pair.run("drover", "power", "on", "r[1,3]")
     assert pair.out("drover", "power", "status", "r[1-3]").splitlines() == ["r[1,3]: on", "r2: off"]
     done = pair.run("drover", "power", "off", "--soft", "r[1-3],n2", "--json", status=1)
-    outcomes = {row["node"]: row["outcome"] for row in json.loads(done.stdout)}
-    assert outcomes == {"r1": "off", "r2": "off", "r3": "off", "n2": None}
+    outcomes = [(row["node"], row["outcome"]) for row in json.loads(done.stdout)]
+    assert outcomes == [("n2", None), ("r1", "off"), ("r2", "off"), ("r3", "off")]
     assert done.stderr.startswith("n2: Drover has no login")
     assert [words for bmc in rack for _, words in bmc.requests()].count("set shutdown 1") == 2
 
@@ -79,3 +79,9 @@ def test_a_node_with_a_job_goes_off_only_once_it_has_drained(pair):
         (pair.home / "go").touch()
         wait_for(lambda: not bmc.is_on(), "the power to go")
         assert pair.state(job) == "COMPLETED"
+
+
+def test_a_list_that_matches_no_node_is_reported(pair):
+    configure(pair, "[rack right]\nnodes = n[1-40]\n[rack padded]\nnodes = n[01-40]\n")
+    wait_for(lambda: "rack padded has no effect yet" in pair.log("headnode"), "the warning")
+    assert "rack right" not in pair.log("headnode")
