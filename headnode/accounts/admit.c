@@ -182,11 +182,12 @@ int accounts_admit_next(const struct cluster *cluster, const struct job *job, in
 int accounts_admit(const struct cluster *cluster, struct job *job, struct err *err)
 {
 	struct charge charge = charge_of(accounts_of(cluster), job);
+	bool denies = charge.qos->set.deny_on_limit;
 	int64_t wall_s, tasks = 0;
 	if (charge_wall(charge, &wall_s) && job->time_min_s > 0 && job->time_min_s <= wall_s)
 		job->sched.time_limit_s = (int64_t)MIN((uint64_t)job->sched.time_limit_s, (uint64_t)wall_s);
 	int r = accounts_admit_next(cluster, job, &tasks, err);
-	if (r < 0 || !charge.qos->set.deny_on_limit)
+	if (r < 0 || !denies)
 		return r;
 	AUTO(buf_free) struct buf why = { 0 };
 	const char *word = explain_lasting_limit(cluster, job, &why);

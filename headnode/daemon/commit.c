@@ -128,7 +128,7 @@ static void commit_done(void *task)
 /* Starts committing what has gathered. */
 static void flush(struct daemon *daemon)
 {
-	while (!daemon->committing &&
+	while (daemon->cluster && !daemon->committing &&
 	       (daemon->waiting.batch.changes.count || daemon->waiting.actions.count)) {
 		struct commit *commit = xcalloc(1, sizeof(*commit));
 		*commit = (struct commit){ .daemon = daemon,

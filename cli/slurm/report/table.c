@@ -186,6 +186,6 @@ void format_sort(const struct format *order, row_list *rows)
 		buf_add(&sorter.keys, row, sizeof(*row));
 	}
 	sorter_sort(&sorter);
-	for (size_t i = 0; i < rows->count; i++)
+	for (size_t i = 0; i < sorter.entries.count; i++)
 		memcpy(&rows->items[i], sorter_at(&sorter, i), sizeof(row_t));
 }
