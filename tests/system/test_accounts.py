@@ -56,6 +56,7 @@ def test_a_limit_on_a_user_holds_through_a_crash_and_is_explained(site):
                      for _ in "12")
     site.wait_for_state(first, "RUNNING")
     site.manage("crash")
+    site.run("drover", "node", "wait", "all")
     assert reason(site, second) == "AssocGrpCpuLimit"
     assert "may have 32 CPUs in use at once" in site.out("drover", "why", second, uid=ALICE)
     assert "will never start" in site.run("sbatch", "-n33", "--wrap", "true", uid=ALICE).stderr

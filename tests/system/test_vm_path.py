@@ -60,7 +60,8 @@ def test_a_running_node_proves_which_bmc_is_its_own_and_sets_it_up_again(cluster
 def test_the_console_log_has_the_netboot_and_the_boot_from_the_disk(cluster):
     log = cluster.out("drover", "console", "n1", "--log")
     assert log.index("Drover: booting the agent") < log.index(", initramfs") < log.index(", installed")
-    assert "not connected" not in log
+    # Another test forgets the login later on.
+    assert "not connected" not in log[log.index("Drover: booting the agent"):log.index(", installed")]
 
 
 def test_the_probe_reports_what_qemu_was_given(cluster):
